@@ -1,0 +1,67 @@
+// The few words that let nvcc, NVRTC and a host compiler all accept the kernel source.
+#pragma once
+
+#if defined(__CUDACC__)
+#define LOSSRT_DEVICE __device__ __forceinline__
+#define LOSSRT_SHARED_CODE __host__ __device__ __forceinline__
+#define LOSSRT_UNROLL _Pragma("unroll")
+#define LOSSRT_NO_UNROLL _Pragma("unroll 1")
+#else
+#define LOSSRT_DEVICE inline
+#define LOSSRT_SHARED_CODE inline
+#define LOSSRT_UNROLL
+#define LOSSRT_NO_UNROLL
+#endif
+
+namespace lossrt::kernels {
+
+// NVRTC has no standard headers. These match <cstdint> on every LP64 target.
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned int;
+using u64 = unsigned long;
+using i32 = int;
+using i64 = long;
+static_assert(sizeof(i64) == 8 && sizeof(void*) == 8);
+
+constexpr int kWarpSize = 32;
+constexpr int kVectorBytes = 16;  // the widest access that a thread can make
+
+template <class T>
+LOSSRT_SHARED_CODE constexpr T min(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+LOSSRT_SHARED_CODE constexpr T max(T a, T b) {
+  return a < b ? b : a;
+}
+
+template <class T>
+LOSSRT_SHARED_CODE constexpr T ceil_div(T a, T b) {
+  return (a + b - 1) / b;
+}
+
+template <class T>
+LOSSRT_SHARED_CODE constexpr T round_up(T a, T multiple) {
+  return ceil_div(a, multiple) * multiple;
+}
+
+template <class To, class From>
+LOSSRT_SHARED_CODE To bit_cast(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+#if defined(__CUDACC__)
+  memcpy(&to, &from, sizeof to);
+#else
+  __builtin_memcpy(static_cast<void*>(&to), &from, sizeof to);
+#endif
+  return to;
+}
+
+// How many bytes `pointer` lies past a multiple of `alignment`, a power of two.
+LOSSRT_SHARED_CODE u32 misalignment(const void* pointer, u32 alignment = kVectorBytes) {
+  return static_cast<u32>(reinterpret_cast<u64>(pointer)) & (alignment - 1);
+}
+
+}  // namespace lossrt::kernels
