@@ -1,0 +1,121 @@
+// Converts f16, bf16, f32 and f64. The 16-bit types never pass through f32, which would round
+// twice.
+#include "device/elements.h"
+
+#include <lossrt.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+namespace lossrt::tools {
+namespace {
+
+template <int kFractionBits>
+struct Format16 {
+  static constexpr int kOne = 1 << kFractionBits;
+  static constexpr int kInfinity = 0x8000 - kOne;
+  static constexpr int kMinExponent = 2 - (1 << (14 - kFractionBits));
+
+  static double power_of_two(int exponent) {
+    return std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52);
+  }
+
+  static double widen(uint16_t bits) {
+    const double sign = (bits & 0x8000) != 0 ? -1 : 1;
+    const int magnitude = bits & 0x7fff;
+    if (magnitude > kInfinity) return std::numeric_limits<double>::quiet_NaN();
+    if (magnitude == kInfinity) return sign * std::numeric_limits<double>::infinity();
+    const int binade = std::max(magnitude / kOne - 1, 0);
+    return sign * (magnitude - binade * kOne) * power_of_two(binade + kMinExponent - kFractionBits);
+  }
+
+  static uint16_t narrow(double value) {
+    if (std::isnan(value)) return kInfinity + kOne / 2;
+    const int sign = std::signbit(value) ? 0x8000 : 0;
+    const double magnitude = std::min(std::abs(value), power_of_two(2 - kMinExponent));
+    const int exponent =
+        std::max(static_cast<int>(std::bit_cast<uint64_t>(magnitude) >> 52) - 1023, kMinExponent);
+    // A significand that rounds up to 2 carries into the exponent, and at the top into infinity.
+    const auto significand = std::lrint(magnitude * power_of_two(kFractionBits - exponent));
+    return sign | ((exponent - kMinExponent) * kOne + static_cast<int>(significand));
+  }
+};
+using F16 = Format16<10>;
+using Bf16 = Format16<7>;
+
+template <typename T>
+T load(const std::byte* source) {
+  T value;
+  std::memcpy(&value, source, sizeof value);
+  return value;
+}
+
+void store(auto value, std::byte* destination) { std::memcpy(destination, &value, sizeof value); }
+
+}  // namespace
+
+size_t element_bytes(int32_t dtype) {
+  switch (dtype) {
+    case LOSSRT_DTYPE_F64: return 8;
+    case LOSSRT_DTYPE_F32: return 4;
+    default: return 2;
+  }
+}
+
+std::string_view dtype_name(int32_t dtype) {
+  switch (dtype) {
+    case LOSSRT_DTYPE_F16: return "f16";
+    case LOSSRT_DTYPE_BF16: return "bf16";
+    case LOSSRT_DTYPE_F32: return "f32";
+    case LOSSRT_DTYPE_F64: return "f64";
+    default: return "unknown";
+  }
+}
+
+int32_t real_dtype(int32_t dtype) {
+  return dtype == LOSSRT_DTYPE_F64 ? LOSSRT_DTYPE_F64 : LOSSRT_DTYPE_F32;
+}
+
+double load_element(int32_t dtype, const std::byte* source) {
+  switch (dtype) {
+    case LOSSRT_DTYPE_F16: return F16::widen(load<uint16_t>(source));
+    case LOSSRT_DTYPE_BF16: return Bf16::widen(load<uint16_t>(source));
+    case LOSSRT_DTYPE_F32: return load<float>(source);
+    default: return load<double>(source);
+  }
+}
+
+void store_element(int32_t dtype, double value, std::byte* destination) {
+  switch (dtype) {
+    case LOSSRT_DTYPE_F16: store(F16::narrow(value), destination); break;
+    case LOSSRT_DTYPE_BF16: store(Bf16::narrow(value), destination); break;
+    case LOSSRT_DTYPE_F32: store(static_cast<float>(value), destination); break;
+    default: store(value, destination);
+  }
+}
+
+double round_to(int32_t dtype, double value) {
+  std::array<std::byte, sizeof(double)> element{};
+  store_element(dtype, value, element.data());
+  return load_element(dtype, element.data());
+}
+
+std::vector<std::byte> encode(int32_t dtype, std::span<const double> values) {
+  const size_t width = element_bytes(dtype);
+  std::vector<std::byte> bytes(values.size() * width);
+  for (size_t i = 0; i < values.size(); ++i) store_element(dtype, values[i], &bytes[i * width]);
+  return bytes;
+}
+
+std::vector<double> decode(int32_t dtype, std::span<const std::byte> bytes) {
+  const size_t width = element_bytes(dtype);
+  std::vector<double> values(bytes.size() / width);
+  for (size_t i = 0; i < values.size(); ++i) values[i] = load_element(dtype, &bytes[i * width]);
+  return values;
+}
+
+}  // namespace lossrt::tools
