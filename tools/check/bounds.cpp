@@ -1,0 +1,92 @@
+// Turns a reference value into the interval that lossrt_guarantee promises.
+#include "check/bounds.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "check/element.h"
+
+namespace lossrt::check {
+namespace {
+
+Expected within(double value, double relative, double absolute) {
+  if (!std::isfinite(value)) return {value};
+  return {value, relative * std::abs(value), absolute};
+}
+
+Expected expected_statistic(const lossrt_guarantee& guarantee, const RowReference& row,
+                            double value) {
+  if (row.state != RowState::kKept) return {value};
+  return within(value, guarantee.loss_relative,
+                guarantee.loss_absolute + guarantee.statistic_absolute);
+}
+
+}  // namespace
+
+bool Expected::admits(double result, int32_t dtype) const {
+  if (std::isnan(value)) return std::isnan(result);
+  if (std::isinf(result)) return round_to(dtype, value + std::copysign(bound(), result)) == result;
+  return std::abs(result - value) <= bound();
+}
+
+Expected Expected::rounded_to(int32_t dtype) const {
+  if (bound() == 0 && (value == 0 || !std::isfinite(value))) return *this;
+  const Format& format = format_of(dtype);
+  const double step = format.unit_roundoff * (std::abs(value) + bound());
+  if (step < format.smallest / 2) {
+    return {value, relative_part, absolute_part + format.smallest / 2};
+  }
+  return {value, relative_part + step, absolute_part};
+}
+
+void ExpectedSum::add(const Expected& term) {
+  value_ += term.value;
+  relative_part_ += term.relative_part;
+  absolute_part_ += term.absolute_part;
+}
+
+Expected ExpectedSum::divided_by(double divisor) const {
+  const auto value = static_cast<double>(value_ / divisor);
+  if (!std::isfinite(value)) return {value};
+  return {value, static_cast<double>(relative_part_ / std::abs(divisor)),
+          static_cast<double>(absolute_part_ / std::abs(divisor))};
+}
+
+Expected expected_loss(const lossrt_guarantee& guarantee, const RowReference& row) {
+  return within(row.loss, guarantee.loss_relative, guarantee.loss_absolute * row.weighted_mass);
+}
+
+Expected expected_z_term(const lossrt_guarantee& guarantee, const RowReference& row) {
+  return within(row.z_term, guarantee.loss_relative, guarantee.loss_absolute * row.weighted_mass);
+}
+
+Expected expected_lse(const lossrt_guarantee& guarantee, const RowReference& row) {
+  return expected_statistic(guarantee, row, row.lse);
+}
+
+Expected expected_entropy(const lossrt_guarantee& guarantee, const RowReference& row) {
+  return expected_statistic(guarantee, row, row.entropy);
+}
+
+Expected expected_gradient(const lossrt_guarantee& guarantee, const RowReference& row,
+                           int64_t index) {
+  if (row.state != RowState::kKept) return {row.gradient[index]};
+  const double of_terms =
+      guarantee.gradient_underflow + (row.terms_can_cancel ? guarantee.gradient_cancellation : 0);
+  return within(row.gradient[index], guarantee.gradient_relative,
+                guarantee.gradient_of_largest * row.largest_gradient + guarantee.gradient_absolute +
+                    of_terms * row.terms);
+}
+
+Expected expected_loss(const lossrt_guarantee& guarantee, const ElementReference& element) {
+  return within(element.loss, guarantee.loss_relative, guarantee.loss_absolute);
+}
+
+Expected expected_gradient(const lossrt_guarantee& guarantee, const ElementReference& element,
+                           double upstream) {
+  return within(upstream * element.slope,
+                guarantee.gradient_relative + guarantee.gradient_of_largest,
+                guarantee.gradient_absolute + guarantee.gradient_underflow * std::abs(upstream));
+}
+
+}  // namespace lossrt::check
