@@ -4,7 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "check/element.h"
+#include "check/format.h"
+#include "device/elements.h"
 
 namespace lossrt::check {
 namespace {
@@ -25,7 +26,8 @@ Expected expected_statistic(const lossrt_guarantee& guarantee, const RowReferenc
 
 bool Expected::admits(double result, int32_t dtype) const {
   if (std::isnan(value)) return std::isnan(result);
-  if (std::isinf(result)) return round_to(dtype, value + std::copysign(bound(), result)) == result;
+  if (std::isinf(result))
+    return tools::round_to(dtype, value + std::copysign(bound(), result)) == result;
   return std::abs(result - value) <= bound();
 }
 

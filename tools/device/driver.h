@@ -41,6 +41,7 @@ struct DriverFunction<CUresult (*)(Arguments...)> {
   X(MemFree, 3020)                       \
   X(MemcpyHtoD, 3020)                    \
   X(MemcpyDtoH, 3020)                    \
+  X(MemcpyDtoD, 3020)                    \
   X(MemsetD8, 3020)                      \
   X(StreamCreate, 2000)                  \
   X(StreamDestroy, 4000)                 \
