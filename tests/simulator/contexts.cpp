@@ -1,0 +1,128 @@
+// The driver calls on contexts, and each host thread's stack of them.
+#include <array>
+
+#include "simulator/devices.h"
+#include "simulator/driver.h"
+
+namespace lossrt::simulator {
+namespace {
+
+struct Primary {
+  CUcontext context = nullptr;
+  int references = 0;
+};
+
+auto& contexts = *new Handles<CUcontext, Context, CUDA_ERROR_INVALID_CONTEXT>;
+std::array<Primary, kDeviceCount> primaries;
+unsigned long long last_id = 0;
+
+// Trivially destructible, because a client's static destructors run after this thread's own.
+thread_local std::array<CUcontext, 64> stack;
+thread_local std::size_t depth = 0;
+
+CUcontext add_context(CUdevice device) {
+  device_at(device);
+  CUcontext handle = contexts.add({.id = ++last_id, .device = device});
+  contexts.at(handle).handle = handle;
+  return handle;
+}
+
+Primary& primary_of(CUdevice device) {
+  device_at(device);
+  return primaries[device];
+}
+
+void retain_primary(CUcontext* context, CUdevice device) {
+  Primary& primary = primary_of(device);
+  if (primary.context == nullptr) primary.context = add_context(device);
+  required(context) = primary.context;
+  ++primary.references;
+}
+
+// The last release resets the context: its handle stays, but all that was made in it is void.
+void release_primary(CUdevice device) {
+  Primary& primary = primary_of(device);
+  if (primary.references == 0) refuse(CUDA_ERROR_INVALID_CONTEXT, "the context is not retained");
+  if (--primary.references == 0) contexts.at(primary.context).id = ++last_id;
+}
+
+void push(CUcontext context) {
+  contexts.at(context);
+  if (depth == stack.size()) refuse(CUDA_ERROR_OUT_OF_MEMORY, "contexts are pushed and not popped");
+  stack[depth++] = context;
+}
+
+void pop(CUcontext* context) {
+  if (depth == 0) refuse(CUDA_ERROR_INVALID_CONTEXT, "there is no context to pop");
+  --depth;
+  if (context != nullptr) *context = stack[depth];
+}
+
+void get_current(CUcontext* context) { required(context) = depth > 0 ? stack[depth - 1] : nullptr; }
+
+void set_current(CUcontext context) {
+  if (context != nullptr) contexts.at(context);
+  if (depth > 0) --depth;
+  if (context != nullptr) push(context);
+}
+
+void create(CUcontext* context, unsigned /*flags*/, CUdevice device) {
+  required(context) = add_context(device);
+  push(*context);
+}
+
+void create_with_params(CUcontext* context, CUctxCreateParams* /*params*/, unsigned flags,
+                        CUdevice device) {
+  create(context, flags, device);
+}
+
+void destroy(CUcontext context) {
+  if (primaries[contexts.at(context).device].context == context) {
+    refuse(CUDA_ERROR_INVALID_CONTEXT, "a primary context is released, not destroyed");
+  }
+  contexts.remove(context);
+  if (depth > 0 && stack[depth - 1] == context) --depth;
+}
+
+void get_device(CUdevice* device) { required(device) = current_context().device; }
+
+void get_id(CUcontext context, unsigned long long* id) {
+  required(id) = (context != nullptr ? context_at(context) : current_context()).id;
+}
+
+void synchronize() { synchronize_context(current_context()); }
+
+}  // namespace
+
+Context& context_at(CUcontext handle) {
+  Context& context = contexts.at(handle);
+  const Primary& primary = primaries[context.device];
+  if (primary.context == handle && primary.references == 0) {
+    refuse(CUDA_ERROR_INVALID_CONTEXT, "the primary context has been released");
+  }
+  return context;
+}
+
+Context& current_context() {
+  if (depth == 0) refuse(CUDA_ERROR_INVALID_CONTEXT);
+  return context_at(stack[depth - 1]);
+}
+
+std::vector<Symbol> context_symbols() {
+  return {
+      LOSSRT_SYMBOL(cuDevicePrimaryCtxRetain, 7000, retain_primary),
+      LOSSRT_SYMBOL(cuDevicePrimaryCtxRelease, 11000, release_primary),
+      LOSSRT_SYMBOL_UNTIL(cuCtxCreate, 3020, 11040, create),
+      LOSSRT_SYMBOL(cuCtxCreate, 12050, create_with_params),
+      LOSSRT_SYMBOL(cuCtxDestroy, 4000, destroy),
+      LOSSRT_SYMBOL(cuCtxPushCurrent, 4000, push),
+      LOSSRT_SYMBOL(cuCtxPopCurrent, 4000, pop),
+      LOSSRT_SYMBOL(cuCtxGetCurrent, 4000, get_current),
+      LOSSRT_SYMBOL(cuCtxSetCurrent, 4000, set_current),
+      LOSSRT_SYMBOL_UNTIL(cuCtxGetDevice, 2000, 13000, get_device),
+      LOSSRT_SYMBOL(cuCtxGetId, 12000, get_id),
+      LOSSRT_SYMBOL_UNTIL(cuCtxSynchronize, 2000, 13000, synchronize),
+  };
+}
+
+}  // namespace lossrt::simulator
