@@ -28,9 +28,9 @@ int32_t parse_ordinal(std::string_view name) {
                               "'; it must be auto, host, cuda or cuda:N");
 }
 
-bool has_gpu() {
+bool names_host(std::string_view name) {
   int32_t count = 0;
-  return lossrt_device_count(&count) == LOSSRT_STATUS_OK;
+  return name == "host" || (name == "auto" && lossrt_device_count(&count) != LOSSRT_STATUS_OK);
 }
 
 std::shared_ptr<CUctx_st> retain_primary_context(int32_t ordinal) {
@@ -62,7 +62,7 @@ CUdeviceptr device_address(const std::byte* pointer) {
 
 Device::Device(std::string_view name) : info_(initialised(lossrt_context_info_init)) {
   lossrt_context context = nullptr;
-  if (name == "host" || (name == "auto" && !has_gpu())) {
+  if (names_host(name)) {
     require_ok(lossrt_context_create_host(&context));
   } else {
     require_ok(lossrt_context_create_cuda(parse_ordinal(name), &context));
@@ -70,6 +70,10 @@ Device::Device(std::string_view name) : info_(initialised(lossrt_context_info_in
   context_.reset(context);
   require_ok(lossrt_context_get_info(context, &info_));
   if (is_cuda()) cuda_context_ = retain_primary_context(info_.device);
+}
+
+std::shared_ptr<CUctx_st> start_cuda(std::string_view name) {
+  return names_host(name) ? nullptr : retain_primary_context(parse_ordinal(name));
 }
 
 CurrentContext::CurrentContext(CUctx_st* context) : context_(context) {

@@ -34,6 +34,9 @@ class Device {
   lossrt_context_info info_;
 };
 
+// Brings up the primary CUDA context of the device with this name, and holds it. Null for the host.
+std::shared_ptr<CUctx_st> start_cuda(std::string_view name);
+
 // Makes a CUDA context current for a scope. Null does nothing.
 class CurrentContext {
  public:

@@ -1,0 +1,17 @@
+// The memory floor: how long a plain kernel takes to move the fewest bytes that a job needs.
+#pragma once
+
+#include "bench/input_sets.h"
+
+namespace lossrt::tools {
+
+struct Floor {
+  size_t bytes_read = 0;
+  size_t bytes_written = 0;
+  double time_us = 0;
+};
+
+// Overwrites the sets' outputs.
+Floor measure_floor(const InputSets& inputs, int32_t pass, int replays);
+
+}  // namespace lossrt::tools

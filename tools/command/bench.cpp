@@ -1,0 +1,165 @@
+// `lossrt bench`: checks and times each workload's plans beside the memory floor.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "bench/report.h"
+#include "bench/spot_check.h"
+#include "bench/timing.h"
+#include "command/commands.h"
+#include "command/describe.h"
+#include "problem/words.h"
+
+namespace lossrt::tools {
+namespace {
+
+// Enough input that a set has left the GPU's cache before its next turn.
+constexpr size_t kRotatedBytes = 200'000'000;
+
+int replays(const BenchRequest& request) { return request.quick ? 3 : 21; }
+
+SetLayout layout_of(const Device& device, const Workload& workload) {
+  return {workload.problem, device.is_cuda() ? kRotatedBytes : 0};
+}
+
+// A line that the library refuses stops the command before anything is measured.
+std::vector<Workload> requested_workloads(const BenchRequest& request, const Device& device) {
+  std::vector<Workload> workloads = read_workloads(request.workloads);
+  for (const std::string& name : request.only) {
+    if (std::ranges::count(workloads, name, &Workload::name) == 0) {
+      throw std::invalid_argument(
+          fmt::format("--only names '{}', which {} does not list", name, request.workloads));
+    }
+  }
+  std::erase_if(workloads, [&](const Workload& workload) {
+    return !request.only.empty() && std::ranges::count(request.only, workload.name) == 0;
+  });
+  for (const Workload& workload : workloads) {
+    try {
+      candidates(device.context(), workload.problem, LOSSRT_PASS_FUSED, {});
+    } catch (const StatusError& error) {
+      throw std::runtime_error(
+          fmt::format("{}: {}: {}", request.workloads, workload.name, error.what()));
+    }
+  }
+  return workloads;
+}
+
+// All of "<loss>.<pass>.<dtype>.<variant>.<walk>.<version>" before the walk.
+std::string_view up_to_walk(std::string_view sku) {
+  return sku.substr(0, sku.rfind('.', sku.rfind('.') - 1));
+}
+
+// The chosen SKU comes first, whatever the filter.
+std::vector<const char*> skus_to_time(const BenchRequest& request, const InputSets& inputs,
+                                      int32_t pass) {
+  std::vector<const char*> skus =
+      candidates(inputs.rig.device.context(), inputs.workload.problem, pass, request.preference);
+  if (skus.empty()) throw std::runtime_error("no kernel meets the preference");
+  const std::string_view chosen = skus.front();
+  std::erase_if(skus, [&](std::string_view sku) {
+    return sku != chosen && (!request.all_skus || up_to_walk(sku) != up_to_walk(chosen) ||
+                             sku.find(request.sku_filter) == std::string_view::npos);
+  });
+  return skus;
+}
+
+void measure_plan(const BenchRequest& request, const InputSets& inputs, const SpotCheck& check,
+                  int32_t pass, Measurement& measurement) {
+  const Rig& rig = inputs.rig;
+  const Plan plan = select_plan(
+      rig.device.context(), inputs.workload.problem, pass,
+      measurement.chosen ? request.preference : request.preference.pinning(measurement.sku));
+  const lossrt_plan_info info = info_of(plan);
+  measurement.sku = info.sku;
+  measurement.origin = word_for(kOrigins, info.origin);
+  measurement.workspace_bytes = info.workspace_bytes;
+  const Buffer workspace(rig.device, info.workspace_bytes);
+  check.require_correct(plan, workspace);
+  measurement.time_us = time_call_us(inputs, replays(request), [&](int set) {
+    run_plan(plan, inputs.arguments(set, pass), workspace, rig.stream);
+  });
+}
+
+// The chosen plan, then the other candidates from the fastest, then the failures.
+std::vector<Measurement> measure_pass(const BenchRequest& request, const InputSets& inputs,
+                                      const SpotCheck& check, const Word& pass) {
+  Measurement blank;
+  blank.name = inputs.workload.name;
+  blank.pass = pass.text;
+  std::vector<const char*> skus;
+  try {
+    skus = skus_to_time(request, inputs, pass.value);
+  } catch (const std::runtime_error& error) {
+    blank.error = error.what();
+    return {blank};
+  }
+  blank.floor = measure_floor(inputs, pass.value, replays(request));
+
+  std::vector<Measurement> measurements(skus.size(), blank);
+  for (size_t i = 0; i < skus.size(); ++i) {
+    measurements[i].sku = skus[i];
+    measurements[i].chosen = i == 0;
+    try {
+      measure_plan(request, inputs, check, pass.value, measurements[i]);
+    } catch (const std::runtime_error& error) {
+      measurements[i].error = error.what();
+    }
+  }
+  std::ranges::sort(measurements, {}, [](const Measurement& m) {
+    return std::tuple(!m.chosen, !m.error.empty(), m.time_us);
+  });
+  int64_t rank = 0;
+  std::erase_if(measurements, [&](const Measurement& m) {
+    return !m.chosen && m.error.empty() && ++rank > request.top;
+  });
+  return measurements;
+}
+
+void bench_workloads(const BenchRequest& request) {
+  const Device device(request.device);
+  const std::vector<Workload> workloads = requested_workloads(request, device);
+  size_t arena_bytes = 0;
+  size_t name_width = 4;
+  for (const Workload& workload : workloads) {
+    arena_bytes = std::max(arena_bytes, layout_of(device, workload).arena_bytes);
+    name_width = std::max(name_width, workload.name.size());
+  }
+  Rig rig(device, arena_bytes);
+  if (!request.json) {
+    print_device(device);
+    print_heading(name_width);
+  }
+
+  std::vector<Measurement> all;
+  int failures = 0;
+  for (const Workload& workload : workloads) {
+    const InputSets inputs(rig, workload, layout_of(device, workload));
+    const SpotCheck check(inputs);
+    for (const Word& pass : kBenchPasses) {
+      if (request.pass.value_or(pass.value) != pass.value) continue;
+      for (const Measurement& m : measure_pass(request, inputs, check, pass)) {
+        all.push_back(m);
+        if (!request.json) print_row(m, name_width);
+        if (m.error.empty()) continue;
+        ++failures;
+        fmt::print(stderr, "lossrt: {} {} {}: {}\n", m.name, m.pass, m.sku, m.error);
+      }
+    }
+  }
+  if (request.json) print_json(all);
+  if (failures > 0) throw std::runtime_error(fmt::format("{} measurements failed", failures));
+}
+
+}  // namespace
+
+void bench_command(const BenchRequest& request) {
+  if (!request.host_time) return bench_workloads(request);
+  const HostTime times =
+      measure_host_time(request.device, request.preference, request.quick ? 3 : 101);
+  if (request.json) return print_json(times);
+  print_table(times);
+}
+
+}  // namespace lossrt::tools

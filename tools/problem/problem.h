@@ -1,0 +1,69 @@
+// One description for every loss, as flags and workload files give it, and its descriptors.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "device/handles.h"
+
+namespace lossrt::tools {
+
+// The input is [rows, classes, inner], or [rows, inner, classes] if channels_last.
+struct Problem {
+  int32_t loss = LOSSRT_LOSS_CROSS_ENTROPY;
+  int32_t dtype = LOSSRT_DTYPE_F32;
+  int32_t reduction = LOSSRT_REDUCTION_MEAN;
+  int32_t empty_mean = LOSSRT_EMPTY_MEAN_NAN;
+  int64_t rows = 1;
+  int64_t classes = 1;
+  int64_t inner = 1;
+  std::optional<double> normalizer;
+
+  bool channels_last = false;
+  int32_t target_kind = LOSSRT_TARGET_INDEX_I64;
+  int32_t invalid_target = LOSSRT_INVALID_TARGET_REPORT;
+  int64_t ignore_index = -100;
+  double label_smoothing = 0;
+  double z_loss = 0;
+  double softcap = 0;
+  double logit_scale = 1;
+  bool has_class_weights = false;
+  bool has_entropy = false;
+  bool has_argmax = false;
+
+  double beta = 1;
+
+  [[nodiscard]] bool is_pointwise() const { return loss != LOSSRT_LOSS_CROSS_ENTROPY; }
+  [[nodiscard]] bool has_index_targets() const {
+    return !is_pointwise() && target_kind != LOSSRT_TARGET_SOFT;
+  }
+  // The distance between a row's classes, in elements.
+  [[nodiscard]] int64_t class_stride() const { return channels_last ? 1 : inner; }
+  // Throws std::invalid_argument where the count is absurd, so other products of extents are safe.
+  [[nodiscard]] int64_t elements() const;
+  // How many losses there are before reduction.
+  [[nodiscard]] int64_t terms() const { return is_pointwise() ? elements() : rows * inner; }
+
+  [[nodiscard]] lossrt_cross_entropy_desc cross_entropy_desc(int32_t pass) const;
+  [[nodiscard]] lossrt_pointwise_desc pointwise_desc(int32_t pass) const;
+};
+
+struct Preference {
+  std::optional<int64_t> max_workspace_bytes;
+  std::string sku;
+  bool batch_invariant = false;
+  bool allow_compile = false;
+
+  [[nodiscard]] Preference pinning(std::string name) const;
+  // Points into this object.
+  [[nodiscard]] lossrt_preference view() const;
+};
+
+Plan select_plan(lossrt_context context, const Problem& problem, int32_t pass,
+                 const Preference& preference);
+std::vector<const char*> candidates(lossrt_context context, const Problem& problem, int32_t pass,
+                                    const Preference& preference);
+
+}  // namespace lossrt::tools

@@ -1,0 +1,67 @@
+// Looks words up, and parses numbers strictly: the whole text, in decimal, in any locale.
+#include "problem/words.h"
+
+#include <fmt/core.h>
+
+#include <cctype>
+#include <charconv>
+#include <stdexcept>
+
+namespace lossrt::tools {
+namespace {
+
+[[noreturn]] void refuse(std::string_view what, std::string_view text, std::string_view allowed) {
+  throw std::invalid_argument(fmt::format("{} is '{}'; it must be {}", what, text, allowed));
+}
+
+bool parse_whole(std::string_view text, auto& value) {
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  return error == std::errc{} && stop == end;
+}
+
+}  // namespace
+
+std::string folded(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) {
+    c = c == '_' || c == ' ' ? '-' : static_cast<char>(std::tolower(static_cast<uint8_t>(c)));
+  }
+  return result;
+}
+
+std::string_view word_for(Words words, int32_t value) {
+  for (const Word& word : words) {
+    if (word.value == value) return word.text;
+  }
+  return "unknown";
+}
+
+std::string choices(Words words) {
+  std::string text;
+  for (const Word& word : words) text.append(text.empty() ? "" : "|").append(word.text);
+  return text;
+}
+
+int32_t parse_word(Words words, std::string_view text, std::string_view what) {
+  for (const Word& word : words) {
+    if (folded(word.text) == folded(text)) return word.value;
+  }
+  refuse(what, text, choices(words));
+}
+
+int64_t parse_integer(std::string_view text, std::string_view what, int64_t least) {
+  int64_t value = 0;
+  if (!parse_whole(text, value)) refuse(what, text, "a whole number of 64 bits, in plain digits");
+  if (value < least) refuse(what, text, fmt::format("at least {}", least));
+  return value;
+}
+
+double parse_real(std::string_view text, std::string_view what) {
+  double value = 0;
+  if (!parse_whole(text, value)) refuse(what, text, "a number such as 0.1 or 1e-4");
+  return value;
+}
+
+}  // namespace lossrt::tools
