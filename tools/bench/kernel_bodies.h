@@ -11,10 +11,12 @@
 #ifdef __CUDACC__
 #define LOSSRT_BODY __device__ __forceinline__
 #define LOSSRT_UNROLLED _Pragma("unroll")
+#define LOSSRT_NOT_UNROLLED _Pragma("unroll 1")
 #else
 #include "device/elements.h"
 #define LOSSRT_BODY inline
 #define LOSSRT_UNROLLED
+#define LOSSRT_NOT_UNROLLED
 #endif
 
 namespace lossrt::tools {
@@ -197,6 +199,7 @@ struct MoveBytes {
   LOSSRT_BODY void operator()(Thread thread) const {
     const Traffic& t = traffic;
     uint32_t digest = 0;
+    LOSSRT_NOT_UNROLLED
     for (int64_t base = thread.block * thread.lanes * kUnroll + thread.lane; base < t.longest;
          base += thread.step() * kUnroll) {
       Vector a[kUnroll] = {};
