@@ -12,6 +12,12 @@
 // swapcontext would also save the signal mask, with a system call.
 extern "C" void lossrt_switch_stack(void** from, void* to);
 
+#if defined(__x86_64__)
+// In words: the saved frame, with a null return address above it for a new fiber, and the place in
+// it of the address that the switch returns to.
+constexpr int kFirstFrameWords = 8;
+constexpr int kResumeWord = 6;
+
 asm(R"(
   .pushsection .text
   .type lossrt_switch_stack, @function
@@ -28,6 +34,39 @@ lossrt_switch_stack:
   .size lossrt_switch_stack, . - lossrt_switch_stack
   .popsection
 )");
+#else
+constexpr int kFirstFrameWords = 20;
+constexpr int kResumeWord = 11;
+
+asm(R"(
+  .pushsection .text
+  .balign 4
+  .type lossrt_switch_stack, %function
+lossrt_switch_stack:
+  .macro lossrt_each_saved_pair move
+  \move x19, x20, [sp, 0]
+  \move x21, x22, [sp, 16]
+  \move x23, x24, [sp, 32]
+  \move x25, x26, [sp, 48]
+  \move x27, x28, [sp, 64]
+  \move x29, x30, [sp, 80]
+  \move d8, d9, [sp, 96]
+  \move d10, d11, [sp, 112]
+  \move d12, d13, [sp, 128]
+  \move d14, d15, [sp, 144]
+  .endm
+  sub sp, sp, 160
+  lossrt_each_saved_pair stp
+  mov x2, sp
+  str x2, [x0]
+  mov sp, x1
+  lossrt_each_saved_pair ldp
+  add sp, sp, 160
+  ret
+  .size lossrt_switch_stack, . - lossrt_switch_stack
+  .popsection
+)");
+#endif
 #endif
 
 namespace lossrt::simulator {
@@ -61,10 +100,11 @@ Fiber::Fiber(void (*body)())
   // Stacks that all began at one offset in their pages would compete for the same cache sets.
   static std::size_t stagger = 0;
   stagger = (stagger + 320) % 4096;
-  // The first switch pops zeros and returns into start(), whose own return address is null.
+  // The first switch pops zeros and returns into start().
   auto* const top = reinterpret_cast<std::uintptr_t*>(bottom + kStackBytes - stagger);
-  top[-2] = reinterpret_cast<std::uintptr_t>(&start);
-  stack_pointer_ = top - 8;
+  std::uintptr_t* const frame = top - kFirstFrameWords;
+  frame[kResumeWord] = reinterpret_cast<std::uintptr_t>(&start);
+  stack_pointer_ = frame;
 #endif
 }
 

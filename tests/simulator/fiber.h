@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#if !defined(__x86_64__) && !defined(LOSSRT_FIBER_UCONTEXT)
+#if !defined(__x86_64__) && !defined(__aarch64__) && !defined(LOSSRT_FIBER_UCONTEXT)
 #define LOSSRT_FIBER_UCONTEXT
 #endif
 #if defined(LOSSRT_FIBER_UCONTEXT)
