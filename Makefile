@@ -1,0 +1,54 @@
+# Shortcuts that install what a Debian or Ubuntu machine lacks, then call CMake.
+#
+#   make          build/lossrt and build/liblossrt.so
+#   make demo     runs cross entropy on a language model's logits
+#   make test     builds and runs every test
+#   make lint     checks the format and runs the linters
+#   make format   rewrites the sources in the project's format
+
+BUILD ?= build
+JOBS ?= $(shell nproc)
+# Such as -DLOSSRT_CUDA_ARCHITECTURES=90 and -R simulator. CMake remembers its options.
+CMAKE_OPTIONS ?=
+CTEST_OPTIONS ?=
+# Outside the checkout, because PyTorch takes gigabytes and every clone can share it.
+VENV ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/lossrt/venv
+
+# Lets the library find NVRTC when the toolkit came from wheels.
+WITH_WHEELS = LD_LIBRARY_PATH="$(abspath $(BUILD))/cuda/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"
+
+.PHONY: all demo test lint format configure-tests lint-tools venv
+.NOTPARALLEL:
+
+# Leaves the options that `make test` set, and names its targets, so that neither undoes the other.
+all:
+	@scripts/install-packages.sh build
+	@scripts/configure.sh "$(BUILD)" $(CMAKE_OPTIONS)
+	cmake --build "$(BUILD)" --parallel $(JOBS) --target lossrt lossrt_tool
+
+demo: all
+	$(WITH_WHEELS) "$(BUILD)/lossrt" run cross-entropy --input samples/logits.npy \
+	    --target samples/targets.npy --pass fused
+
+test: configure-tests
+	cmake --build "$(BUILD)" --parallel $(JOBS)
+	$(WITH_WHEELS) ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure \
+	    --no-tests=error $(CTEST_OPTIONS)
+
+lint: configure-tests lint-tools
+	PATH="$(VENV)/bin:$$PATH" scripts/lint.sh check "$(BUILD)" $(JOBS)
+
+format: lint-tools
+	PATH="$(VENV)/bin:$$PATH" scripts/lint.sh format
+
+configure-tests: venv
+	@scripts/configure.sh "$(BUILD)" -DLOSSRT_BUILD_TESTS=ON -DLOSSRT_WERROR=ON \
+	    -DPython3_EXECUTABLE="$(VENV)/bin/python" $(CMAKE_OPTIONS)
+
+lint-tools: venv
+	@scripts/install-packages.sh lint
+	@scripts/install-clang-tools.sh "$(VENV)"
+
+venv:
+	@scripts/install-packages.sh build test
+	@scripts/install-venv.sh "$(VENV)"
