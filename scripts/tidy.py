@@ -11,8 +11,6 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import nanobind
-
 ROOT = Path(__file__).resolve().parents[1]
 KERNELS = ROOT / "src/kernels"
 
@@ -42,7 +40,7 @@ def client_flags(build: Path, source: Path) -> list[str]:
     own = [ROOT / "include", *ROOT.glob("bindings/*/include")]
     foreign = [
         cached_path(build, "LOSSRT_CUDA_INCLUDE_DIR"),
-        nanobind.include_dir(),
+        Path(sysconfig.get_path("purelib")) / "nanobind/include",
         sysconfig.get_path("include"),
     ]
     return [
@@ -61,6 +59,7 @@ def device_flags(build: Path, architecture: int) -> list[str]:
         f"--cuda-gpu-arch=sm_{architecture}",
         f"--cuda-path={toolkit}",
         "-Wno-unknown-cuda-version",
+        "-D__stcs=__stwt",  # clang's CUDA headers lack the streaming store
         *(f"-I{ROOT / folder}" for folder in ("include", "src", "tools")),
     ]
 
