@@ -1,0 +1,161 @@
+"""Checks and times one peer on one workload, by the method of `lossrt bench`."""
+
+import gc
+import importlib.metadata
+import math
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch._inductor.config
+from implementations import IGNORE_INDEX, PEERS, Call, UnsupportedError, torch_loss
+from torch import Tensor
+from workloads import Workload
+
+# Parts of torch.cuda have no type annotations.
+cuda: Any = torch.cuda
+
+DTYPES = {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32, "f64": torch.float64}
+ROTATED_BYTES = 200_000_000
+MOST_SETS = 1024
+REPLAY_US = 2_000
+TOTAL_US = 120_000
+REFERENCE_ELEMENTS = 1 << 26
+# Peers round their logarithms and sums to 16 bits. This only proves that they do the same job.
+TOLERANCE = 0.05
+
+
+def describe_machine(device: str) -> dict[str, str]:
+    machine = {"device": cuda.get_device_name() if device == "cuda" else "host"}
+    for package in ("torch", "triton", "liger-kernel", "quack-kernels"):
+        try:
+            machine[package] = importlib.metadata.version(package)
+        except importlib.metadata.PackageNotFoundError:
+            machine[package] = "not installed"
+    return machine
+
+
+def make_inputs(workload: Workload, device: str) -> tuple[Tensor, Tensor]:
+    inner = (workload.inner,) if workload.inner > 1 else ()
+    shape = (workload.rows, workload.classes, *inner)
+    inputs = torch.empty(shape, dtype=DTYPES[workload.dtype], device=device).normal_(0, 3)
+    if workload.targets == "dense":
+        return inputs, torch.empty_like(inputs).normal_(0, 3)
+    if workload.targets == "soft":
+        return inputs, torch.empty_like(inputs).uniform_(0, 2 / workload.classes)
+    targets = torch.randint(workload.classes, (workload.rows, *inner), device=device)
+    ignored = torch.rand(targets.shape, device=device) < workload.ignored
+    return inputs, targets.masked_fill_(ignored, IGNORE_INDEX)
+
+
+def reference(workload: Workload, inputs: Tensor, targets: Tensor) -> tuple[float, Tensor]:
+    """The mean loss and the gradient of the first rows, from float32 arithmetic."""
+    if workload.targets == "index":
+        divisor = int((targets != IGNORE_INDEX).sum())
+    else:
+        divisor = inputs.numel() // (workload.classes if workload.targets == "soft" else 1)
+
+    def share_of_mean(part: Tensor, part_targets: Tensor) -> Tensor:
+        if part_targets.is_floating_point():
+            part_targets = part_targets.float()
+        return torch_loss(workload, "none")(part, part_targets).double().sum() / divisor
+
+    step = max(1, REFERENCE_ELEMENTS // inputs[0].numel())
+    parts = zip(torch.split(inputs, step), torch.split(targets, step), strict=True)
+    loss = sum(float(share_of_mean(part.float(), part_targets)) for part, part_targets in parts)
+    first = inputs[:step].float().detach().requires_grad_()
+    return loss, torch.autograd.grad(share_of_mean(first, targets[:step]), first)[0]
+
+
+def require_correct(call: Call, loss: float, gradient: Tensor) -> None:
+    outputs = call()
+    if not abs(float(outputs.loss) - loss) <= TOLERANCE * abs(loss):
+        raise ArithmeticError(f"the loss is {float(outputs.loss):.6g}, not {loss:.6g}")
+    if outputs.gradient is None:
+        return
+    first = outputs.gradient[: len(gradient)].float() * outputs.gradient_factor
+    error = float(torch.dist(first, gradient) / gradient.square().sum().sqrt())
+    if not error <= TOLERANCE:
+        raise ArithmeticError(f"the gradient is off by {error:.2g} of its norm")
+
+
+def device_times_us(enqueue: Callable[[], object], repeats: int) -> list[float]:
+    events = [cuda.Event(enable_timing=True) for _ in range(repeats + 1)]
+    events[0].record()
+    for event in events[1:]:
+        enqueue()
+        event.record()
+    cuda.synchronize()
+    return [1e3 * events[i].elapsed_time(events[i + 1]) for i in range(repeats)]
+
+
+def time_on_gpu_us(calls: list[Call]) -> float:
+    # Capture needs whatever is lazy to have happened, on a stream other than the default one.
+    side = cuda.Stream()
+    cuda.synchronize()
+    with cuda.stream(side):
+        for call in calls[1:]:
+            call()
+        rough_us = device_times_us(calls[0], 2)[-1]
+    several = 4 if 4 * rough_us < TOTAL_US / 3 else 1
+    count = math.ceil(max(several, REPLAY_US / rough_us) / len(calls)) * len(calls)
+    graph = cuda.CUDAGraph()
+    with cuda.graph(graph, stream=side):
+        for i in range(count):
+            calls[i % len(calls)]()
+    replays = min(max(round(TOTAL_US / (count * rough_us)), 3), 21)
+    return statistics.median(device_times_us(graph.replay, replays + 1)[1:]) / count
+
+
+def time_on_host_us(call: Call) -> float:
+    times = []
+    for _ in range(3):
+        start = time.perf_counter()
+        call()
+        times.append(1e6 * (time.perf_counter() - start))
+    return statistics.median(times)
+
+
+def _measure(peer: str, workload: Workload, train: bool, device: str, timed: bool) -> float | None:
+    if workload.has_other_options:
+        raise UnsupportedError("options beyond smoothing, softcap and ignored rows")
+    # A tuning choice made while other workers share the GPU must not outlive them.
+    torch._inductor.config.autotune_local_cache = False
+    torch.manual_seed(0)
+    bind = PEERS[peer](workload, train)
+    inputs, targets = make_inputs(workload, device)
+    calls = [bind(inputs, targets)]
+    if not timed:
+        calls[0]()
+        return None
+    require_correct(calls[0], *reference(workload, inputs, targets))
+    if device != "cuda":
+        return time_on_host_us(calls[0])
+    sets = min(math.ceil(ROTATED_BYTES / (inputs.nbytes + targets.nbytes)), MOST_SETS)
+    calls += [bind(*make_inputs(workload, device)) for _ in range(sets - 1)]
+    return time_on_gpu_us(calls)
+
+
+def measure(peer: str, workload: Workload, train: bool, device: str, timed: bool) -> dict[str, Any]:
+    """`time_us`, `unsupported` or `error`; and `poisoned` if this process's GPU context is lost.
+
+    Without `timed` it only runs the peer once, which fills the compilers' caches on disk.
+    """
+    result: dict[str, Any]
+    try:
+        result = {"time_us": _measure(peer, workload, train, device, timed)}
+    except UnsupportedError as error:
+        return {"unsupported": str(error)}
+    except Exception as error:  # A peer may raise anything.
+        result = {"error": f"{type(error).__name__}: {error}"[:400]}
+    if device == "cuda":
+        # Other workers need the memory next.
+        gc.collect()
+        try:
+            cuda.synchronize()
+            cuda.empty_cache()
+        except RuntimeError:
+            result["poisoned"] = True
+    return result
