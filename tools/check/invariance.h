@@ -1,0 +1,22 @@
+// Checks that a row's bits do not depend on the batch around it.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "check/case.h"
+#include "check/random.h"
+#include "check/runner.h"
+
+namespace lossrt::check {
+
+// The per-row outputs of one row.
+Outputs outputs_of_row(const Outputs& outputs, int64_t row, int64_t classes);
+
+// `options` gives the class count, dtype, layout and variant. One drawn row runs alone, and then at
+// the start, the end and a random place of a batch of each size, in each pass, with drawn
+// neighbours, placement and candidate. Throws if any of its bits change.
+void check_batch_invariance(Runner& runner, const CrossEntropyCase& options,
+                            std::span<const int64_t> row_counts, Random random);
+
+}  // namespace lossrt::check

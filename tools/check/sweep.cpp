@@ -1,0 +1,182 @@
+// Takes every SKU to the sizes where its code changes path, at every misalignment.
+#include "check/sweep.h"
+
+#include <algorithm>
+#include <map>
+#include <stdexcept>
+
+#include "check/format.h"
+#include "check/generator.h"
+#include "check/judge.h"
+#include "check/values.h"
+
+namespace lossrt::check {
+namespace {
+
+// The kernels' geometry, in vectors of 16 bytes.
+constexpr int64_t kTile = 4;
+constexpr int64_t kNarrowStage = 1024;
+constexpr int64_t kNarrowMostTiles = 8;
+constexpr int64_t kResidentSlice = 4096;
+constexpr int64_t kPiecesBeforeSpill = 8;
+constexpr int64_t kFlatThreads = 256;
+constexpr int64_t kStridedClasses = 8;
+
+std::vector<Shape> narrow_shapes(const Walk& walk, int64_t vector) {
+  const int64_t round = walk.lanes * kTile * vector;
+  const int64_t most = kNarrowMostTiles * round;
+  std::vector<Shape> shapes{{1, vector + 1, round + 1}, {3, 3, round - 1}, {1, vector + 1, 1}};
+  // These rows fill a stage and start another.
+  for (const int64_t classes : {int64_t{2}, walk.lanes * vector + 1, round - 1, round, round + 1,
+                                2 * round + vector, most - 1, most}) {
+    shapes.push_back({1, std::max(kNarrowStage * vector / classes + 3, vector), classes});
+  }
+  return shapes;
+}
+
+std::vector<Shape> sliced_shapes(const Walk& walk, int64_t vector) {
+  const int64_t piece = walk.slices * walk.lanes * kTile * vector;
+  const int64_t resident = walk.slices * kResidentSlice * vector;
+  std::vector<Shape> shapes{{1, 2, walk.slices * 9 * vector + 3}, {2, 1, 1}};
+  for (const int64_t classes : {vector + 1, walk.slices * vector - 1, piece / kTile + 1, piece - 1,
+                                piece, piece + 1, resident - 1, resident, resident + 1,
+                                resident * 7 / 4 + 3, (kPiecesBeforeSpill + 1) * piece + 5}) {
+    // Rows with an odd stride, one for each element of a vector, start at every misalignment.
+    shapes.push_back({1, classes > (1 << 16) ? 2 : vector, classes});
+  }
+  return shapes;
+}
+
+std::vector<Shape> strided_shapes(const Walk& walk) {
+  const int64_t round = walk.lanes * kStridedClasses;
+  return {{2, 9, round + 1},
+          {1, 1, 3},
+          {3, 33, 1},
+          {2, 31, round - 1},
+          {1, 256, round},
+          {2, 257, kStridedClasses + 1},
+          {3, 65, 3 * round + 3},
+          {1, 3, 300 * round + 1},
+          {5, 1031, 2}};
+}
+
+std::vector<Shape> flat_shapes(int64_t vector) {
+  const int64_t block = kFlatThreads * kTile * vector;
+  std::vector<Shape> shapes{
+      {1, vector + 1, 37}, {1, 3, block + 1}, {1, 300, 1}, {1, 5, 4 * vector}};
+  for (const int64_t columns :
+       {int64_t{1}, vector - 1, vector, vector + 1, block - 1, block, block + 1, 3 * block + 5}) {
+    shapes.push_back({1, 1, columns});
+  }
+  return shapes;
+}
+
+// The first is cheap, and serves a SKU that gets no other.
+std::vector<Shape> shapes_of(const Sku& sku) {
+  const int64_t vector = format_of(sku.dtype).per_vector;
+  const std::string& family = sku.walk.family;
+  if (sku.loss != LOSSRT_LOSS_CROSS_ENTROPY) return flat_shapes(vector);
+  if (family == "narrow") return narrow_shapes(sku.walk, vector);
+  if (family == "wide" || family == "split") return sliced_shapes(sku.walk, vector);
+  if (family == "strided" || family == "host") return strided_shapes(sku.walk);
+  throw std::invalid_argument("no sizes are known for the walk " + sku.walk.name);
+}
+
+int64_t cost_of(const Sku& sku, const Shape& shape, const Effort& effort) {
+  const int64_t threads = shape.all_rows() * sku.walk.lanes * sku.walk.slices;
+  return shape.elements() + effort.cost_per_thread * threads;
+}
+
+// A third of the points stay dense and aligned, which is the fast path.
+void place_oddly(Case& test, Random& random, int64_t contiguous) {
+  if (random.chance(0.33)) return;
+  const auto draw = [&] {
+    return Placement{random.between(0, 7), (contiguous + 1) % 2 + 2 * random.between(0, 3),
+                     random.between(0, 3)};
+  };
+  const bool alike = random.chance(0.4);
+  test.input_at = draw();
+  if (random.chance(0.3)) test.input_at = {.misalignment = test.input_at.misalignment};
+  test.targets_at = alike ? test.input_at : draw();
+  test.gradient_at = alike ? test.input_at : draw();
+  test.misalignment = random.between(0, 7);
+  test.planned_strides = random.chance(0.5);
+}
+
+template <typename AnyCase>
+AnyCase start_case(const SweepPoint& point) {
+  AnyCase test;
+  test.shape = point.shape;
+  test.preference.sku = point.sku->name;
+  test.options.pass = point.sku->pass;
+  test.options.dtype = point.sku->dtype;
+  return test;
+}
+
+template <typename AnyCase>
+void finish_case(Runner& runner, AnyCase test, Random& random, Promise promise) {
+  draw_operands(test, random);
+  fill_values(test, random, draw_kind_of_values(random));
+  if (promise == Promise::kBounds) {
+    runner.check(std::move(test));
+    return;
+  }
+  const Outputs first = runner.run(test);
+  const Outputs second = runner.run(test);
+  try {
+    require_identical(first, second);
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(test.preference.sku + ": " + error.what() + "; " + describe(test));
+  }
+}
+
+}  // namespace
+
+std::vector<SweepPoint> plan_sweep(const std::vector<Sku>& skus, const Effort& effort,
+                                   uint64_t seed) {
+  std::map<std::string, std::vector<const Sku*>> by_walk;
+  for (const Sku& sku : skus) by_walk[sku.walk.name].push_back(&sku);
+
+  Random random(seed);
+  std::vector<SweepPoint> points;
+  for (auto& [walk, group] : by_walk) {
+    // Shuffled, so that the dearest sizes do not all fall to one pass or dtype.
+    const int64_t size = std::ssize(group);
+    for (int64_t i = 1; i < size; ++i) std::swap(group[i], group[random.between(0, i)]);
+    for (int64_t turn = 0; turn < size; ++turn) {
+      const Sku& sku = *group[turn];
+      const std::vector<Shape> shapes = shapes_of(sku);
+      const size_t before = points.size();
+      for (int64_t i = 0; i < std::ssize(shapes); ++i) {
+        const int64_t period = 1 + cost_of(sku, shapes[i], effort) / effort.cost_per_size;
+        const bool due = turn == i % size || (period < size && random.between(1, period) == 1);
+        if (due && shapes[i].columns <= effort.most_classes) points.push_back({&sku, shapes[i]});
+      }
+      if (points.size() == before) points.push_back({&sku, shapes[0]});
+    }
+  }
+  return points;
+}
+
+void check_point(Runner& runner, const SweepPoint& point, Random random, Promise promise) {
+  const Sku& sku = *point.sku;
+  if (sku.loss != LOSSRT_LOSS_CROSS_ENTROPY) {
+    auto test = start_case<PointwiseCase>(point);
+    test.options.loss = sku.loss;
+    place_oddly(test, random, test.shape.columns);
+    finish_case(runner, std::move(test), random, promise);
+    return;
+  }
+  auto test = start_case<CrossEntropyCase>(point);
+  test.options.layout = sku.layout;
+  if (sku.variant == "general" && random.chance(0.7)) {
+    draw_variant(test, random);
+  } else {
+    apply_variant(test, sku.variant);
+  }
+  place_oddly(test, random,
+              sku.layout == LOSSRT_LAYOUT_CLASSES_LAST ? test.shape.columns : test.shape.rows);
+  finish_case(runner, std::move(test), random, promise);
+}
+
+}  // namespace lossrt::check
