@@ -27,11 +27,14 @@ def cached_path(build: Path, name: str) -> Path:
 
 def built_flags(build: Path) -> dict[Path, list[str]]:
     """The flags of each file's first compilation; the library's files have several."""
+    # clang-tidy may come without the sanitizers' headers; the build's compiler has them.
+    compiler = cached_path(build, "CMAKE_CXX_COMPILER")
+    headers = subprocess.check_output([compiler, "-print-file-name=include"], text=True).strip()
     flags: dict[Path, list[str]] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
         kept = [word for word in words[1 : words.index("-o")] if not DROPPED_FLAG.fullmatch(word)]
-        flags.setdefault(Path(entry["file"]).resolve(), kept)
+        flags.setdefault(Path(entry["file"]).resolve(), [*kept, "-idirafter", headers])
     return flags
 
 
