@@ -7,17 +7,16 @@
   LOSSRT_KERNEL_EXPANDED(name, Params, max_threads, min_blocks, __VA_ARGS__)
 
 #if defined(__CUDACC__)
-#define LOSSRT_KERNEL_EXPANDED(name, Params, max_threads, min_blocks, ...) \
-  extern "C" __global__ __launch_bounds__(max_threads, min_blocks) void name(  \
-      const __grid_constant__ Params params) {                                 \
-    __VA_ARGS__(params);                                                       \
+#define LOSSRT_KERNEL_EXPANDED(name, Params, max_threads, min_blocks, ...)        \
+  extern "C" __global__ __launch_bounds__(                                        \
+      max_threads, min_blocks) void name(const __grid_constant__ Params params) { \
+    __VA_ARGS__(params);                                                          \
   }
 #else
-#define LOSSRT_KERNEL_EXPANDED(name, Params, max_threads, min_blocks, ...)                  \
-  extern "C" __attribute__((visibility("default"))) const lossrt::kernels::HostEntry name { \
-    [](const void* params) { __VA_ARGS__(*static_cast<const Params*>(params)); },           \
-        sizeof(Params), max_threads                                                         \
-  };
+#define LOSSRT_KERNEL_EXPANDED(name, Params, max_threads, min_blocks, ...)                 \
+  extern "C" __attribute__((visibility("default"))) const lossrt::kernels::HostEntry name{ \
+      [](const void* params) { __VA_ARGS__(*static_cast<const Params*>(params)); },        \
+      sizeof(Params), max_threads};
 
 namespace lossrt::kernels {
 struct HostEntry {

@@ -3,12 +3,10 @@
 
 #if defined(__CUDACC__)
 #define LOSSRT_DEVICE __device__ __forceinline__
-#define LOSSRT_SHARED_CODE __host__ __device__ __forceinline__
 #define LOSSRT_UNROLL _Pragma("unroll")
 #define LOSSRT_NO_UNROLL _Pragma("unroll 1")
 #else
 #define LOSSRT_DEVICE inline
-#define LOSSRT_SHARED_CODE inline
 #define LOSSRT_UNROLL
 #define LOSSRT_NO_UNROLL
 #endif
@@ -28,27 +26,27 @@ constexpr int kWarpSize = 32;
 constexpr int kVectorBytes = 16;  // the widest access that a thread can make
 
 template <class T>
-LOSSRT_SHARED_CODE constexpr T min(T a, T b) {
+LOSSRT_DEVICE constexpr T min(T a, T b) {
   return b < a ? b : a;
 }
 
 template <class T>
-LOSSRT_SHARED_CODE constexpr T max(T a, T b) {
+LOSSRT_DEVICE constexpr T max(T a, T b) {
   return a < b ? b : a;
 }
 
 template <class T>
-LOSSRT_SHARED_CODE constexpr T ceil_div(T a, T b) {
+LOSSRT_DEVICE constexpr T ceil_div(T a, T b) {
   return (a + b - 1) / b;
 }
 
 template <class T>
-LOSSRT_SHARED_CODE constexpr T round_up(T a, T multiple) {
+LOSSRT_DEVICE constexpr T round_up(T a, T multiple) {
   return ceil_div(a, multiple) * multiple;
 }
 
 template <class To, class From>
-LOSSRT_SHARED_CODE To bit_cast(const From& from) {
+LOSSRT_DEVICE To bit_cast(const From& from) {
   static_assert(sizeof(To) == sizeof(From));
   To to;
 #if defined(__CUDACC__)
@@ -60,7 +58,7 @@ LOSSRT_SHARED_CODE To bit_cast(const From& from) {
 }
 
 // How many bytes `pointer` lies past a multiple of `alignment`, a power of two.
-LOSSRT_SHARED_CODE u32 misalignment(const void* pointer, u32 alignment = kVectorBytes) {
+LOSSRT_DEVICE u32 misalignment(const void* pointer, u32 alignment = kVectorBytes) {
   return static_cast<u32>(reinterpret_cast<u64>(pointer)) & (alignment - 1);
 }
 

@@ -74,8 +74,6 @@ LOSSRT_PRIMITIVE void fence_before_bulk_copies();
 LOSSRT_PRIMITIVE Bytes16 load_streaming(const Bytes16* global);
 LOSSRT_PRIMITIVE void store_streaming(Bytes16* global, Bytes16 value);
 
-LOSSRT_PRIMITIVE void atomic_add(i64* global, i64 value);
-
 // ---- Programmatic dependent launch. Without it, both do nothing.
 
 // The stream's next kernel may start once every block has said so or exited.

@@ -280,12 +280,6 @@ void store_streaming(Bytes16* global, Bytes16 value) {
   *global = value;
 }
 
-void atomic_add(i64* global, i64 value) {
-  require_aligned(__func__, global, sizeof *global);
-  require_global(__func__, global, sizeof *global);
-  __atomic_fetch_add(global, value, __ATOMIC_RELAXED);
-}
-
 void let_next_kernel_start() {}
 
 void wait_for_previous_kernel() { cluster.waited_for_previous_kernel = true; }

@@ -1,0 +1,78 @@
+// What every entry point does: read sized structs, and let no exception escape.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+
+#include "error.h"
+#include "plans/plan.h"
+
+struct lossrt_context_s {
+  lossrt::plans::Device device;
+};
+
+struct lossrt_plan_s {
+  std::unique_ptr<const lossrt::plans::Plan> plan;
+};
+
+namespace lossrt::abi {
+
+// Keeps the message of the exception being handled, and returns its status.
+lossrt_status report_exception() noexcept;
+
+template <class Body>
+lossrt_status guarded(Body body) noexcept {
+  try {
+    body();
+    return LOSSRT_STATUS_OK;
+  } catch (...) {
+    return report_exception();
+  }
+}
+
+template <class T>
+T& required(const char* name, T* pointer) {
+  if (pointer == nullptr) fail(LOSSRT_STATUS_NULL_POINTER, "{} is null", name);
+  return *pointer;
+}
+
+// The size of a struct in the release that introduced it. When a struct first grows, specialise
+// this with the offset of the first new field.
+template <class Struct>
+constexpr size_t kFirstSize = sizeof(Struct);
+
+void check_size(const char* name, uint64_t size, size_t first_size);
+void check_unknown_tail(const char* name, const void* given, uint64_t size, size_t known_size);
+
+// The caller's struct at our size. Fields that it lacks are zero, which means the old behaviour.
+template <class Struct>
+Struct read(const char* name, const Struct* given) {
+  const uint64_t size = required(name, given).size;
+  check_size(name, size, kFirstSize<Struct>);
+  if (size > sizeof(Struct)) check_unknown_tail(name, given, size, sizeof(Struct));
+  Struct result{};
+  std::memcpy(&result, given, std::min<uint64_t>(size, sizeof result));
+  result.size = sizeof result;
+  return result;
+}
+
+// Writes as much as both sides know of, and leaves the caller's `size` as it is.
+template <class Struct>
+void write(const char* name, Struct* out, Struct value) {
+  value.size = required(name, out).size;
+  check_size(name, value.size, kFirstSize<Struct>);
+  std::memcpy(out, &value, std::min<uint64_t>(value.size, sizeof value));
+}
+
+template <class Struct>
+void initialise(Struct* out, size_t size, Struct defaults = {}) {
+  if (out == nullptr) return;
+  defaults.size = size;
+  std::memset(out, 0, size);
+  std::memcpy(out, &defaults, std::min(size, sizeof defaults));
+}
+
+lossrt_preference read_preference(const lossrt_preference* given);
+
+}  // namespace lossrt::abi

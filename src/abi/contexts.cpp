@@ -1,0 +1,68 @@
+// The entry points for contexts.
+#include "abi/boundary.h"
+
+using lossrt::abi::guarded;
+using lossrt::abi::required;
+using lossrt::cuda::Gpu;
+
+namespace {
+
+template <class Open>
+lossrt_status create_for_gpu(lossrt_context* context, Open open) {
+  return guarded([&] {
+    lossrt_context& out = required("context", context);
+    out = new lossrt_context_s{std::make_shared<const Gpu>(open())};
+  });
+}
+
+}  // namespace
+
+lossrt_status lossrt_context_create_cuda(int32_t device, lossrt_context* context) {
+  return create_for_gpu(context, [&] { return Gpu::of_device(device); });
+}
+
+lossrt_status lossrt_context_create_from_cuda_context(void* cuda_context, lossrt_context* context) {
+  return create_for_gpu(context,
+                        [&] { return Gpu::of_context(static_cast<CUcontext>(cuda_context)); });
+}
+
+lossrt_status lossrt_context_create_from_stream(lossrt_stream stream, lossrt_context* context) {
+  return create_for_gpu(context, [&] { return Gpu::of_stream(static_cast<CUstream>(stream)); });
+}
+
+lossrt_status lossrt_context_create_host(lossrt_context* context) {
+  return guarded([&] {
+    lossrt_context& out = required("context", context);
+    out = new lossrt_context_s{};
+  });
+}
+
+void lossrt_context_destroy(lossrt_context context) { delete context; }
+
+lossrt_status lossrt_device_count(int32_t* count) {
+  return guarded([&] {
+    int32_t& out = required("count", count);
+    out = lossrt::cuda::device_count();
+  });
+}
+
+void lossrt_context_info_init(lossrt_context_info* info, size_t size) {
+  lossrt::abi::initialise(info, size);
+}
+
+lossrt_status lossrt_context_get_info(lossrt_context context, lossrt_context_info* info) {
+  return guarded([&] {
+    lossrt_context_info result{};
+    result.name = "host";
+    if (const auto& gpu = required("context", context).device) {
+      result.name = gpu->name().c_str();
+      result.backend = LOSSRT_BACKEND_CUDA;
+      result.device = gpu->ordinal();
+      result.architecture = gpu->properties().architecture;
+      result.driver_version = lossrt::cuda::driver().version;
+      result.multiprocessors = gpu->properties().multiprocessors;
+      result.shared_bytes_per_block = gpu->properties().shared_bytes_per_block;
+    }
+    lossrt::abi::write("info", info, result);
+  });
+}

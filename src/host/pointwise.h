@@ -1,0 +1,11 @@
+// The pointwise losses on the CPU.
+#pragma once
+
+#include "kernels/pointwise/elements.h"
+
+namespace lossrt::host {
+
+// Writes the unreduced loss and the gradient, and returns the sum. `loss` is a lossrt_loss.
+kernels::Total pointwise(int loss, kernels::Dtype dtype, const kernels::pointwise::Params& params);
+
+}  // namespace lossrt::host

@@ -1,0 +1,56 @@
+// Sums over a block, and the kernel that adds up the blocks' totals.
+#pragma once
+
+#include "kernels/collectives.h"
+#include "kernels/totals.h"
+
+namespace lossrt::kernels {
+
+// One Total for each warp of the largest block.
+constexpr int kBlockSumBytes = kWarpSize * sizeof(Total);
+
+// The result is in the first warp. `scratch` is shared memory that nothing else is using.
+template <class T>
+LOSSRT_DEVICE T sum_block(T value, T* scratch) {
+  value = sum_lanes(value);
+  if (lane_index() == 0) scratch[warp_index()] = value;
+  sync_block();
+  if (warp_index() != 0) return value;
+  return sum_lanes(lane_index() < block_threads() / kWarpSize ? scratch[lane_index()] : T{});
+}
+
+constexpr int kFinishMaxThreads = 1024;
+constexpr int kFinishBatch = 8;  // loads in flight in each thread
+
+struct FinishParams {
+  const Total* totals;
+  i64 count;
+  Total* next_level;  // one for each block; if null, the only block writes `output`
+  ScalarOutput output;
+};
+
+LOSSRT_DEVICE void finish(const FinishParams& params) {
+  wait_for_previous_kernel();
+  let_next_kernel_start();
+
+  const i64 threads = i64{grid_blocks()} * block_threads();
+  Total total;
+  for (i64 first = (i64{block_index()} * block_threads()) + thread_index(); first < params.count;
+       first += kFinishBatch * threads) {
+    Array<Total, kFinishBatch> batch;
+    LOSSRT_UNROLL
+    for (int i = 0; i < kFinishBatch; ++i) {
+      if (first + (i * threads) < params.count) batch[i] = params.totals[first + (i * threads)];
+    }
+    total = total + sum(batch);
+  }
+  total = sum_block(total, reinterpret_cast<Total*>(shared_memory()));
+  if (thread_index() != 0) return;
+  if (params.next_level != nullptr) {
+    params.next_level[block_index()] = total;
+  } else {
+    params.output.write(total);
+  }
+}
+
+}  // namespace lossrt::kernels

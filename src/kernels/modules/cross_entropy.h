@@ -1,0 +1,32 @@
+// Which variants a cross entropy module holds for LOSSRT_ELEMENT, and their launch bounds.
+#pragma once
+
+#include "kernels/cross_entropy/params.h"
+#include "kernels/entry.h"
+
+#if defined(LOSSRT_SPECIALISED_FEATURES)
+// NVRTC: one kernel, under the general one's name, for exact features and an exact class count.
+#define LOSSRT_FOR_EACH_VARIANT(X) X(general, LOSSRT_SPECIALISED_FEATURES)
+#elif defined(LOSSRT_ELEMENT_IS_f64)
+#define LOSSRT_FOR_EACH_VARIANT(X) LOSSRT_CROSS_ENTROPY_BASE_VARIANTS(X)
+#else
+#define LOSSRT_FOR_EACH_VARIANT(X) \
+  LOSSRT_CROSS_ENTROPY_BASE_VARIANTS(X) LOSSRT_CROSS_ENTROPY_TUNED_VARIANTS(X)
+#endif
+
+#if !defined(LOSSRT_SPECIALISED_CLASSES)
+#define LOSSRT_SPECIALISED_CLASSES 0
+#endif
+
+#define LOSSRT_VARIANT(features) Variant<LOSSRT_ELEMENT, (features), LOSSRT_SPECIALISED_CLASSES>
+
+namespace lossrt::kernels::cross_entropy {
+
+// For launch bounds: variants with several features get more registers.
+LOSSRT_DEVICE constexpr int by_features(u32 features, int for_none, int for_one, int for_several) {
+  if (features == 0) return for_none;
+  const bool one = (features & (features - 1)) == 0 || features == (kEntropy | kArgmax);
+  return one ? for_one : for_several;
+}
+
+}  // namespace lossrt::kernels::cross_entropy

@@ -1,0 +1,57 @@
+// Writing a run of elements at any alignment: whole vectors in the middle, single ones at the ends.
+#pragma once
+
+#include "kernels/staging.h"
+
+namespace lossrt::kernels {
+
+// Elements [0, head) and [body_end, count) are the edges; between them lie aligned vectors.
+struct Split {
+  int head;
+  int body_end;
+
+  LOSSRT_DEVICE int edges(int count) const { return count - (body_end - head); }
+  LOSSRT_DEVICE int edge_index(int edge) const {
+    return edge < head ? edge : edge + body_end - head;
+  }
+};
+
+template <int kAlignment = kVectorBytes, class T>
+LOSSRT_DEVICE Split split_at_alignment(const T* run, int count) {
+  const u32 bytes_before = (kAlignment - misalignment(run, kAlignment)) % kAlignment;
+  const int head = min(static_cast<int>(bytes_before / sizeof(T)), count);
+  return {head, head + ((count - head) & -kVectorElements<T>)};
+}
+
+template <class T>
+LOSSRT_DEVICE void zero_span(T* out, int count, Team team) {
+  constexpr int kWidth = kVectorElements<T>;
+  const Split split = split_at_alignment(out, count);
+  // Counting vectors, not elements, cannot overflow when `count` is near 2^31.
+  const int vectors = (split.body_end - split.head) / kWidth;
+  LOSSRT_NO_UNROLL
+  for (int i = team.rank; i < vectors; i += team.size) {
+    store_pack(out + split.head + (i * kWidth), Pack<T, kWidth>{});
+  }
+  LOSSRT_NO_UNROLL
+  for (int edge = team.rank; edge < split.edges(count); edge += team.size) {
+    out[split.edge_index(edge)] = T{};
+  }
+}
+
+// The block copies `count` elements from shared to global memory. Both have the same misalignment.
+template <class T>
+LOSSRT_DEVICE void flush_span(T* out, const T* shared, int count) {
+  constexpr int kWidth = kVectorElements<T>;
+  const Split split = split_at_alignment(out, count);
+  for (int i = split.head + (thread_index() * kWidth); i < split.body_end;
+       i += block_threads() * kWidth) {
+    store_streaming(reinterpret_cast<Bytes16*>(out + i),
+                    *reinterpret_cast<const Bytes16*>(shared + i));
+  }
+  if (thread_index() < split.edges(count)) {
+    out[split.edge_index(thread_index())] = shared[split.edge_index(thread_index())];
+  }
+}
+
+}  // namespace lossrt::kernels

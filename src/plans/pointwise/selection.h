@@ -1,0 +1,64 @@
+// A pointwise loss on one device, in the form that choose.h and plan.h ask for.
+#pragma once
+
+#include <array>
+
+#include "kernels/pointwise/elements.h"
+#include "lossrt.h"
+#include "plans/buffers.h"
+#include "plans/launches.h"
+
+namespace lossrt::plans::pointwise {
+
+struct Run {
+  kernels::pointwise::Params params;
+  kernels::ScalarOutput output;  // if the loss is a scalar
+  kernels::Region padding;       // empty unless it is to be zeroed
+};
+
+class Selection {
+ public:
+  using Desc = lossrt_pointwise_desc;
+  using Args = lossrt_pointwise_args;
+  // One walk reaches the memory floor on every shape, so each back end has one choice.
+  enum class Choice : uint8_t { kHost, kFlat };
+
+  static Desc default_desc();
+  static Args planned_args();
+
+  static std::array<Choice, 1> ranked(const Desc& desc, const cuda::Properties& device,
+                                      const lossrt_preference& preference);
+  static const char* declines(const Desc&, const cuda::Properties&, const lossrt_preference&,
+                              Choice) {
+    return nullptr;
+  }
+  static std::string name(const Desc& desc, Choice choice);
+  static bool is_sku(std::string_view name);
+  static const char* unrepeatable(const Args& args);
+
+  Selection(const Desc& desc, const cuda::Properties& device, Choice choice);
+
+  const Desc& desc() const { return desc_; }
+  int32_t loss() const { return desc_.loss; }
+  int32_t pass() const { return desc_.pass; }
+  std::string sku() const { return name(desc_, choice_); }
+  uint64_t workspace_bytes() const { return workspace_bytes_; }
+  lossrt_guarantee guarantee() const;
+  std::vector<KernelName> kernels() const;
+  Specialisation specialisation() const;
+
+  Run bind(const Args& args, Buffers* buffers) const;
+  void launch(const Run& run, void* workspace, Launcher& launcher) const;
+  void run_on_host(const Run& run) const;
+
+ private:
+  int64_t blocks_for(int64_t units) const;
+
+  Desc desc_;
+  cuda::Properties device_;
+  Choice choice_;
+  Summation summation_;
+  uint64_t workspace_bytes_ = 0;
+};
+
+}  // namespace lossrt::plans::pointwise
