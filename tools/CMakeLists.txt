@@ -21,7 +21,7 @@ add_executable(
   bench/floor.cpp bench/host_time.cpp bench/input_sets.cpp bench/report.cpp bench/rig.cpp
   bench/spot_check.cpp bench/timing.cpp bench/workloads.cpp
   command/bench.cpp command/describe.cpp command/main.cpp command/run.cpp
-  command/run_operands.cpp command/tune.cpp
+  command/run_operands.cpp command/tune.cpp command/verify.cpp
   npy/conversion.cpp npy/npy.cpp npy/output_files.cpp
   problem/problem.cpp problem/words.cpp)
 set_target_properties(lossrt_tool PROPERTIES OUTPUT_NAME lossrt)

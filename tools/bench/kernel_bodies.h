@@ -228,9 +228,9 @@ struct MoveBytes {
   }
 };
 
-// Does nothing, with a parameter as large as a cross entropy kernel's.
+// Does nothing, with a parameter about as large as a cross entropy kernel's.
 struct Idle {
-  uint64_t parameters[40];
+  uint64_t parameters[48];
 
   LOSSRT_BODY void operator()(Thread /*thread*/) const {}
 };

@@ -44,10 +44,16 @@ struct BenchRequest {
   bool host_time = false;
 };
 
+struct VerifyRequest {
+  std::string device = "auto";
+  int64_t seed = 1;
+};
+
 void info_command();
 void plan_command(const PlanRequest& request);
 void tune_command(const PlanRequest& request);
 void run_command(const RunRequest& request);
 void bench_command(const BenchRequest& request);
+void verify_command(const VerifyRequest& request);
 
 }  // namespace lossrt::tools

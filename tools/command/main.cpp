@@ -192,17 +192,26 @@ void add_bench(CLI::App* command, BenchRequest& request) {
   });
 }
 
+void add_verify(CLI::App* command, VerifyRequest& request) {
+  const Flags flags(command);
+  add_device(flags, request.device);
+  flags.integer("--seed", request.seed, 0, "Draws other inputs; default: 1");
+  command->callback([&request] { verify_command(request); });
+}
+
 void parse_and_run(int argc, char** argv) {
   CLI::App app("Loss functions for CUDA GPUs and the host.", "lossrt");
   app.require_subcommand(0, 1);
   PlanRequest plan;
   RunRequest run;
   BenchRequest bench;
+  VerifyRequest verify;
   app.add_subcommand("info", "Show the version and the devices")->callback(info_command);
   add_plan(app.add_subcommand("plan", "Show the plan for a problem"), plan, plan_command);
   add_run(app.add_subcommand("run", "Compute a loss from .npy files"), run);
   add_plan(app.add_subcommand("tune", "Name the fastest SKU for a problem"), plan, tune_command);
   add_bench(app.add_subcommand("bench", "Time workloads against the memory floor"), bench);
+  add_verify(app.add_subcommand("verify", "Test every SKU against its guarantee"), verify);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request_for_help) {
@@ -222,11 +231,7 @@ int fail(int exit_code, const char* cause) {
   return exit_code;
 }
 
-}  // namespace
-}  // namespace lossrt::tools
-
-int main(int argc, char** argv) {
-  using namespace lossrt::tools;
+int exit_code_of(int argc, char** argv) {
   try {
     parse_and_run(argc, argv);
   } catch (const std::invalid_argument& error) {
@@ -241,3 +246,8 @@ int main(int argc, char** argv) {
   }
   return 0;
 }
+
+}  // namespace
+}  // namespace lossrt::tools
+
+int main(int argc, char** argv) { return lossrt::tools::exit_code_of(argc, argv); }

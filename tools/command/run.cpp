@@ -28,7 +28,7 @@ std::vector<int32_t> passes_of(const RunRequest& request) {
     throw std::invalid_argument(
         "--pass forward makes no gradient, so it takes neither --save-grad nor an --upstream");
   }
-  if (request.skus.size() > 0 && request.skus.size() != (pass == kSplitPass ? 2 : 1)) {
+  if (!request.skus.empty() && request.skus.size() != (pass == kSplitPass ? 2 : 1)) {
     throw std::invalid_argument("give --sku once for each plan: twice for --pass split, else once");
   }
   if (pass == kSplitPass) return {LOSSRT_PASS_FORWARD, LOSSRT_PASS_BACKWARD};
