@@ -1,0 +1,54 @@
+"""The peer benchmark on the CPU, and its report."""
+
+import json
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+WORKLOADS = """name,loss,rows,classes,inner,dtype,targets,ignored,smoothing,softcap,entropy
+options,cross_entropy,64,100,1,bf16,index,0.5,0.1,30,
+soft,cross_entropy,64,100,1,f32,soft,0,0,0,
+image,cross_entropy,2,19,64,f32,index,0.1,0,0,
+pointwise,smooth_l1,64,100,1,f32,dense,0,0,0,
+policy,cross_entropy,64,100,1,f32,index,0,0,0,1
+"""
+
+
+def script(lossrt, name, *words):
+    line = [sys.executable, "-B", lossrt.root / "tools/peers" / name, *words]
+    done = subprocess.run(line, cwd=lossrt.folder, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_comparison_merges_lossrt_with_each_peer_that_offers_a_line(lossrt):
+    (lossrt.folder / "list.csv").write_text(WORKLOADS)
+    script(
+        lossrt,
+        "compare.py",
+        *("--lossrt", lossrt.build / "lossrt", "--device", "cpu", "--jobs", "1"),
+        *("--workloads", "list.csv", "--peers", "torch_eager", "--output", "results.json"),
+    )
+    lines = json.loads((lossrt.folder / "results.json").read_text())["workloads"]
+    assert all({"time_us", "floor_us"} <= line.keys() for line in lines)
+    outcomes = [list(line["peers"]["torch_eager"]) for line in lines]
+    assert outcomes == [["time_us"]] * 8 + [["unsupported"]] * 2
+
+
+def test_report_compares_with_the_best_peer_that_worked(lossrt):
+    def line(which, eager, liger):
+        shared = {"name": "w", "classes": 10, "dtype": "bf16", "floor_us": 9, "time_us": 10}
+        return shared | {"pass": which, "peers": {"torch_eager": eager, "liger_kernel": liger}}
+
+    lines = [
+        line("forward", {"time_us": 50}, {"time_us": 20}),
+        line("train", {"time_us": 80}, {"error": "wrong"}),
+    ]
+    results = {"machine": {"device": "a GPU"}, "workloads": lines, "sweep": lines}
+    (lossrt.folder / "results.json").write_text(json.dumps(results))
+    text = script(lossrt, "report.py", "results.json", "--chart", "chart.svg")
+    assert "| w | forward | 9.0 | 10.0 | 90.0% | 50.0 | 20.0 | 2.00 |" in text
+    assert "| w | train | 9.0 | 10.0 | 90.0% | 80.0 | failed | 8.00 |" in text
+    assert "4.00 times" in text
+    labels = set(ElementTree.parse(lossrt.folder / "chart.svg").getroot().itertext())
+    assert {"lossrt", "PyTorch eager", "Liger"} <= labels
