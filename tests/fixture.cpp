@@ -1,0 +1,88 @@
+// The devices that tests run on, and the steps that most tests share.
+#include "fixture.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "check/skus.h"
+#include "check/values.h"
+#include "probe.h"
+
+namespace lossrt::test {
+
+int run_test_program(int argc, char** argv) {
+  if (argc == 3 && argv[1] == kProbeFlag) return probe_main(argv[2]);
+  testing::InitGoogleTest(&argc, argv);
+  // Kernels that the tests compile stay out of the user's cache.
+  const TemporaryFolder cache;
+  setenv("LOSSRT_CACHE_DIR", cache.path().c_str(), 1);
+  return RUN_ALL_TESTS();
+}
+
+int64_t setting(const char* name, int64_t otherwise) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::stoll(text) : otherwise;
+}
+
+uint64_t seed() { return setting("LOSSRT_TEST_SEED", 1); }
+
+void expect_clean(const Report& report) {
+  EXPECT_GT(report.cases, 0);
+  std::string shown;
+  const size_t count = std::min<size_t>(report.failures.size(), setting("LOSSRT_TEST_SHOW", 10));
+  for (size_t i = 0; i < count; ++i) shown += "\n" + report.failures[i];
+  if (!report.failures.empty()) {
+    ADD_FAILURE() << report.failures.size() << " of " << report.cases << " cases fail with seed "
+                  << seed() << ":" << shown;
+  }
+}
+
+CrossEntropyCase ordinary_cross_entropy(Shape shape, int32_t dtype, uint64_t stream) {
+  CrossEntropyCase test;
+  test.shape = shape;
+  test.options.dtype = dtype;
+  test.options.pass = LOSSRT_PASS_FUSED;
+  Random random(seed(), stream);
+  fill_values(test, random, Values::kOrdinary);
+  return test;
+}
+
+PointwiseCase ordinary_pointwise(Shape shape, int32_t dtype) {
+  PointwiseCase test;
+  test.shape = shape;
+  test.options.dtype = dtype;
+  test.options.pass = LOSSRT_PASS_FUSED;
+  Random random(seed());
+  fill_values(test, random, Values::kOrdinary);
+  return test;
+}
+
+void pin_walk(const tools::Device& device, CrossEntropyCase& test, const std::string& walk) {
+  test.preference.sku.clear();
+  for (const char* sku : candidates_for(device, test)) {
+    const Walk found = walk_of(sku);
+    if (found.name == walk || found.family == walk) {
+      test.preference.sku = sku;
+      return;
+    }
+  }
+  throw std::runtime_error("no candidate has the walk " + walk + " for " + describe(test));
+}
+
+void OnDevice::SetUp() {
+  int32_t gpus = 0;
+  if (GetParam() != "host" && !driver_is_simulated() &&
+      lossrt_device_count(&gpus) != LOSSRT_STATUS_OK) {
+    GTEST_SKIP() << "there is no GPU";
+  }
+  device_ = std::make_unique<tools::Device>(GetParam());
+  runner_ = std::make_unique<Runner>(*device_);
+}
+
+std::string name_of_device(const testing::TestParamInfo<std::string>& info) {
+  std::string name = info.param;
+  std::erase(name, ':');
+  return name;
+}
+
+}  // namespace lossrt::test

@@ -1,0 +1,134 @@
+// Sizes at which rings wrap, sums take two levels and 32 bits run out.
+#include <cmath>
+
+#include "check/skus.h"
+#include "device/elements.h"
+#include "fixture.h"
+#include "repeated.h"
+
+namespace lossrt::test {
+namespace {
+
+using Large = OnDevice;
+LOSSRT_TEST_ON(Large, "cuda");
+
+TEST_P(Large, EachNarrowBlockTurnsItsRingSeveralTimes) {
+  // Some 16 stages for each of 4 blocks on every multiprocessor.
+  const int64_t bytes = int64_t{device().info().multiprocessors} << 20;
+  for (const auto& [walk, classes] : {std::pair{"narrow_g1", 23},
+                                      {"narrow_g1_async", 24},
+                                      {"narrow_g8", 200},
+                                      {"narrow_g32_async", 1001}}) {
+    CrossEntropyCase test = ordinary_cross_entropy({1, 211, classes});
+    pin_walk(device(), test, walk);
+    check_repeated(device(), test, bytes / (test.shape.elements() * 4));
+  }
+}
+
+TEST_P(Large, ASumOverVeryManyBlocksTakesEveryOne) {
+  CrossEntropyCase test = ordinary_cross_entropy({1, 17, 40});
+  int64_t fewest_threads = INT64_MAX;
+  for (const char* sku : candidates_for(device(), test)) {
+    const Walk walk = walk_of(sku);
+    if (walk.family != "wide" || walk.lanes * walk.slices >= fewest_threads) continue;
+    fewest_threads = walk.lanes * walk.slices;
+    test.preference.sku = sku;
+  }
+  ASSERT_FALSE(test.preference.sku.empty());
+  check_repeated(device(), test, 970);
+}
+
+TEST_P(Large, ManyTermsAreSummedWithoutDrift) {
+  const int64_t copies = on_real_gpu() ? 100'003 : 301;
+  check_repeated(device(), ordinary_cross_entropy({1, 1001, 2}), copies);
+  check_repeated(device(), ordinary_pointwise({1, 1, 3001}), copies);
+}
+
+// The periods below are odd multiples, so an offset that wraps at 2^32 lands on other values.
+class Huge : public OnDevice {
+ protected:
+  void SetUp() override {
+    OnDevice::SetUp();
+    if (!IsSkipped() && !on_real_gpu()) GTEST_SKIP() << "this needs a real GPU with 28 GB";
+  }
+  static int64_t copies_past_32_bits(const Case& test) {
+    return (int64_t{17} << 28) / test.shape.elements();
+  }
+};
+LOSSRT_TEST_ON(Huge, "cuda");
+
+TEST_P(Huge, CrossEntropyPassesTwoToThe32ElementsInEveryWalk) {
+  for (const auto& [walk, classes] :
+       {std::pair{"narrow", 101}, {"narrow_g4_async", 101}, {"wide", 50257}, {"split", 100'003}}) {
+    CrossEntropyCase test = ordinary_cross_entropy({1, 7, classes}, LOSSRT_DTYPE_BF16);
+    pin_walk(device(), test, walk);
+    check_repeated(device(), test, copies_past_32_bits(test));
+  }
+  CrossEntropyCase image = ordinary_cross_entropy({1, 4099, 19}, LOSSRT_DTYPE_BF16);
+  image.options.layout = LOSSRT_LAYOUT_CLASSES_MIDDLE;
+  check_repeated(device(), image, copies_past_32_bits(image));
+}
+
+TEST_P(Huge, PointwisePassesTwoToThe32Elements) {
+  PointwiseCase test = ordinary_pointwise({1, 1, 100'003}, LOSSRT_DTYPE_BF16);
+  check_repeated(device(), test, copies_past_32_bits(test));
+  test = ordinary_pointwise({1, 7, 5001}, LOSSRT_DTYPE_BF16);
+  test.input_at.padding = 3;
+  check_repeated(device(), test, copies_past_32_bits(test));
+}
+
+TEST_P(Huge, ARowOfTheMostClassesWorksWithAndWithoutAWorkspace) {
+  constexpr int32_t kBf16 = LOSSRT_DTYPE_BF16;
+  constexpr int64_t kClasses = INT32_MAX;
+  constexpr size_t kBytes = 2 * kClasses;
+  // All logits are 0 but the last, which holds three fifths of the probability.
+  tools::Buffer logits(device(), kBytes);
+  logits.fill(0);
+  logits.upload(tools::encode(kBf16, std::vector{21.875}), kBytes - 2);
+  const double total = kClasses - 1 + std::exp(21.875);
+  const int64_t target = kClasses - 2;
+  const tools::Buffer targets(device(), std::as_bytes(std::span(&target, 1)));
+  tools::Buffer gradient(device(), kBytes);
+  tools::Buffer loss(device(), sizeof(float));
+  const tools::Stream stream(device());
+
+  for (const uint64_t cap : {UINT64_MAX, uint64_t{0}}) {
+    CrossEntropyCase test;
+    test.shape = {1, 1, kClasses};
+    test.options.dtype = kBf16;
+    test.options.pass = LOSSRT_PASS_FUSED;
+    test.options.reduction = LOSSRT_REDUCTION_NONE;
+    test.preference.max_workspace_bytes = cap;
+    const tools::Plan plan = plan_for(device(), test);
+    SCOPED_TRACE(tools::info_of(plan).sku);
+    const tools::Buffer workspace(device(), tools::info_of(plan).workspace_bytes);
+    EXPECT_EQ(workspace.size() == 0, cap == 0);
+    gradient.fill(0xff);
+    loss.fill(0xff);
+    auto args = arguments_of(test);
+    args.logits = logits.data();
+    args.targets = targets.data();
+    args.loss = loss.data();
+    args.gradient = gradient.data();
+    tools::require_ok(lossrt_cross_entropy_run(plan.get(), &args, workspace.data(),
+                                               workspace.size(), stream.get()));
+
+    const lossrt_guarantee guarantee = tools::guarantee_of(plan);
+    EXPECT_NEAR(tools::decode(LOSSRT_DTYPE_F32, loss.download())[0], std::log(total),
+                guarantee.loss_relative * std::log(total));
+    for (const auto& [at, expected] : {std::pair<int64_t, double>{0, 1 / total},
+                                       {(int64_t{1} << 30) + 1, 1 / total},
+                                       {target - 1, 1 / total},
+                                       {target, 1 / total - 1},
+                                       {target + 1, std::exp(21.875) / total}}) {
+      std::byte element[2];
+      gradient.download(element, 2 * at);
+      EXPECT_NEAR(tools::load_element(kBf16, element), expected,
+                  guarantee.gradient_relative * std::abs(expected))
+          << "class " << at;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace lossrt::test
