@@ -2,6 +2,7 @@
 #include "repeated.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "check/judge.h"
