@@ -146,9 +146,9 @@ TEST_P(BadInput, RunRefusesBadCrossEntropyArguments) {
        {kMisaligned, "logits", [](S& s) { shift(s.args.logits, 2); }},
        {kMisaligned, "targets", [](S& s) { shift(s.args.targets, 4); }},
        {kMisaligned, "invalid_count", [](S& s) { shift(s.args.invalid_count, 4); }},
-       {kRange, "rows", [](S& s) { s.args.rows = 7; }},
+       {kInconsistent, "rows", [](S& s) { s.args.rows = 7; }},
        {kRange, "rows", [](S& s) { s.args.rows = -2; }},
-       {kRange, "classes", [](S& s) { s.args.classes = 11; }},
+       {kInconsistent, "classes", [](S& s) { s.args.classes = 11; }},
        {kRange, "classes", [](S& s) { s.args.classes = 0; }},
        {kRange, "logits_row_stride", [](S& s) { s.args.logits_row_stride = 9; }},
        {kRange, "accumulate_loss", [](S& s) { s.args.accumulate_loss = 2; }},
@@ -189,7 +189,7 @@ TEST_P(BadInput, RunRefusesBadPointwiseArguments) {
       ordinary_pointwise({1, 3, 10}),
       {{kNull, "input", [](S& s) { s.args.input = nullptr; }},
        {kMisaligned, "gradient", [](S& s) { shift(s.args.gradient, 1); }},
-       {kRange, "columns", [](S& s) { s.args.columns = 11; }},
+       {kInconsistent, "columns", [](S& s) { s.args.columns = 11; }},
        {kOverlap, "targets", [](S& s) { s.args.gradient = writable(s.args.targets); }}});
 }
 

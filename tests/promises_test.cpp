@@ -191,7 +191,8 @@ TEST_P(Promises, CrossEntropyGradientsAgreeWithFiniteDifferencesForEveryOption) 
       }};
   CrossEntropyCase plain = ordinary_cross_entropy({1, 3, 3}, LOSSRT_DTYPE_F64);
   plain.input = {0.3, -1.2, 2, 1, 1, 0, -0.5, 0.75, -2};
-  plain.indices = {2, -100, 0};
+  plain.options.ignore_index = 255;
+  plain.indices = {2, 255, 0};
   plain.upstream = {0.75};
 
   CrossEntropyCase together = plain;
