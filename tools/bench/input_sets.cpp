@@ -85,12 +85,13 @@ InputSets::InputSets(Rig& on, Workload of, const SetLayout& placed)
 }
 
 std::byte* InputSets::at(Region region, int set) const {
-  return region.bytes == 0 ? nullptr : rig.arena.data() + set * layout.set_bytes + region.offset;
+  return region.bytes == 0 ? nullptr : start_of(set) + region.offset;
 }
 
 IndexTargets InputSets::index_targets(int set) const {
   const Problem& problem = workload.problem;
-  return {at(layout.targets, set), problem.terms(), problem.ignore_index, problem.target_kind};
+  return {start_of(set) + layout.targets.offset, problem.terms(), problem.ignore_index,
+          problem.target_kind};
 }
 
 Arguments InputSets::arguments(int set, int32_t pass) const {

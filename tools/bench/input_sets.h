@@ -29,6 +29,9 @@ struct InputSets {
   // Generates the inputs on the device.
   InputSets(Rig& on, Workload of, const SetLayout& placed);
 
+  [[nodiscard]] std::byte* start_of(int set) const {
+    return rig.arena.data() + set * layout.set_bytes;
+  }
   // Null for an empty region.
   [[nodiscard]] std::byte* at(Region region, int set = 0) const;
   [[nodiscard]] IndexTargets index_targets(int set) const;

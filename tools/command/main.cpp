@@ -61,7 +61,11 @@ class Flags {
  private:
   CLI::Option* add(const char* name, const std::string& type, const char* help,
                    const std::function<void(const std::string&)>& store) const {
-    return command_->add_option_function<std::string>(name, store, help)
+    const auto convert = [store](const CLI::results_t& values) {
+      store(values.front());
+      return true;
+    };
+    return command_->add_option(name, CLI::callback_t(convert), help)
         ->type_name(type)
         ->group(group_);
   }

@@ -170,7 +170,7 @@ uint64_t data_bytes(const Array& array) {
   return std::ranges::count(array.shape, 0) > 0 ? 0 : bytes;
 }
 
-void copy_from_fortran_order(const char* source, Array& array) {
+void copy_from_fortran_order(std::span<const std::byte> source, Array& array) {
   const Shape& shape = array.shape;
   Shape strides(shape.size(), static_cast<int64_t>(array.element_bytes));
   for (size_t axis = 1; axis < shape.size(); ++axis) {
@@ -179,7 +179,7 @@ void copy_from_fortran_order(const char* source, Array& array) {
   Shape index(shape.size());
   int64_t offset = 0;
   for (size_t at = 0; at < array.data.size(); at += array.element_bytes) {
-    std::memcpy(&array.data[at], source + offset, array.element_bytes);
+    std::memcpy(&array.data[at], &source[offset], array.element_bytes);
     for (size_t axis = shape.size(); axis-- > 0;) {
       offset += strides[axis];
       if (++index[axis] < shape[axis]) break;
@@ -229,7 +229,7 @@ Array parse_npy(std::span<const std::byte> file) {
 
   array.data.resize(bytes);
   if (header.fortran_order) {
-    copy_from_fortran_order(rest.data(), array);
+    copy_from_fortran_order(file.last(bytes), array);
   } else {
     std::ranges::copy(file.last(bytes), array.data.begin());
   }
