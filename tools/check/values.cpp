@@ -161,7 +161,9 @@ int64_t draw_index(const CrossEntropyCase& test, Random& random, Values kind, in
     index = random.pick<int64_t>(
         {-1, test.shape.columns, range.least, range.most, good + (int64_t{1} << 32)});
   }
-  return index < range.least || index > range.most ? good : index;
+  const bool names_another_class =
+      index != test.options.ignore_index && index >= 0 && index < test.shape.columns;
+  return index < range.least || index > range.most || names_another_class ? good : index;
 }
 
 }  // namespace
