@@ -75,7 +75,13 @@ void OnDevice::SetUp() {
       lossrt_device_count(&gpus) != LOSSRT_STATUS_OK) {
     GTEST_SKIP() << "there is no GPU";
   }
-  device_ = std::make_unique<tools::Device>(GetParam());
+  try {
+    device_ = std::make_unique<tools::Device>(GetParam());
+  } catch (const tools::StatusError& error) {
+    // A quick build may leave out one of the other simulated GPUs, but never the first GPU.
+    if (error.status() != LOSSRT_STATUS_UNSUPPORTED_DEVICE || GetParam() == "cuda") throw;
+    GTEST_SKIP() << error.what();
+  }
   runner_ = std::make_unique<Runner>(*device_);
 }
 

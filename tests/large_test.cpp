@@ -42,6 +42,12 @@ TEST_P(Large, ManyTermsAreSummedWithoutDrift) {
   const int64_t copies = on_real_gpu() ? 100'003 : 301;
   check_repeated(device(), ordinary_cross_entropy({1, 1001, 2}), copies);
   check_repeated(device(), ordinary_pointwise({1, 1, 3001}), copies);
+  CrossEntropyCase image = ordinary_cross_entropy({1, 301, 3});
+  image.options.layout = LOSSRT_LAYOUT_CLASSES_MIDDLE;
+  check_repeated(device(), image, copies);
+  PointwiseCase padded = ordinary_pointwise({1, 7, 101});
+  padded.input_at.padding = 3;
+  check_repeated(device(), padded, copies);
 }
 
 // The periods below are odd multiples, so an offset that wraps at 2^32 lands on other values.

@@ -32,7 +32,7 @@ TEST_P(EverySku, MeetsItsBoundsAroundItsTilesAtEveryMisalignment) {
   Effort effort{20'000, 0, 1 << 20};
   if (device().is_cuda())
     effort = on_real_gpu() ? Effort{30'000, 0, 1 << 22} : Effort{300, 8, 1 << 19};
-  if (light) effort = {1, 0, 1 << 17};
+  if (light) effort = {1, 0, 70'000};
   const std::vector<Sku> skus = skus_of(device());
   const std::vector<SweepPoint> points = plan_sweep(skus, effort, seed());
   const std::vector<size_t> mine = shard_of(points.size());

@@ -112,6 +112,7 @@ class Semantics : public OnDevice {
       CrossEntropyCase test;
       test.shape = {1, 3, at.classes};
       test.options.layout = at.layout;
+      test.options.target_kind = LOSSRT_TARGET_SOFT;  // the fewest walks can serve these
       std::map<std::tuple<std::string, bool, bool>, Walk> smallest;
       for (const char* sku : candidates_for(device(), test)) {
         const Walk walk = walk_of(sku);

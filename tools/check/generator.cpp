@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "check/format.h"
+#include "check/skus.h"
 #include "check/values.h"
 
 namespace lossrt::check {
@@ -72,8 +73,14 @@ void draw_surplus(Case& test, Random& random, bool has_batches) {
 }
 
 template <typename AnyCase>
-void check_any_candidate(Runner& runner, Random& random, AnyCase test) {
-  if (random.chance(0.7)) test.preference.sku = random.pick(candidates_for(runner.device(), test));
+void check_any_candidate(Runner& runner, Random& random, AnyCase test, int64_t most_elements) {
+  // Many short rows, each over many blocks, would take all the time and most of the memory.
+  std::vector<const char*> skus = candidates_for(runner.device(), test);
+  std::erase_if(skus, [&](const char* sku) {
+    const Walk walk = walk_of(sku);
+    return test.shape.all_rows() * walk.lanes * walk.slices > 8 * most_elements;
+  });
+  if (!skus.empty() && random.chance(0.7)) test.preference.sku = random.pick(skus);
   runner.check(std::move(test));
 }
 
@@ -182,9 +189,9 @@ PointwiseCase draw_pointwise(Random& random, int64_t most_elements) {
 
 void check_draw(Runner& runner, Random random, int64_t most_elements) {
   if (random.chance(0.1)) {
-    check_any_candidate(runner, random, draw_pointwise(random, most_elements));
+    check_any_candidate(runner, random, draw_pointwise(random, most_elements), most_elements);
   } else {
-    check_any_candidate(runner, random, draw_cross_entropy(random, most_elements));
+    check_any_candidate(runner, random, draw_cross_entropy(random, most_elements), most_elements);
   }
 }
 

@@ -87,6 +87,15 @@ int64_t cost_of(const Sku& sku, const Shape& shape, const Effort& effort) {
   return shape.elements() + effort.cost_per_thread * threads;
 }
 
+// Soft targets take half of a narrow stage, so the sizes at its limit move to half that limit.
+void halve_the_longest_rows(CrossEntropyCase& test, const Sku& sku) {
+  const int64_t half =
+      kNarrowMostTiles / 2 * sku.walk.lanes * kTile * format_of(sku.dtype).per_vector;
+  if (test.shape.columns <= half) return;
+  test.shape.columns -= half;
+  if (!test.class_weights.empty()) test.class_weights.resize(test.shape.columns);
+}
+
 // A third of the points stay dense and aligned, which is the fast path.
 void place_oddly(Case& test, Random& random, int64_t contiguous) {
   if (random.chance(0.33)) return;
@@ -174,6 +183,7 @@ void check_point(Runner& runner, const SweepPoint& point, Random random, Promise
   } else {
     apply_variant(test, sku.variant);
   }
+  if (sku.walk.family == "narrow" && test.is_soft()) halve_the_longest_rows(test, sku);
   place_oddly(test, random,
               sku.layout == LOSSRT_LAYOUT_CLASSES_LAST ? test.shape.columns : test.shape.rows);
   finish_case(runner, std::move(test), random, promise);
