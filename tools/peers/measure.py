@@ -148,7 +148,7 @@ def measure(peer: str, workload: Workload, train: bool, device: str, timed: bool
         result = {"time_us": _measure(peer, workload, train, device, timed)}
     except UnsupportedError as error:
         return {"unsupported": str(error)}
-    except Exception as error:  # A peer may raise anything.
+    except Exception as error:  # noqa: BLE001, since a peer may raise anything
         result = {"error": f"{type(error).__name__}: {error}"[:400]}
     if device == "cuda":
         # Other workers need the memory next.
