@@ -20,19 +20,42 @@
 namespace lossrt {  // NOLINT(modernize-concat-nested-namespaces): that needs C++20
 inline namespace v1 {
 
-enum class Status : int32_t {kOk = 0, kNullPointer = 1, kStructTooSmall = 2, kUnknownField = 3, kUnknownEnum = 4, kOutOfRange = 5, kInconsistent = 6, kSizeOverflow = 7, kMisalignedPointer = 8, kOverlappingBuffers = 9, kWorkspaceMissing = 10, kWorkspaceTooSmall = 11, kWorkspaceMisaligned = 12, kWrongPlan = 13, kPreferenceUnmet = 14, kUnknownSku = 15, kNoDriver = 16, kNoDevice = 17, kUnsupportedDevice = 18, kCudaError = 19, kOutOfMemory = 20, kInternalError = 21};
+enum class Status : int32_t {
+  kOk = 0,
+  kNullPointer = 1,
+  kStructTooSmall = 2,
+  kUnknownField = 3,
+  kUnknownEnum = 4,
+  kOutOfRange = 5,
+  kInconsistent = 6,
+  kSizeOverflow = 7,
+  kMisalignedPointer = 8,
+  kOverlappingBuffers = 9,
+  kWorkspaceMissing = 10,
+  kWorkspaceTooSmall = 11,
+  kWorkspaceMisaligned = 12,
+  kWrongPlan = 13,
+  kPreferenceUnmet = 14,
+  kUnknownSku = 15,
+  kNoDriver = 16,
+  kNoDevice = 17,
+  kUnsupportedDevice = 18,
+  kCudaError = 19,
+  kOutOfMemory = 20,
+  kInternalError = 21
+};
 
-enum class Dtype : int32_t {kF16 = 1, kBf16 = 2, kF32 = 3, kF64 = 4};
-enum class Loss : int32_t {kNone = 0, kCrossEntropy = 1, kSmoothL1 = 2};
-enum class Pass : int32_t {kForward = 0, kBackward = 1, kFused = 2};
-enum class Reduction : int32_t {kNone = 0, kMean = 1, kSum = 2};
-enum class LossType : int32_t {kReal = 0, kInput = 1};
-enum class EmptyMean : int32_t {kNan = 0, kZero = 1};
-enum class Backend : int32_t {kHost = 0, kCuda = 1};
-enum class Origin : int32_t {kPrecompiled = 0, kPtx = 1, kCompiled = 2};
-enum class TargetKind : int32_t {kIndexI64 = 0, kIndexI32 = 1, kIndexU8 = 2, kSoft = 3};
-enum class InvalidTarget : int32_t {kReport = 0, kIgnore = 1, kTop = 2};
-enum class Layout : int32_t {kClassesLast = 0, kClassesMiddle = 1};
+enum class Dtype : int32_t { kF16 = 1, kBf16 = 2, kF32 = 3, kF64 = 4 };
+enum class Loss : int32_t { kNone = 0, kCrossEntropy = 1, kSmoothL1 = 2 };
+enum class Pass : int32_t { kForward = 0, kBackward = 1, kFused = 2 };
+enum class Reduction : int32_t { kNone = 0, kMean = 1, kSum = 2 };
+enum class LossType : int32_t { kReal = 0, kInput = 1 };
+enum class EmptyMean : int32_t { kNan = 0, kZero = 1 };
+enum class Backend : int32_t { kHost = 0, kCuda = 1 };
+enum class Origin : int32_t { kPrecompiled = 0, kPtx = 1, kCompiled = 2 };
+enum class TargetKind : int32_t { kIndexI64 = 0, kIndexI32 = 1, kIndexU8 = 2, kSoft = 3 };
+enum class InvalidTarget : int32_t { kReport = 0, kIgnore = 1, kTop = 2 };
+enum class Layout : int32_t { kClassesLast = 0, kClassesMiddle = 1 };
 
 // What every failing call throws.
 class Error : public std::runtime_error {
@@ -289,15 +312,15 @@ struct Deleter {
 template <class Desc>
 struct Calls;
 
-#define LOSSRT_LOSS_CALLS(Name, name) \
-  template <> \
-  struct Calls<Name##Desc> { \
-    using Args = Name##Args; \
-    static constexpr auto select = lossrt_##name##_select; \
-    static constexpr auto run = lossrt_##name##_run; \
-    static constexpr auto get_desc = lossrt_##name##_get_desc; \
+#define LOSSRT_LOSS_CALLS(Name, name)                              \
+  template <>                                                      \
+  struct Calls<Name##Desc> {                                       \
+    using Args = Name##Args;                                       \
+    static constexpr auto select = lossrt_##name##_select;         \
+    static constexpr auto run = lossrt_##name##_run;               \
+    static constexpr auto get_desc = lossrt_##name##_get_desc;     \
     static constexpr auto candidates = lossrt_##name##_candidates; \
-    static constexpr auto tune = lossrt_##name##_tune; \
+    static constexpr auto tune = lossrt_##name##_tune;             \
   }
 LOSSRT_LOSS_CALLS(CrossEntropy, cross_entropy);
 LOSSRT_LOSS_CALLS(Pointwise, pointwise);

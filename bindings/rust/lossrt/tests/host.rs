@@ -1,0 +1,112 @@
+//! The safe API's results and refusals, on the host.
+
+use lossrt::*;
+
+fn select<D: Descriptor>(desc: D) -> Plan<D> {
+    Context::host().unwrap().select(&desc).unwrap()
+}
+
+#[test]
+fn a_plan_tells_what_it_is_and_promises() {
+    let plan = select(CrossEntropyDesc::<f64>::new(5, 7));
+    assert!(plan.sku().starts_with("cross_entropy.forward.f64."));
+    assert_eq!(plan.info().backend, Backend::Host);
+    assert_eq!(plan.workspace_size(), 0);
+    assert_eq!(plan.precision_guarantee().arithmetic_dtype, Dtype::F64);
+    assert_eq!(plan.desc().as_raw().classes, 7);
+    assert!(!plan.describe().unwrap().is_empty());
+}
+
+#[test]
+fn bf16_gives_its_loss_in_f32_or_in_bf16() {
+    let desc = PointwiseDesc::<Bf16>::new(Loss::SmoothL1, 1, 1);
+    let args = || PointwiseArgs::new(&Bf16(0x4000), &Bf16(0));
+    let (mut real, mut rounded) = (0.0_f32, Bf16(0));
+    select(desc).run(args().loss(&mut real)).unwrap();
+    let plan = select(desc.loss_type(LossType::Input));
+    plan.run(args().loss(&mut rounded)).unwrap();
+    assert_eq!((real, rounded), (1.5, Bf16(0x3fc0)));
+}
+
+#[test]
+fn a_gradient_in_place_can_be_rescaled() {
+    let mut logits = [3.0, 3.0];
+    let desc = CrossEntropyDesc::<f32>::new(1, 2).pass(Pass::Backward);
+    let plan = select(desc.target_kind(TargetKind::IndexU8));
+    plan.run(CrossEntropyArgs::in_place(&mut logits, &1_u8))
+        .unwrap();
+    let args = RescaleArgs::new(&mut logits, &8.0_f32).gradient_scale(&2.0);
+    select(RescaleDesc::new()).run(args).unwrap();
+    assert_eq!(logits, [2.0, -2.0]);
+}
+
+#[test]
+fn a_tuned_sku_is_a_candidate_and_can_be_pinned() {
+    let (host, any) = (Context::host().unwrap(), Preference::new());
+    let desc = CrossEntropyDesc::<f32>::new(1, 2);
+    let mut loss = 0.0_f32;
+    let args = CrossEntropyArgs::new(&[1.0, 2.0], &0_i64).loss(&mut loss);
+    let sku = host.tune(&desc, &any, args).unwrap();
+    assert!(host.candidates(&desc, &any).unwrap().contains(&sku));
+    let pinned = |name: &str| host.select_with(&desc, &Preference::new().sku(name));
+    assert_eq!(pinned(&sku).unwrap().sku(), sku);
+    assert_eq!(pinned("none").unwrap_err().status(), Status::UnknownSku);
+    assert_eq!(pinned("a\0b").unwrap_err().status(), Status::UnknownSku);
+
+    let short = CrossEntropyArgs::new(&[1.0], &0_i64).loss(&mut loss);
+    assert_eq!(
+        host.tune(&desc, &any, short).unwrap_err().status(),
+        Status::OutOfRange
+    );
+}
+
+#[test]
+fn threads_share_a_plan() {
+    let plan = &select(PointwiseDesc::<f64>::new(Loss::SmoothL1, 1, 1).beta(0.0));
+    std::thread::scope(|scope| {
+        for input in [1.0, 2.0, 3.0] {
+            scope.spawn(move || {
+                let mut loss = 0.0_f64;
+                plan.run(PointwiseArgs::new(&input, &0.0).loss(&mut loss))
+                    .unwrap();
+                assert_eq!(loss, input);
+            });
+        }
+    });
+}
+
+#[test]
+fn the_librarys_refusal_names_its_status_and_field() {
+    let host = Context::host().unwrap();
+    let error = host
+        .select(&CrossEntropyDesc::<f32>::new(1, 0))
+        .unwrap_err();
+    assert!(error
+        .to_string()
+        .starts_with("LOSSRT_STATUS_OUT_OF_RANGE: classes"));
+    assert!(host
+        .select(&CrossEntropyDesc::<f32>::new(usize::MAX, 2))
+        .is_err());
+    assert!(Context::cuda(device_count().unwrap() as i32).is_err());
+}
+
+#[test]
+fn a_wrong_type_or_a_device_pointer_is_refused() {
+    let plan = select(CrossEntropyDesc::<f32>::new(1, 2));
+    let (mut loss, mut narrow) = (0.0_f32, F16(0));
+    let mut message = |args: CrossEntropyArgs<'static, f32>| {
+        plan.run(args.loss(&mut loss))
+            .unwrap_err()
+            .message()
+            .to_owned()
+    };
+    assert_eq!(
+        message(CrossEntropyArgs::new(&[0.0; 2], &0_i32)),
+        "targets holds i32; the descriptor says i64"
+    );
+    let pointer = DeviceSlice::new(std::ptr::null_mut(), 2);
+    assert!(message(CrossEntropyArgs::new(pointer, &0_i64)).starts_with("logits is a DeviceSlice"));
+
+    let args = CrossEntropyArgs::new(&[0.0; 2], &0_i64).loss(&mut narrow);
+    assert_eq!(plan.run(args).unwrap_err().status(), Status::Inconsistent);
+}

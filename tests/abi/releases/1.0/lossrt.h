@@ -1,0 +1,549 @@
+/* lossrt: loss functions for CUDA GPUs and the host. This header is the whole ABI, and its manual.
+ *
+ * Describe a loss, select a plan, ask the plan what it needs and promises, and run it:
+ *
+ *   lossrt_context_create_cuda(0, &context);
+ *
+ *   lossrt_cross_entropy_desc_init(&desc, sizeof desc);
+ *   desc.rows = 8192;  desc.classes = 128256;  desc.dtype = LOSSRT_DTYPE_BF16;
+ *   desc.pass = LOSSRT_PASS_FUSED;
+ *   lossrt_cross_entropy_select(context, &desc, NULL, &plan);
+ *
+ *   lossrt_plan_info_init(&info, sizeof info);
+ *   lossrt_plan_get_info(plan, &info);
+ *
+ *   lossrt_cross_entropy_args_init(&args, sizeof args);
+ *   args.logits = ...;  args.targets = ...;  args.loss = ...;  args.gradient = ...;
+ *   lossrt_cross_entropy_run(plan, &args, workspace, info.workspace_bytes, stream);
+ *
+ * Structs. Each starts with its size and grows only at its end. Call its _init function first,
+ * for outputs too: it zeroes `size` bytes and sets the defaults. A struct from a newer header is
+ * accepted if the fields that this library does not know are zero. Enums travel as int32_t, flags
+ * are 0 or 1, and extents and strides count elements.
+ *
+ * Memory. Data pointers are in the context's memory: device memory for CUDA, ordinary memory for
+ * the host. Each is aligned to its element. "Real" below means float, or double when the inputs
+ * are f64.
+ *
+ * Threads. Contexts and plans are immutable. A plan may run on many threads and streams at once,
+ * each run with its own workspace. Handles may be destroyed in any order, also with work in flight.
+ * No call changes the thread's current CUDA context.
+ *
+ * `select` does all that is slow. `run` never allocates, loads, compiles or synchronises, needs no
+ * initialised workspace, and can be captured in a CUDA graph. A refused call has launched nothing
+ * and written nothing.
+ *
+ * Environment. LOSSRT_LOG=1 prints to stderr what `select` chose and why the others declined.
+ * LOSSRT_CACHE_DIR moves the cache of kernels compiled at run time (default
+ * $XDG_CACHE_HOME/lossrt, else ~/.cache/lossrt). LOSSRT_NVRTC names the NVRTC library to open.
+ */
+#ifndef LOSSRT_H
+#define LOSSRT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define LOSSRT_VERSION_MAJOR 1
+#define LOSSRT_VERSION_MINOR 0
+#define LOSSRT_VERSION_PATCH 0
+#define LOSSRT_VERSION \
+  (LOSSRT_VERSION_MAJOR * 10000 + LOSSRT_VERSION_MINOR * 100 + LOSSRT_VERSION_PATCH)
+
+#if defined(__GNUC__)
+#define LOSSRT_API __attribute__((visibility("default")))
+#else
+#define LOSSRT_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Status ---------------------------------------------------------------------------------- */
+
+typedef int32_t lossrt_status;
+enum lossrt_status_code {
+  LOSSRT_STATUS_OK = 0,
+  LOSSRT_STATUS_NULL_POINTER = 1,          /* a required handle, struct or buffer is null */
+  LOSSRT_STATUS_STRUCT_TOO_SMALL = 2,      /* `size` is below the struct's first release */
+  LOSSRT_STATUS_UNKNOWN_FIELD = 3,         /* a newer struct sets a field this library lacks */
+  LOSSRT_STATUS_UNKNOWN_ENUM = 4,          /* not one of the enum's values */
+  LOSSRT_STATUS_OUT_OF_RANGE = 5,          /* an extent, stride, flag or option */
+  LOSSRT_STATUS_INCONSISTENT = 6,          /* fields contradict each other, or the plan */
+  LOSSRT_STATUS_SIZE_OVERFLOW = 7,         /* a tensor would span 2^62 bytes or more */
+  LOSSRT_STATUS_MISALIGNED_POINTER = 8,    /* a buffer is not aligned to its element */
+  LOSSRT_STATUS_OVERLAPPING_BUFFERS = 9,   /* an output overlaps another buffer, or itself */
+  LOSSRT_STATUS_WORKSPACE_MISSING = 10,    /* the plan needs one and it is null */
+  LOSSRT_STATUS_WORKSPACE_TOO_SMALL = 11,  /* below lossrt_plan_info.workspace_bytes */
+  LOSSRT_STATUS_WORKSPACE_MISALIGNED = 12, /* see lossrt_plan_info.workspace_alignment */
+  LOSSRT_STATUS_WRONG_PLAN = 13,           /* the plan was selected for another descriptor type */
+  LOSSRT_STATUS_PREFERENCE_UNMET = 14,     /* no kernel can honour the preference */
+  LOSSRT_STATUS_UNKNOWN_SKU = 15,          /* the pinned name is misspelt or retired */
+  LOSSRT_STATUS_NO_DRIVER = 16,            /* libcuda.so.1 is absent or too old */
+  LOSSRT_STATUS_NO_DEVICE = 17,            /* no such GPU, or no current CUDA context */
+  LOSSRT_STATUS_UNSUPPORTED_DEVICE = 18,   /* the library holds no code for this GPU */
+  LOSSRT_STATUS_CUDA_ERROR = 19,           /* the driver failed; the message has its error */
+  LOSSRT_STATUS_OUT_OF_MEMORY = 20,
+  LOSSRT_STATUS_INTERNAL_ERROR = 21
+};
+
+/* The loaded library's LOSSRT_VERSION. It serves any header of the same major version and of the
+ * same or an earlier minor one. */
+LOSSRT_API int32_t lossrt_version(void);
+
+/* The status's name, such as "LOSSRT_STATUS_NULL_POINTER". Never null. */
+LOSSRT_API const char* lossrt_status_name(lossrt_status status);
+
+/* Why this thread's last failing call failed: the field, its value and what is allowed. Never
+ * null; valid until the thread's next failing call. */
+LOSSRT_API const char* lossrt_last_error(void);
+
+/* ---- Vocabulary ------------------------------------------------------------------------------ */
+
+enum lossrt_dtype {
+  LOSSRT_DTYPE_F16 = 1,
+  LOSSRT_DTYPE_BF16 = 2,
+  LOSSRT_DTYPE_F32 = 3,
+  LOSSRT_DTYPE_F64 = 4
+};
+
+enum lossrt_loss {
+  LOSSRT_LOSS_NONE = 0, /* a rescale plan */
+  LOSSRT_LOSS_CROSS_ENTROPY = 1,
+  LOSSRT_LOSS_SMOOTH_L1 = 2
+};
+
+enum lossrt_pass {
+  LOSSRT_PASS_FORWARD = 0,  /* the loss */
+  LOSSRT_PASS_BACKWARD = 1, /* the gradient; needs nothing saved from forward */
+  LOSSRT_PASS_FUSED = 2     /* both, from one read */
+};
+
+enum lossrt_reduction {
+  LOSSRT_REDUCTION_NONE = 0,
+  LOSSRT_REDUCTION_MEAN = 1,
+  LOSSRT_REDUCTION_SUM = 2
+};
+
+/* The type of the loss and of its upstream gradient. */
+enum lossrt_loss_type {
+  LOSSRT_LOSS_TYPE_REAL = 0, /* f32, or f64 for f64 inputs */
+  LOSSRT_LOSS_TYPE_INPUT = 1 /* the descriptor's dtype */
+};
+
+/* A mean whose divisor is 0. Its gradient is 0 either way. */
+enum lossrt_empty_mean { LOSSRT_EMPTY_MEAN_NAN = 0, LOSSRT_EMPTY_MEAN_ZERO = 1 };
+
+enum lossrt_backend { LOSSRT_BACKEND_HOST = 0, LOSSRT_BACKEND_CUDA = 1 };
+
+/* As an extent in a run's arguments: the descriptor's. */
+#define LOSSRT_AS_PLANNED (-1)
+
+/* A CUstream or cudaStream_t of the context's CUDA context. Null is its legacy default stream. The
+ * host back end ignores the stream and returns when the work is done. */
+typedef void* lossrt_stream;
+
+/* ---- Contexts: where plans run --------------------------------------------------------------- */
+
+typedef struct lossrt_context_s* lossrt_context;
+
+/* A GPU, through its primary CUDA context: the one that the CUDA runtime and PyTorch use. */
+LOSSRT_API lossrt_status lossrt_context_create_cuda(int32_t device, lossrt_context* context);
+
+/* A GPU, through a CUcontext that outlives all runs. Null means the thread's current one. */
+LOSSRT_API lossrt_status lossrt_context_create_from_cuda_context(void* cuda_context,
+                                                                 lossrt_context* context);
+
+/* A GPU, through the CUDA context that a stream belongs to. */
+LOSSRT_API lossrt_status lossrt_context_create_from_stream(lossrt_stream stream,
+                                                           lossrt_context* context);
+
+/* The CPU, on the calling thread. Needs no CUDA. */
+LOSSRT_API lossrt_status lossrt_context_create_host(lossrt_context* context);
+
+/* Null is allowed. */
+LOSSRT_API void lossrt_context_destroy(lossrt_context context);
+
+/* The number of GPUs: at least 1, or else NO_DRIVER or NO_DEVICE. */
+LOSSRT_API lossrt_status lossrt_device_count(int32_t* count);
+
+typedef struct lossrt_context_info {
+  uint64_t size;
+  const char* name;       /* the device's; valid while the context lives */
+  int32_t backend;        /* lossrt_backend. The rest is 0 on the host. */
+  int32_t device;         /* CUDA ordinal */
+  int32_t architecture;   /* compute capability: 90 for 9.0 */
+  int32_t driver_version; /* 13000 for CUDA 13.0 */
+  int32_t multiprocessors;
+  int32_t shared_bytes_per_block;
+} lossrt_context_info;
+
+LOSSRT_API void lossrt_context_info_init(lossrt_context_info* info, size_t size);
+LOSSRT_API lossrt_status lossrt_context_get_info(lossrt_context context, lossrt_context_info* info);
+
+/* ---- Plans: one kernel choice, with its needs and promises ----------------------------------- */
+
+typedef struct lossrt_plan_s* lossrt_plan;
+
+/* What `select` must respect: honoured or refused, never ignored. Null means the defaults. */
+typedef struct lossrt_preference {
+  uint64_t size;
+  /* Default: no cap. 0 always succeeds where nothing is summed over rows. */
+  uint64_t max_workspace_bytes;
+  /* Pins the SKU with this name, from a plan, a list of candidates or a tuning run. */
+  const char* sku;
+  /* Asks for lossrt_guarantee.batch_invariant. */
+  int32_t batch_invariant;
+  /* Permits `select` to compile a kernel for the exact options and class count with NVRTC. Where
+   * NVRTC is absent the precompiled kernel runs; lossrt_plan_info.origin says which. */
+  int32_t allow_compile;
+} lossrt_preference;
+
+LOSSRT_API void lossrt_preference_init(lossrt_preference* preference, size_t size);
+
+/* Where a plan's machine code came from. */
+enum lossrt_origin {
+  LOSSRT_ORIGIN_PRECOMPILED = 0, /* built into the library */
+  LOSSRT_ORIGIN_PTX = 1,         /* the library's PTX, translated by the driver */
+  LOSSRT_ORIGIN_COMPILED = 2     /* NVRTC, now or from its cache on disk */
+};
+
+typedef struct lossrt_plan_info {
+  uint64_t size;
+  /* The kernel SKU, such as "cross_entropy.fused.bf16.plain.wide_t256_c4.v1". It fixes the order
+   * of every sum. Valid for the life of the process. */
+  const char* sku;
+  uint64_t workspace_bytes;
+  uint64_t workspace_alignment;
+  /* A hash of the library's version, the descriptor, the SKU, its origin and the device's model:
+   * the same in every process, so results and plans can be cached by it. */
+  uint64_t fingerprint;
+  int32_t loss;         /* lossrt_loss */
+  int32_t pass;         /* lossrt_pass */
+  int32_t dtype;        /* lossrt_dtype */
+  int32_t backend;      /* lossrt_backend */
+  int32_t architecture; /* of the code that runs: 90 for sm_90; 0 on the host */
+  int32_t origin;       /* lossrt_origin */
+} lossrt_plan_info;
+
+LOSSRT_API void lossrt_plan_info_init(lossrt_plan_info* info, size_t size);
+LOSSRT_API lossrt_status lossrt_plan_get_info(lossrt_plan plan, lossrt_plan_info* info);
+
+/* The precision guarantee. Errors are against exact arithmetic on the stored inputs, for targets
+ * and class weights that are not negative, softcap <= 100, and finite differences of logits.
+ * docs/precision.md derives the bounds. For one row of a cross entropy, with
+ *   g    = upstream * gradient_scale * row_weight / divisor,
+ *   mass = sum(class_weight * q) + 2 * z_loss * |lse|,
+ * the error is at most
+ *   loss, z term:  loss_relative * |loss| + loss_absolute * |row_weight| * mass
+ *   lse, entropy:  loss_relative * |value| + loss_absolute + statistic_absolute
+ *   gradient:      gradient_relative * |element| + gradient_of_largest * the row's largest
+ *                  + gradient_absolute + gradient_underflow * terms
+ *                  + gradient_cancellation * terms, only with soft targets, smoothing, z-loss or an
+ *                    upstream gradient of lse or entropy
+ * where terms = logit_scale * (|g| * mass + |upstream_lse| + |upstream_entropy|). A pointwise loss
+ * has these bounds per element, with mass = 1 and terms = |g|. The bound of a sum or mean is the
+ * sum or mean of its terms' bounds. The loss is then rounded once, to its lossrt_loss_type. */
+typedef struct lossrt_guarantee {
+  uint64_t size;
+  int32_t arithmetic_dtype;  /* lossrt_dtype: within a row */
+  int32_t accumulator_dtype; /* lossrt_dtype: over rows */
+  /* The same library version, descriptor, SKU, extents, inputs, 16-byte alignment and GPU model
+   * give the same bits, on every run and in every process. Always 1. */
+  int32_t deterministic;
+  /* Among plans that promise this, for the same class count, layout, dtype and options, a row's
+   * outputs have the same bits whatever the number of rows, its position, its neighbours, strides
+   * and alignment, and the pass, given the same upstream gradient and divisor. */
+  int32_t batch_invariant;
+  double loss_relative;
+  double loss_absolute;
+  double statistic_absolute;
+  double gradient_relative;
+  double gradient_of_largest;
+  double gradient_absolute;
+  double gradient_underflow;
+  double gradient_cancellation;
+} lossrt_guarantee;
+
+LOSSRT_API void lossrt_guarantee_init(lossrt_guarantee* guarantee, size_t size);
+LOSSRT_API lossrt_status lossrt_plan_get_guarantee(lossrt_plan plan, lossrt_guarantee* guarantee);
+
+/* The launches of a run at the descriptor's extents, one a line, for people to read. The text is
+ * valid while the plan lives. */
+LOSSRT_API lossrt_status lossrt_plan_describe(lossrt_plan plan, const char** text);
+
+/* Null is allowed. Work in flight and captured graphs stay valid. */
+LOSSRT_API void lossrt_plan_destroy(lossrt_plan plan);
+
+/* ---- Cross entropy --------------------------------------------------------------------------- */
+
+/* For one row with logits x, C classes and target t (one-hot for an index):
+ *
+ *   z    = logit_scale * x;  then, with softcap,  z = softcap * tanh(z / softcap)
+ *   lse  = log(sum(exp(z)));  p = exp(z - lse);  entropy = -sum(p * log(p))
+ *   q    = (1 - label_smoothing) * t + label_smoothing / C
+ *   loss = row_weight * (sum(class_weight * q * (lse - z)) + z_loss * lse^2)
+ *
+ * A mean divides by the normalizer if there is one; else by the sum of class_weight[target] over
+ * the rows whose target is in range and not ignored, or by the number of rows for soft targets.
+ * docs/semantics.md lists the edge cases. */
+
+enum lossrt_target_kind {
+  LOSSRT_TARGET_INDEX_I64 = 0,
+  LOSSRT_TARGET_INDEX_I32 = 1,
+  LOSSRT_TARGET_INDEX_U8 = 2,
+  LOSSRT_TARGET_SOFT = 3 /* shaped, laid out and typed like the logits; never normalised */
+};
+
+/* What an index outside [0, classes), other than ignore_index, does to its row. */
+enum lossrt_invalid_target {
+  LOSSRT_INVALID_TARGET_REPORT = 0, /* as if ignored, but its loss is NaN */
+  LOSSRT_INVALID_TARGET_IGNORE = 1, /* as if it were ignore_index */
+  /* As if the largest logit were the target. Forward only; no class weights, smoothing or z-loss */
+  LOSSRT_INVALID_TARGET_TOP = 2
+};
+
+/* Which axis of the logits, soft targets and gradient has stride 1. */
+enum lossrt_layout {
+  LOSSRT_LAYOUT_CLASSES_LAST = 0,  /* [batches, rows, classes]: tokens, channels-last images */
+  LOSSRT_LAYOUT_CLASSES_MIDDLE = 1 /* [batches, classes, rows]: [N, C, H, W] with rows = H * W */
+};
+
+typedef struct lossrt_cross_entropy_desc {
+  uint64_t size;
+
+  int64_t batches; /* an outer axis with a stride of its own; default 1 */
+  int64_t rows;    /* in each batch */
+  int64_t classes; /* 1 to 2^31 - 1 */
+
+  /* 0 means dense. The contiguous axis takes 0 or 1; the other inner stride is at least the
+   * contiguous extent. Index targets are [batches, rows], and have no class stride. */
+  int64_t logits_batch_stride, logits_row_stride, logits_class_stride;
+  int64_t targets_batch_stride, targets_row_stride, targets_class_stride;
+  int64_t gradient_batch_stride, gradient_row_stride, gradient_class_stride;
+
+  int64_t ignore_index;   /* default -100; compared as 64 bits */
+  double label_smoothing; /* 0 to 1 */
+  double z_loss;          /* finite, not negative */
+  double softcap;         /* finite and positive, or 0 for none */
+  double logit_scale;     /* finite and positive; default 1 */
+
+  int32_t pass;           /* lossrt_pass; default forward */
+  int32_t dtype;          /* lossrt_dtype; default f32 */
+  int32_t target_kind;    /* lossrt_target_kind; default i64 */
+  int32_t layout;         /* lossrt_layout; default classes last */
+  int32_t reduction;      /* lossrt_reduction; default mean */
+  int32_t loss_type;      /* lossrt_loss_type; default real */
+  int32_t empty_mean;     /* lossrt_empty_mean; default NaN */
+  int32_t invalid_target; /* lossrt_invalid_target; default report */
+
+  /* The operands that change the choice of kernel or the workspace. */
+  int32_t has_normalizer;    /* a mean divides by the run's normalizer */
+  int32_t has_class_weights; /* every run passes class_weights */
+  int32_t has_entropy;       /* runs may pass entropy and upstream_entropy */
+  int32_t has_argmax;        /* runs may pass argmax */
+} lossrt_cross_entropy_desc;
+
+/* One run's buffers. "Per row" means dense [batches, rows]. What the plan's pass does not use must
+ * be null: forward takes no gradient, upstream or gradient_scale pointer, and backward writes only
+ * the gradient and invalid_count. No output may overlap another buffer, judged from first to last
+ * byte, except that the gradient may be the logits, with the same strides. An empty buffer may be
+ * null. */
+typedef struct lossrt_cross_entropy_args {
+  uint64_t size;
+
+  const void* logits;
+  const void* targets;
+  void* loss;     /* of loss_type: one value, or per row for reduction none */
+  void* gradient; /* of dtype */
+
+  /* Optional inputs. */
+  const void* upstream;         /* shaped and typed like the loss; 1 if null */
+  const void* class_weights;    /* Real [classes] */
+  const void* row_weights;      /* Real per row; 0 masks the row */
+  const void* upstream_lse;     /* Real per row; no weight, divisor or gradient scale applies */
+  const void* upstream_entropy; /* likewise */
+  const void* normalizer;       /* one Real; if null, normalizer_value */
+  const void* gradient_scale;   /* one Real that multiplies upstream, as gradient_scale_value does */
+
+  /* Optional outputs. An ignored or masked row gets 0, and -1 as its argmax. */
+  void* row_losses;       /* Real per row: the losses before reduction */
+  void* lse;              /* Real per row */
+  void* entropy;          /* Real per row */
+  void* z_terms;          /* Real per row: row_weight * z_loss * lse^2, a part of the row's loss */
+  int64_t* argmax;        /* per row; the lowest index wins a tie */
+  void* divisor;          /* one Real: what the mean was divided by */
+  int64_t* invalid_count; /* one counter, to which the run adds its out-of-range targets */
+
+  double normalizer_value;     /* for has_normalizer; default NaN, which means not given */
+  double gradient_scale_value; /* applied before the gradient is rounded; default 1 */
+
+  /* A plan serves any smaller shape and any strides, though it is tuned for the descriptor's.
+   * Extents default to LOSSRT_AS_PLANNED. A stride of 0 takes the descriptor's; where that is 0
+   * too, the tensor is dense at this run's extents. */
+  int64_t batches, rows, classes;
+  int64_t logits_batch_stride, logits_row_stride, logits_class_stride;
+  int64_t targets_batch_stride, targets_row_stride, targets_class_stride;
+  int64_t gradient_batch_stride, gradient_row_stride, gradient_class_stride;
+
+  int32_t accumulate_loss;    /* add to `loss` instead of overwriting it */
+  int32_t broadcast_upstream; /* for reduction none: `upstream` is one value for all rows */
+  /* Zero the gradient from `classes` to its row stride, in the last row too. Classes last only. */
+  int32_t zero_padding;
+  int32_t reserved; /* 0 */
+} lossrt_cross_entropy_args;
+
+LOSSRT_API void lossrt_cross_entropy_desc_init(lossrt_cross_entropy_desc* desc, size_t size);
+LOSSRT_API void lossrt_cross_entropy_args_init(lossrt_cross_entropy_args* args, size_t size);
+
+LOSSRT_API lossrt_status lossrt_cross_entropy_select(lossrt_context context,
+                                                     const lossrt_cross_entropy_desc* desc,
+                                                     const lossrt_preference* preference,
+                                                     lossrt_plan* plan);
+
+LOSSRT_API lossrt_status lossrt_cross_entropy_run(lossrt_plan plan,
+                                                  const lossrt_cross_entropy_args* args,
+                                                  void* workspace, size_t workspace_bytes,
+                                                  lossrt_stream stream);
+
+/* The descriptor that the plan was selected for. */
+LOSSRT_API lossrt_status lossrt_cross_entropy_get_desc(lossrt_plan plan,
+                                                       lossrt_cross_entropy_desc* desc);
+
+/* The SKUs that can serve the descriptor under the preference, select's choice first. Writes up to
+ * `capacity` names, valid for the life of the process, and sets `count` to the number there are.
+ * `skus` may be null if `capacity` is 0. */
+LOSSRT_API lossrt_status lossrt_cross_entropy_candidates(lossrt_context context,
+                                                         const lossrt_cross_entropy_desc* desc,
+                                                         const lossrt_preference* preference,
+                                                         const char** skus, size_t capacity,
+                                                         size_t* count);
+
+/* Times the candidates on the caller's buffers and names the fastest, for a preference to pin. It
+ * allocates its own workspace, synchronises with the stream and writes the outputs many times, so
+ * it refuses a gradient in place, accumulate_loss and invalid_count. */
+LOSSRT_API lossrt_status lossrt_cross_entropy_tune(lossrt_context context,
+                                                   const lossrt_cross_entropy_desc* desc,
+                                                   const lossrt_preference* preference,
+                                                   const lossrt_cross_entropy_args* args,
+                                                   lossrt_stream stream, const char** sku);
+
+/* ---- Pointwise losses ------------------------------------------------------------------------ */
+
+/* With d = input - target:
+ *
+ *   Smooth L1   0.5 * d^2 / beta where |d| < beta, else |d| - 0.5 * beta
+ *
+ * A mean divides by the normalizer if there is one, else by the number of elements. Fields and
+ * calls mean what they do for cross entropy. */
+
+typedef struct lossrt_pointwise_desc {
+  uint64_t size;
+
+  int64_t rows; /* default 1 */
+  int64_t columns;
+  /* 0 means dense; else at least `columns`. */
+  int64_t input_row_stride, targets_row_stride, gradient_row_stride;
+
+  double beta; /* Smooth L1: finite, not negative; default 1; 0 gives L1 */
+
+  int32_t loss;       /* lossrt_loss; default Smooth L1 */
+  int32_t pass;       /* lossrt_pass; default forward */
+  int32_t dtype;      /* lossrt_dtype; default f32 */
+  int32_t reduction;  /* lossrt_reduction; default mean */
+  int32_t loss_type;  /* lossrt_loss_type; default real */
+  int32_t empty_mean; /* lossrt_empty_mean; default NaN */
+  int32_t has_normalizer;
+  int32_t reserved; /* 0 */
+} lossrt_pointwise_desc;
+
+typedef struct lossrt_pointwise_args {
+  uint64_t size;
+
+  const void* input;
+  const void* targets; /* of dtype */
+  void* loss;          /* of loss_type: one value, or dense [rows, columns] for reduction none */
+  void* gradient;      /* of dtype; may be the input, with the same stride */
+
+  const void* upstream;       /* shaped and typed like the loss; 1 if null */
+  const void* normalizer;     /* one Real; if null, normalizer_value */
+  const void* gradient_scale; /* one Real */
+
+  double normalizer_value;     /* default NaN, which means not given */
+  double gradient_scale_value; /* default 1 */
+
+  int64_t rows, columns; /* default LOSSRT_AS_PLANNED */
+  int64_t input_row_stride, targets_row_stride, gradient_row_stride;
+
+  int32_t accumulate_loss;
+  int32_t broadcast_upstream;
+  int32_t zero_padding;
+  int32_t reserved; /* 0 */
+} lossrt_pointwise_args;
+
+LOSSRT_API void lossrt_pointwise_desc_init(lossrt_pointwise_desc* desc, size_t size);
+LOSSRT_API void lossrt_pointwise_args_init(lossrt_pointwise_args* args, size_t size);
+
+LOSSRT_API lossrt_status lossrt_pointwise_select(lossrt_context context,
+                                                 const lossrt_pointwise_desc* desc,
+                                                 const lossrt_preference* preference,
+                                                 lossrt_plan* plan);
+
+LOSSRT_API lossrt_status lossrt_pointwise_run(lossrt_plan plan, const lossrt_pointwise_args* args,
+                                              void* workspace, size_t workspace_bytes,
+                                              lossrt_stream stream);
+
+LOSSRT_API lossrt_status lossrt_pointwise_get_desc(lossrt_plan plan, lossrt_pointwise_desc* desc);
+
+LOSSRT_API lossrt_status lossrt_pointwise_candidates(lossrt_context context,
+                                                     const lossrt_pointwise_desc* desc,
+                                                     const lossrt_preference* preference,
+                                                     const char** skus, size_t capacity,
+                                                     size_t* count);
+
+LOSSRT_API lossrt_status lossrt_pointwise_tune(lossrt_context context,
+                                               const lossrt_pointwise_desc* desc,
+                                               const lossrt_preference* preference,
+                                               const lossrt_pointwise_args* args,
+                                               lossrt_stream stream, const char** sku);
+
+/* ---- Rescaling a gradient -------------------------------------------------------------------- */
+
+/* A fused pass writes the gradient before autograd knows the upstream gradient. This corrects it
+ * afterwards, in place: gradient *= upstream / gradient_scale. Where that factor is exactly 1 the
+ * kernel exits without touching the gradient, so the common case costs one launch and the host
+ * never waits. A gradient_scale of 0 leaves nothing to correct, and counts as a factor of 1. */
+
+typedef struct lossrt_rescale_desc {
+  uint64_t size;
+  int32_t dtype;     /* lossrt_dtype of the gradient; default f32 */
+  int32_t loss_type; /* lossrt_loss_type of `upstream`; default real */
+} lossrt_rescale_desc;
+
+typedef struct lossrt_rescale_args {
+  uint64_t size;
+
+  void* gradient;             /* [batches, rows, columns] */
+  const void* upstream;       /* one value */
+  const void* gradient_scale; /* one Real: what the fused pass was given; 1 if null */
+
+  int64_t batches, rows; /* default 1 */
+  int64_t columns;
+  int64_t gradient_batch_stride, gradient_row_stride; /* 0 means dense */
+} lossrt_rescale_args;
+
+LOSSRT_API void lossrt_rescale_desc_init(lossrt_rescale_desc* desc, size_t size);
+LOSSRT_API void lossrt_rescale_args_init(lossrt_rescale_args* args, size_t size);
+
+/* The plan serves every shape and needs no workspace. */
+LOSSRT_API lossrt_status lossrt_rescale_select(lossrt_context context,
+                                               const lossrt_rescale_desc* desc, lossrt_plan* plan);
+
+LOSSRT_API lossrt_status lossrt_rescale_run(lossrt_plan plan, const lossrt_rescale_args* args,
+                                            lossrt_stream stream);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* LOSSRT_H */
