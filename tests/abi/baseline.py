@@ -48,10 +48,14 @@ def _build_probe(header: Header, exported: list[str], baseline: Header, probe: P
 
     # Enums travel as int32_t, so no function's signature would show them.
     source += [f"enum {name} {name}_probe;" for name in header.enums]
-    source += [f"enum {name}_ {{ {name}_VALUE = {name} }} {name}_probe;" for name in header.constants]
+    source += [
+        f"enum {name}_ {{ {name}_VALUE = {name} }} {name}_probe;" for name in header.constants
+    ]
 
     script = probe.with_suffix(".map")
-    script.write_text("".join(f"{key} {{ {'; '.join(names)}; }};" for key, names in versions.items()))
+    script.write_text(
+        "".join(f"{key} {{ {'; '.join(names)}; }};" for key, names in versions.items())
+    )
     link = ["-shared", "-fPIC", f"-Wl,-soname,{soname}", f"-Wl,--version-script={script}"]
     command = [os.environ.get("CC", "cc"), "-g", "-w", *link, "-o", str(probe), "-xc", "-"]
     subprocess.run(command, input="\n".join(source), text=True, check=True)

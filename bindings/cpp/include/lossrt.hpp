@@ -104,6 +104,7 @@ struct Preference {
   Flag allow_compile = false;
 };
 
+// NOLINTBEGIN(bugprone-invalid-enum-default-initialization): the library fills these two.
 struct PlanInfo {
   using Abi = lossrt_plan_info;
   uint64_t size = sizeof(Abi);
@@ -135,6 +136,7 @@ struct Guarantee {
   double gradient_underflow = 0;
   double gradient_cancellation = 0;
 };
+// NOLINTEND(bugprone-invalid-enum-default-initialization)
 
 struct CrossEntropyDesc {
   using Abi = lossrt_cross_entropy_desc;
