@@ -364,7 +364,7 @@ typedef struct lossrt_cross_entropy_args {
   const void* upstream_lse;     /* Real per row; no weight, divisor or gradient scale applies */
   const void* upstream_entropy; /* likewise */
   const void* normalizer;       /* one Real; if null, normalizer_value */
-  const void* gradient_scale;   /* one Real that multiplies upstream, as gradient_scale_value does */
+  const void* gradient_scale; /* one Real that multiplies upstream, as gradient_scale_value does */
 
   /* Optional outputs. An ignored or masked row gets 0, and -1 as its argmax. */
   void* row_losses;       /* Real per row: the losses before reduction */
