@@ -105,6 +105,7 @@ TEST_P(Huge, ARowOfTheMostClassesWorksWithAndWithoutAWorkspace) {
     test.options.pass = LOSSRT_PASS_FUSED;
     test.options.reduction = LOSSRT_REDUCTION_NONE;
     test.preference.max_workspace_bytes = cap;
+    if (cap != 0) pin_walk(device(), test, "split");
     const tools::Plan plan = plan_for(device(), test);
     SCOPED_TRACE(tools::info_of(plan).sku);
     const tools::Buffer workspace(device(), tools::info_of(plan).workspace_bytes);

@@ -52,15 +52,15 @@ class Rows : public CrossEntropyCase {
   }
 
   Outputs forward() {
-    CrossEntropyCase test = *this;
+    CrossEntropyCase test = as_case();
     test.upstream = test.upstream_lse = test.upstream_entropy = {};
     test.gradient_scale.reset();
     return check(test, LOSSRT_PASS_FORWARD);
   }
   Outputs run() {
     forward();
-    check(*this, LOSSRT_PASS_BACKWARD);
-    return check(*this, LOSSRT_PASS_FUSED);
+    check(as_case(), LOSSRT_PASS_BACKWARD);
+    return check(as_case(), LOSSRT_PASS_FUSED);
   }
 
   [[nodiscard]] std::span<const double> gradient_of(const Outputs& outputs, int64_t row) const {
@@ -68,6 +68,8 @@ class Rows : public CrossEntropyCase {
   }
 
  private:
+  [[nodiscard]] const CrossEntropyCase& as_case() const { return *this; }
+
   void append(std::vector<double>& values, double first, double rest, double final) const {
     values.push_back(first);
     values.insert(values.end(), shape.columns - 2, rest);

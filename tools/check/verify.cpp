@@ -49,7 +49,7 @@ Verification verify(const tools::Device& device, uint64_t seed) {
   std::set<std::string_view> names;
   for (const Sku& sku : skus) names.insert(sku.name);
   return {.skus = names.size(),
-          .bounds = sweep(device, skus, {1500 * cores, 0, cores << 17}, seed, Promise::kBounds),
+          .bounds = sweep(device, skus, {3000 * cores, 0, cores << 17}, seed, Promise::kBounds),
           .determinism = sweep(device, skus, {1, 0, 1 << 17}, seed, Promise::kDeterminism),
           .batch_invariance = batch_invariance(device, seed)};
 }
