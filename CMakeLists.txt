@@ -11,6 +11,7 @@ option(LOSSRT_BUILD_TESTS "Build the tests, which need GoogleTest" OFF)
 option(LOSSRT_WERROR "Treat compiler warnings as errors" OFF)
 set(LOSSRT_CUDA_ARCHITECTURES "80;90;100;120" CACHE STRING
     "GPUs to compile cubins for; PTX is added for later ones")
+set(LOSSRT_PREBUILT_LIBRARY "" CACHE STRING "A liblossrt.so for the wheel to hold, if not a new one")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -26,12 +27,20 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${LOSSRT_WERROR}>:-Werror>)
 
+if(SKBUILD AND LOSSRT_PREBUILT_LIBRARY)
+  add_subdirectory(bindings/python)
+  return()
+endif()
+
 find_package(Threads REQUIRED)
 find_package(fmt 8 REQUIRED)
 include(cmake/CudaToolkit.cmake)
 include(cmake/Fatbin.cmake)
 
 add_subdirectory(src)
+if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(bindings/python)
+endif()
 if((LOSSRT_BUILD_TOOL OR LOSSRT_BUILD_TESTS) AND EXISTS ${PROJECT_SOURCE_DIR}/tools/CMakeLists.txt)
   add_subdirectory(tools)
 endif()

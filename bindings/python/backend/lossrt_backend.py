@@ -1,0 +1,58 @@
+"""The build backend: scikit-build-core, with NVIDIA's nvcc wheels where there is no toolkit."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from scikit_build_core import build
+from scikit_build_core.build import (
+    build_sdist,
+    get_requires_for_build_sdist,
+    prepare_metadata_for_build_wheel,
+)
+
+__all__ = [
+    "build_sdist",
+    "build_wheel",
+    "get_requires_for_build_sdist",
+    "get_requires_for_build_wheel",
+    "prepare_metadata_for_build_wheel",
+]
+
+Settings = dict[str, str | list[str]] | None
+
+
+def _needs_nvcc_wheels(settings: Settings) -> bool:
+    given = f"{settings} {os.environ.get('CMAKE_ARGS')}"
+    if any(
+        name in given for name in ("LOSSRT_PREBUILT_LIBRARY", "LOSSRT_NVCC", "CUDAToolkit_ROOT")
+    ):
+        return False
+    if os.environ.get("LOSSRT_CUDA_WHEELS") == "1":
+        return True
+    roots = [os.environ.get(name) for name in ("CUDAToolkit_ROOT", "CUDA_HOME", "CUDA_PATH")]
+    places = [f"{root}/bin/nvcc" for root in (*roots, "/usr/local/cuda") if root]
+    return not any(shutil.which(place) for place in ("nvcc", *places))
+
+
+def get_requires_for_build_wheel(config_settings: Settings = None) -> list[str]:
+    requirements = build.get_requires_for_build_wheel(config_settings)
+    if _needs_nvcc_wheels(config_settings):
+        lines = Path("scripts/cuda-requirements.txt").read_text().splitlines()
+        # The others serve the tests and the linter.
+        unneeded = ("#", "nvidia-cuda-nvrtc", "nvidia-curand")
+        requirements += [line for line in lines if line and not line.startswith(unneeded)]
+    return requirements
+
+
+def build_wheel(
+    wheel_directory: str, config_settings: Settings = None, metadata_directory: str | None = None
+) -> str:
+    if _needs_nvcc_wheels(config_settings):
+        for folder in sys.path:
+            nvcc = Path(folder, "nvidia/cu13/bin/nvcc")
+            if nvcc.is_file():
+                config_settings = {**(config_settings or {}), "cmake.define.LOSSRT_NVCC": str(nvcc)}
+                break
+    return build.build_wheel(wheel_directory, config_settings, metadata_directory)

@@ -1,0 +1,48 @@
+"""Where plans run."""
+
+from lossrt import _core
+from lossrt._vocabulary import Backend, decode
+
+
+def device_count() -> int:
+    """The number of GPUs. Raises Error, with the reason, if there is none."""
+    return _core.device_count()
+
+
+class Context:
+    """The host or a GPU. Make one with a class method."""
+
+    def __init__(self, handle: _core.Context) -> None:
+        info = decode(handle.info())
+        self._handle = handle
+        self.name: str = info["name"]
+        self.backend: Backend = info["backend"]
+        # The rest is 0 on the host.
+        self.device: int = info["device"]
+        self.architecture: int = info["architecture"]
+        self.driver_version: int = info["driver_version"]
+        self.multiprocessors: int = info["multiprocessors"]
+        self.shared_bytes_per_block: int = info["shared_bytes_per_block"]
+
+    @classmethod
+    def host(cls) -> "Context":
+        """The CPU, on the calling thread."""
+        return cls(_core.Context.host())
+
+    @classmethod
+    def cuda(cls, device: int = 0) -> "Context":
+        """A GPU, through the primary CUDA context that PyTorch and CuPy use too."""
+        return cls(_core.Context.cuda(device))
+
+    @classmethod
+    def from_stream(cls, stream: int) -> "Context":
+        """A GPU, through the CUDA context of the CUstream with this address."""
+        return cls(_core.Context.from_stream(stream))
+
+    @classmethod
+    def from_cuda_context(cls, cuda_context: int = 0) -> "Context":
+        """A GPU, through the CUcontext with this address; 0 means the thread's current one."""
+        return cls(_core.Context.from_cuda_context(cuda_context))
+
+    def __repr__(self) -> str:
+        return f"<lossrt.Context {self.name}>"

@@ -1,0 +1,65 @@
+"""The ABI's enums as words."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, get_args
+
+# Each lists its words in the order of their values in lossrt.h.
+Backend = Literal["host", "cuda"]
+Dtype = Literal["f16", "bf16", "f32", "f64"]
+EmptyMean = Literal["nan", "zero"]
+InvalidTarget = Literal["report", "ignore", "top"]
+Layout = Literal["classes_last", "classes_middle"]
+Loss = Literal["cross_entropy", "smooth_l1"]
+LossType = Literal["real", "input"]
+Origin = Literal["precompiled", "ptx", "compiled"]
+Pass = Literal["forward", "backward", "fused"]
+Reduction = Literal["none", "mean", "sum"]
+TargetKind = Literal["i64", "i32", "u8", "soft"]
+
+
+def _numbered(words: object, first: int = 0) -> dict[str, int]:
+    return {word: value for value, word in enumerate(get_args(words), first)}
+
+
+_ENUMS = {
+    "accumulator_dtype": _numbered(Dtype, 1),
+    "arithmetic_dtype": _numbered(Dtype, 1),
+    "backend": _numbered(Backend),
+    "dtype": _numbered(Dtype, 1),
+    "empty_mean": _numbered(EmptyMean),
+    "invalid_target": _numbered(InvalidTarget),
+    "layout": _numbered(Layout),
+    "loss": _numbered(Loss, 1),
+    "loss_type": _numbered(LossType),
+    "origin": _numbered(Origin),
+    "pass": _numbered(Pass),
+    "reduction": _numbered(Reduction),
+    "target_kind": _numbered(TargetKind),
+}
+
+
+def encode(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """A struct's fields, from the attributes of the dataclass that stands for it."""
+    fields = {name.rstrip("_"): value for name, value in attributes.items()}
+    for name in fields.keys() & _ENUMS.keys():
+        if fields[name] not in _ENUMS[name]:
+            words = ", ".join(map(repr, _ENUMS[name]))
+            raise ValueError(f"{name} is {fields[name]!r}; it must be one of {words}")
+        fields[name] = _ENUMS[name][fields[name]]
+    return fields
+
+
+def decode(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """A struct's fields with words for enums, or None for a value that has no word."""
+    attributes = dict(fields)
+    for name in fields.keys() & _ENUMS.keys():
+        attributes[name] = {value: word for word, value in _ENUMS[name].items()}.get(fields[name])
+    return attributes
+
+
+def real_dtype(dtype: Dtype) -> Dtype:
+    return "f64" if dtype == "f64" else "f32"
+
+
+def loss_dtype(dtype: Dtype, loss_type: LossType) -> Dtype:
+    return dtype if loss_type == "input" else real_dtype(dtype)

@@ -1,0 +1,74 @@
+"""What a loss tells the code that launches, differentiates and traces all of them."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from lossrt._plan import Descriptor, Preference
+from lossrt._vocabulary import Pass
+from lossrt.torch._forms import Form, real_dtype
+
+
+@dataclasses.dataclass
+class Arrangement:
+    """How a call maps onto the ABI. Keys are the names of the fields of the ABI's arguments."""
+
+    descriptor: Descriptor
+    #: Extents, strides and flags.
+    values: dict[str, Any]
+    #: The form that each buffer must have. An input that has another is copied.
+    forms: dict[str, Form]
+    preference: Preference | None = None
+    #: The outputs are written in the input's order, but promised to be contiguous.
+    reorders_outputs: bool = False
+
+    def add_reduction(self, given: dict[str, Form], loss: Form) -> None:
+        """The operands that every loss has."""
+        self.forms["loss"] = self.forms["upstream"] = loss
+        if (upstream := given.get("upstream")) and loss.shape:
+            require_shape("upstream", upstream, loss.shape)
+            if upstream.is_one_value() and upstream.dtype == loss.dtype and not upstream.negated:
+                self.forms["upstream"] = upstream
+                self.values["broadcast_upstream"] = True
+        for name in given.keys() & {"normalizer", "gradient_scale"}:
+            if math.prod(shape := given[name].shape) != 1:
+                raise ValueError(f"{name} has shape {tuple(shape)}; it must hold one value")
+            self.forms[name] = loss.packed(shape, real_dtype(loss.dtype))
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Loss:
+    #: Of its operator in torch.ops.lossrt.
+    name: str
+    #: A NamedTuple of str, int, float and bool.
+    options: type[Any]
+    #: The input, the targets, then the optional tensors.
+    operands: tuple[str, ...]
+    #: Each output, with the name of its upstream gradient.
+    outputs: dict[str, str]
+    #: From the options, the pass, whether the input may be overwritten, and the tensors given.
+    arrange: Callable[[Any, Pass, bool, dict[str, Form]], Arrangement]
+    #: Uninitialised outputs, for tracing.
+    empty_outputs: Callable[[Any, torch.Tensor], list[torch.Tensor]]
+    #: It is a function of input - target, so the target's gradient is the input's, negated.
+    differentiates_targets: bool = False
+
+    def inputs(self, pass_: Pass) -> tuple[str, ...]:
+        if pass_ == "backward":
+            return (*self.operands, *self.outputs.values())
+        return (*self.operands, "gradient_scale") if pass_ == "fused" else self.operands
+
+    def input_gradients(
+        self, gradient: torch.Tensor, needed: tuple[bool, ...]
+    ) -> tuple[torch.Tensor | None, ...]:
+        """One for each of `needed`, which starts with the input and the targets."""
+        first_two = (gradient if needed[0] else None, -gradient if needed[1] else None)
+        return first_two + (None,) * (len(needed) - 2)
+
+
+def require_shape(name: str, form: Form, shape: tuple[int, ...]) -> None:
+    if form.shape != shape:
+        raise ValueError(f"{name} has shape {tuple(form.shape)}; it must be {tuple(shape)}")

@@ -1,0 +1,115 @@
+"""PyTorch's own samples of the two operators, and its checkers of gradients and operators."""
+
+import functools
+
+import pytest
+import torch
+from oracle import exact, problem
+from torch.nn import functional as F
+from torch.testing import assert_close
+
+import lossrt.torch
+
+NAMES = ["cross_entropy", "smooth_l1_loss"]
+DTYPES = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
+
+
+def samples(name, device, dtype):
+    # This takes seconds, so only the processes that run these tests import it.
+    from torch.testing._internal.common_methods_invocations import op_db
+
+    (info,) = (info for info in op_db if info.name == f"nn.functional.{name}")
+    found = list(info.sample_inputs(device, dtype, requires_grad=True))
+    assert len(found) >= 8
+    for sample in found:
+        (target,) = sample.args
+        # A soft target's gradient is not offered.
+        yield sample.input, target.detach() if name == "cross_entropy" else target, sample.kwargs
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_samples_match_float64_pytorch_in_every_dtype(name, device):
+    for dtype in DTYPES:
+        for input, target, options in samples(name, device, dtype):
+            exact_options = {k: exact(v) if torch.is_tensor(v) else v for k, v in options.items()}
+            result = getattr(lossrt.torch, name)(input, target, **options)
+            expected = getattr(F, name)(exact(input), exact(target), **exact_options)
+            assert_close(result, expected.to(dtype))
+
+            leaves = [tensor for tensor in (input, target) if tensor.requires_grad]
+            upstream = torch.rand_like(result)
+            assert_close(
+                torch.autograd.grad(result, leaves, upstream),
+                torch.autograd.grad(expected, leaves, upstream.double()),
+            )
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_samples_pass_gradcheck(name, device):
+    for input, target, options in samples(name, device, torch.float64):
+        function = functools.partial(getattr(lossrt.torch, name), **options)
+        assert torch.autograd.gradcheck(function, (input, target), check_batched_grad=True)
+
+
+def test_every_option_at_once_passes_gradcheck(device):
+    logits, targets = problem(device, (4, 5), torch.float64)
+    weight, row_weights = torch.rand(5, device=device), torch.rand(4, device=device)
+    options = {"label_smoothing": 0.1, "z_loss": 0.01, "softcap": 4.0, "logit_scale": 0.7}
+    assert torch.autograd.gradcheck(
+        lambda x: lossrt.torch.cross_entropy(
+            x, targets, weight, row_weights=row_weights, **options
+        ),
+        logits,
+    )
+    assert torch.autograd.gradcheck(
+        lambda x: lossrt.torch.token_logprobs(x, targets, return_entropy=True, softcap=4.0), logits
+    )
+
+
+class Recorder(torch.utils._python_dispatch.TorchDispatchMode):
+    """Collects the calls of lossrt's operators."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __torch_dispatch__(self, operator, types, arguments=(), keywords=None):
+        if operator.namespace == "lossrt":
+            self.calls.append((operator, arguments))
+        return operator(*arguments, **(keywords or {}))
+
+
+def images(x):
+    return x.contiguous(memory_format=torch.channels_last)
+
+
+CALLS = {
+    "mean": lambda x, t: lossrt.torch.cross_entropy(x, t, label_smoothing=0.1),
+    "channels last": lambda x, t: lossrt.torch.cross_entropy(images(x), t, reduction="none"),
+    "permuted": lambda x, t: lossrt.torch.cross_entropy(x.mT, t.mT, reduction="none"),
+    "soft": lambda x, t: lossrt.torch.cross_entropy(x, x.detach().softmax(1), normalizer=3),
+    "entropy": lambda x, t: sum(
+        lossrt.torch.token_logprobs(x.movedim(1, -1), t, return_entropy=True)
+    ),
+    "smooth l1": lambda x, t: lossrt.torch.smooth_l1_loss(images(x), x.flip(0), reduction="none"),
+}
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_operators_pass_opcheck(call, device):
+    logits, targets = problem(device, (2, 5, 3, 4))
+    with Recorder() as recorder:
+        CALLS[call](logits, targets).sum().backward()
+    (forward, forward_arguments), (backward, backward_arguments) = recorder.calls
+
+    def leaves(arguments, differentiate):
+        return [
+            each.detach().requires_grad_(differentiate and each.requires_grad)
+            if torch.is_tensor(each)
+            else each
+            for each in arguments
+        ]
+
+    assert any(each.requires_grad for each in leaves(forward_arguments, True)[:1])
+    torch.library.opcheck(forward, tuple(leaves(forward_arguments, True)))
+    torch.library.opcheck(backward, tuple(leaves(backward_arguments, False)))

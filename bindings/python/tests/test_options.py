@@ -1,0 +1,223 @@
+"""The signatures, the options beyond PyTorch's, and bad arguments."""
+
+import functools
+import inspect
+import math
+
+import oracle
+import pytest
+import torch
+from oracle import assert_agrees, problem
+from torch.nn import functional as F
+from torch.testing import assert_close
+
+import lossrt
+from lossrt.torch import (
+    CrossEntropyLoss,
+    SmoothL1Loss,
+    cross_entropy,
+    smooth_l1_loss,
+    token_logprobs,
+)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (cross_entropy, F.cross_entropy),
+        (smooth_l1_loss, F.smooth_l1_loss),
+        (CrossEntropyLoss, torch.nn.CrossEntropyLoss),
+        (SmoothL1Loss, torch.nn.SmoothL1Loss),
+    ],
+)
+def test_positional_parameters_are_pytorchs(ours, theirs):
+    def positional(function):
+        parameters = inspect.signature(function).parameters.values()
+        return [(p.name, p.default) for p in parameters if p.kind != p.KEYWORD_ONLY]
+
+    assert positional(ours) == positional(theirs)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"softcap": 2.0}, {"logit_scale": 0.3}, {"z_loss": 0.01}, {"label_smoothing": 0.2}],
+    ids=str,
+)
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32], ids=str)
+def test_options_follow_their_formulas(options, dtype, device):
+    assert_agrees(
+        functools.partial(cross_entropy, **options),
+        lambda *x: oracle.cross_entropy(*x, **options).mean(),
+        *problem(device, (9, 3001), dtype),
+    )
+
+
+@pytest.mark.parametrize("as_tensor", [False, True])
+def test_a_normalizer_is_the_divisor_and_row_weights_are_not(as_tensor, device):
+    logits, targets = problem(device)
+    weights = torch.rand(len(logits), device=device)
+    normalizer = torch.tensor(17, device=device) if as_tensor else 17
+    assert_agrees(
+        lambda x: cross_entropy(x, targets, row_weights=weights, normalizer=normalizer),
+        lambda x: (oracle.cross_entropy(x, targets) * weights).sum() / 17,
+        logits,
+    )
+    assert_agrees(
+        functools.partial(smooth_l1_loss, normalizer=normalizer),
+        lambda *x: F.smooth_l1_loss(*x, reduction="sum") / 17,
+        logits,
+        torch.randn_like(logits),
+    )
+
+
+def test_bf16_logits_can_give_an_unrounded_loss(device):
+    loss, _ = assert_agrees(
+        functools.partial(cross_entropy, loss_dtype=torch.float32),
+        F.cross_entropy,
+        *problem(device, dtype=torch.bfloat16),
+    )
+    assert loss.dtype == torch.float32
+
+
+@pytest.mark.parametrize("reduction", ["mean", "none"])
+@pytest.mark.parametrize("shift", [True, 2, 9])
+@pytest.mark.parametrize("shape", [(5, 11), (3, 5, 11), (2, 3, 5, 11)])
+def test_shift_scores_later_tokens(shape, shift, reduction, device):
+    logits = torch.randn(shape, device=device)
+    tokens = torch.randint(11, shape[:-1], device=device)
+    tokens[..., 3] = -100
+
+    def sliced(x, t):
+        x = x[..., :-shift, :].movedim(-1, 1)
+        return F.cross_entropy(x, t[..., shift:], reduction=reduction)
+
+    ours = functools.partial(cross_entropy, shift=shift, reduction=reduction)
+    _, gradient = assert_agrees(ours, sliced, logits, tokens)
+    assert gradient.is_contiguous()
+    assert not gradient[..., -shift:, :].any()
+
+
+def test_token_logprobs_and_entropy_are_differentiable_and_masked(device):
+    logits = torch.randn(3, 6, 50, device=device).bfloat16()
+    tokens = torch.randint(50, (3, 6), device=device)
+    mask = torch.rand(3, 6, device=device) < 0.7
+
+    def ours(x):
+        options = {"shift": 1, "mask": mask, "logit_scale": 1.25}
+        return torch.stack(token_logprobs(x, tokens, return_entropy=True, **options))
+
+    def theirs(x):
+        all_logprobs = (1.25 * x[:, :-1]).log_softmax(-1)
+        chosen = all_logprobs.gather(-1, tokens[:, 1:, None])[..., 0]
+        return torch.stack([chosen, -(all_logprobs.exp() * all_logprobs).sum(-1)]) * mask[:, 1:]
+
+    assert assert_agrees(ours, theirs, logits)[0].dtype == torch.float32
+    assert_agrees(
+        lambda x: token_logprobs(x, tokens),
+        lambda x: x.log_softmax(-1).gather(-1, tokens[..., None])[..., 0],
+        logits,
+    )
+
+
+def test_a_batch_invariant_row_has_the_same_bits_alone(device):
+    logits, tokens = problem(device, (300, 40000), torch.bfloat16)
+    together = token_logprobs(logits, tokens, batch_invariant=True)
+    assert torch.equal(
+        token_logprobs(logits[7:8], tokens[7:8], batch_invariant=True), together[7:8]
+    )
+
+
+def test_a_kernel_compiled_on_request_is_right(device, tmp_path, monkeypatch):
+    monkeypatch.setenv("LOSSRT_CACHE_DIR", str(tmp_path))
+    options = {"softcap": 5.0, "label_smoothing": 0.1}
+    logits, targets = problem(device, (8, 777))
+    assert_close(
+        cross_entropy(logits, targets, allow_compile=True, **options),
+        oracle.cross_entropy(logits.double(), targets, **options).mean().float(),
+    )
+    assert any(tmp_path.iterdir()) == (device == "cuda")
+
+
+def test_an_index_out_of_range_gives_nan_or_is_ignored(device):
+    logits, targets = problem(device)
+    targets[0] = 11
+    assert math.isnan(cross_entropy(logits, targets).item())
+    expected = F.cross_entropy(logits[1:], targets[1:])
+    assert_close(cross_entropy(logits, targets, invalid_target="ignore"), expected)
+
+
+def test_a_mean_of_nothing_is_nan_or_zero(device):
+    logits, targets = problem(device)
+    targets.fill_(-100)
+    assert math.isnan(cross_entropy(logits, targets).item())
+    assert cross_entropy(logits, targets, empty_mean="zero").item() == 0
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.uint8], ids=str)
+def test_narrow_indices_are_accepted(dtype, device):
+    assert_agrees(
+        lambda x, t: cross_entropy(x, t.to(dtype)), F.cross_entropy, *problem(device, (3, 7, 5))
+    )
+
+
+def test_mixed_types_are_promoted_and_shapes_broadcast(device):
+    input, _ = problem(device, dtype=torch.bfloat16)
+    target = torch.rand(input.shape, device=device)
+    assert assert_agrees(cross_entropy, F.cross_entropy, input, target)[0].dtype == torch.float32
+    with pytest.warns(UserWarning, match="broadcast"):
+        assert_agrees(smooth_l1_loss, F.smooth_l1_loss, input[0], target)
+
+
+def test_modules_and_legacy_arguments_match_pytorchs(device):
+    logits, targets = problem(device)
+    settings = {"ignore_index": 3, "reduction": "sum", "label_smoothing": 0.1}
+    weight = torch.rand(11)
+    ours, theirs = (
+        CrossEntropyLoss(weight, **settings),
+        torch.nn.CrossEntropyLoss(weight, **settings),
+    )
+    assert_agrees(ours.to(device), theirs.to(device, torch.float64), logits, targets)
+    other = torch.randn_like(logits)
+    assert_agrees(SmoothL1Loss(beta=0.5), torch.nn.SmoothL1Loss(beta=0.5), logits, other)
+    with pytest.warns(UserWarning, match="deprecated"):
+        assert cross_entropy(logits, targets, reduce=False).shape == targets.shape
+
+
+def test_modules_pass_every_option_on(monkeypatch):
+    for module, function in ((CrossEntropyLoss, cross_entropy), (SmoothL1Loss, smooth_l1_loss)):
+        monkeypatch.setattr(f"lossrt.torch._modules.{function.__name__}", lambda *_, **given: given)
+        options = {name: object() for name in inspect.getfullargspec(function).kwonlyargs}
+        per_step = {
+            name: options[name] for name in inspect.getfullargspec(module.forward).kwonlyargs
+        }
+        fixed = {name: value for name, value in options.items() if name not in per_step}
+        assert module(**fixed)(None, None, **per_step).items() >= options.items()
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda x, t: cross_entropy(x, t[1:]), ValueError, r"shape \(5,\); it must be \(6,\)"),
+        (lambda x, t: cross_entropy(x, t.float()), ValueError, "target of probabilities"),
+        (lambda x, t: cross_entropy(x, t.short()), TypeError, "int64, int32 or uint8"),
+        (lambda x, t: cross_entropy(x.long(), t), TypeError, "the input is torch.int64"),
+        (lambda x, t: cross_entropy(x[0, 0], t), ValueError, "axis of classes"),
+        (lambda x, t: cross_entropy(x, t, x[0, 1:]), ValueError, "class_weights has shape"),
+        (lambda x, t: cross_entropy(x, t, row_weights=x), ValueError, "row_weights has shape"),
+        (lambda x, t: cross_entropy(x, t, normalizer=t), ValueError, "one value"),
+        (lambda x, t: cross_entropy(x, t.to("meta")), RuntimeError, "targets is on meta"),
+        (lambda x, t: cross_entropy(x, x, ignore_index=1), ValueError, "ignore_index needs"),
+        (lambda x, t: cross_entropy(x, t, reduction="max"), ValueError, "reduction is 'max'"),
+        (lambda x, t: cross_entropy(x, t, label_smoothing=2), lossrt.Error, "label_smoothing"),
+        (lambda x, t: cross_entropy(x, t, loss_dtype=torch.half), ValueError, "loss_dtype"),
+        (lambda x, t: cross_entropy(x, t, shift=-1), ValueError, "shift is -1"),
+        (lambda x, t: cross_entropy(x, x, shift=1), TypeError, "class indices"),
+        (lambda x, t: cross_entropy(x, t, gradient_scale=x[0, 0]), ValueError, "in_forward"),
+        (lambda x, t: token_logprobs(x.T, t), ValueError, "classes last"),
+        (lambda x, t: smooth_l1_loss(x, x, beta=-1), lossrt.Error, "beta"),
+    ],
+)
+def test_bad_arguments_get_a_clear_error(call, error, message, device):
+    logits, targets = problem(device)
+    with pytest.raises(error, match=message):
+        call(logits.detach(), targets)

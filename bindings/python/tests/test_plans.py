@@ -1,0 +1,250 @@
+"""The plan API on DLPack arrays of NumPy, CuPy and PyTorch."""
+
+import dataclasses
+import importlib.metadata
+import importlib.resources
+import re
+import runpy
+import subprocess
+import sys
+import typing
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+from torch.nn import functional as F
+
+import lossrt
+from lossrt import _vocabulary
+
+BINDING = Path(__file__).parents[1]
+HEADER = (BINDING.parents[1] / "include/lossrt.h").read_text()
+
+
+class Library(typing.NamedTuple):
+    context: lossrt.Context
+    array: typing.Callable  # from NumPy
+    numpy: typing.Callable
+
+    def zeros(self, shape=(), dtype=np.float32):
+        return self.array(np.zeros(shape, dtype))
+
+    def run(self, descriptor, **arguments):
+        plan = descriptor.select(self.context)
+        plan.run(workspace=self.zeros(plan.workspace_bytes, np.uint8), **arguments)
+
+
+@pytest.fixture(params=["numpy", "torch cpu", "torch cuda", "cupy"])
+def library(request):
+    if request.param == "numpy":
+        return Library(lossrt.Context.host(), np.array, np.asarray)
+    if request.param == "torch cpu":
+        return Library(lossrt.Context.host(), torch.tensor, torch.Tensor.numpy)
+    request.getfixturevalue("gpu")
+    if request.param == "cupy":
+        cupy = pytest.importorskip("cupy")
+        return Library(lossrt.Context.cuda(), cupy.asarray, cupy.asnumpy)
+    return Library(
+        lossrt.Context.cuda(), lambda x: torch.tensor(x, device="cuda"), lambda x: x.cpu().numpy()
+    )
+
+
+def normal(*shape):
+    return np.random.default_rng(shape).normal(size=shape).astype(np.float32)
+
+
+def expected(function, input, targets, **options):
+    leaf = torch.tensor(input, dtype=torch.float64, requires_grad=True)
+    loss = function(leaf, torch.tensor(targets), **options)
+    return loss.detach().numpy(), torch.autograd.grad(loss.sum(), leaf)[0].numpy()
+
+
+def assert_near(result, wanted):
+    assert_allclose(result, wanted, rtol=2e-5, atol=1e-6)
+
+
+def test_a_plan_runs_on_a_smaller_strided_array_in_place(library):
+    values, targets = normal(5, 12), np.arange(5)
+    padded, loss = library.array(values), library.zeros()
+    lse, argmax = library.zeros(5), library.zeros(5, np.int64)
+    library.run(
+        lossrt.CrossEntropy(rows=8, classes=16, pass_="fused", has_argmax=True),
+        logits=padded[:, :9],
+        gradient=padded[:, :9],
+        targets=library.array(targets),
+        loss=loss,
+        lse=lse,
+        argmax=argmax,
+        gradient_scale=2,
+    )
+    wanted_loss, wanted_gradient = expected(F.cross_entropy, values[:, :9], targets)
+    assert_near(library.numpy(loss), wanted_loss)
+    assert_near(library.numpy(padded), np.hstack([2 * wanted_gradient, values[:, 9:]]))
+    assert_near(library.numpy(lse), np.log(np.exp(values[:, :9]).sum(1)))
+    assert (library.numpy(argmax) == values[:, :9].argmax(1)).all()
+
+
+def test_images_have_their_classes_in_the_middle(library):
+    values, targets = normal(2, 4, 6), np.arange(12).reshape(2, 6) % 4
+    loss = library.zeros((2, 6))
+    library.run(
+        lossrt.CrossEntropy(
+            batches=2, rows=6, classes=4, layout="classes_middle", reduction="none"
+        ),
+        logits=library.array(values),
+        targets=library.array(targets),
+        loss=loss,
+    )
+    assert_near(
+        library.numpy(loss), expected(F.cross_entropy, values, targets, reduction="none")[0]
+    )
+
+
+def test_a_smooth_l1_gradient_can_be_rescaled(library):
+    values, targets = normal(2, 3, 7)
+    loss, gradient = library.zeros(), library.zeros((3, 7))
+    library.run(
+        lossrt.Pointwise(rows=3, columns=7, beta=0.5, pass_="fused", has_normalizer=True),
+        input=library.array(values),
+        targets=library.array(targets),
+        loss=loss,
+        gradient=gradient,
+        normalizer=library.array(np.float32([21])),
+    )
+    library.run(lossrt.Rescale(), gradient=gradient, upstream=library.array(np.float32([3])))
+    wanted = expected(F.smooth_l1_loss, values, targets.astype(np.float64), beta=0.5)
+    assert_near(library.numpy(loss), wanted[0])
+    assert_near(library.numpy(gradient), 3 * wanted[1])
+
+
+def test_bf16_tensors_run_on_a_given_stream(device):
+    context = lossrt.Context.cuda() if device == "cuda" else lossrt.Context.host()
+    stream = torch.cuda.Stream() if device == "cuda" else None
+    plan = lossrt.CrossEntropy(rows=4, classes=9, dtype="bf16").select(context)
+    logits, targets = torch.randn(4, 9, device=device).bfloat16(), torch.arange(4, device=device)
+    loss = torch.zeros((), device=device)
+    workspace = torch.empty(plan.workspace_bytes, dtype=torch.uint8, device=device)
+    address = stream.cuda_stream if stream else 0
+    plan.run(logits=logits, targets=targets, loss=loss, workspace=workspace, stream=address)
+    if stream:
+        stream.synchronize()
+    torch.testing.assert_close(loss, F.cross_entropy(logits.float(), targets))
+
+
+def test_a_tuned_sku_is_a_candidate_and_can_be_pinned(library):
+    descriptor = lossrt.CrossEntropy(rows=4, classes=9)
+    candidates = descriptor.candidates(library.context)
+    assert descriptor.select(library.context).sku == candidates[0]
+    arrays = {"logits": library.array(normal(4, 9)), "targets": library.array(np.arange(4))}
+    sku = descriptor.tune(library.context, loss=library.zeros(), **arrays)
+    assert sku in candidates
+    plan = descriptor.select(library.context, lossrt.Preference(sku=sku))
+    assert (plan.sku, plan.origin) == (sku, "precompiled")
+    assert plan.describe()
+    assert plan.guarantee.deterministic is True
+    assert plan.guarantee.arithmetic_dtype == "f32"
+    assert 0 < plan.guarantee.loss_relative <= 2e-5
+
+
+def test_threads_share_a_plan():
+    plan = lossrt.Pointwise(columns=100_000).select(lossrt.Context.host())
+
+    def loss_of(value):
+        loss, zeros = np.zeros((), np.float32), np.zeros(100_000, np.float32)
+        plan.run(input=zeros + value, targets=zeros, loss=loss)
+        return float(loss)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(loss_of, range(1, 17))) == [value - 0.5 for value in range(1, 17)]
+
+
+def read_only(array):
+    array.flags.writeable = False
+    return array
+
+
+class ArrayOnGpu:
+    def __dlpack__(self):
+        raise AssertionError("the device is checked first")
+
+    def __dlpack_device__(self):
+        return 2, 0
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "message"),
+    [
+        ({"logits": None}, TypeError, "needs the argument logits"),
+        ({"logits": [1.0]}, TypeError, "no DLPack array"),
+        ({"logits": ArrayOnGpu()}, ValueError, "not in the memory"),
+        ({"logits": np.zeros((4, 9))}, TypeError, "holds f64; this plan needs f32"),
+        ({"logits": normal(4, 18)[:, ::2]}, ValueError, "the last must be 1"),
+        ({"logits": normal(4, 9)[::-1]}, ValueError, "must be positive"),
+        ({"logits": np.broadcast_to(normal(9), (4, 9))}, ValueError, "must be positive"),
+        ({"logits": normal(1, 1, 4, 9)}, ValueError, "3 axes at most"),
+        ({"logits": normal(4, 10)}, lossrt.Error, "classes"),
+        ({"targets": np.arange(3)}, ValueError, r"must be \(4,\)"),
+        ({"loss": None}, lossrt.Error, "loss is null"),
+        ({"loss": normal(2)}, ValueError, "one value"),
+        ({"loss": read_only(normal(1))}, ValueError, "read-only"),
+        ({"lse": normal(3)}, ValueError, r"must be \(4,\)"),
+        ({"lse": normal(8)[::2]}, ValueError, "contiguous"),
+        ({"gradient": normal(4, 9)}, lossrt.Error, "pass is forward"),
+        ({"normalizer": "many"}, TypeError, "must be a number"),
+        ({"labels": np.arange(4)}, TypeError, "no argument named labels"),
+    ],
+)
+def test_a_bad_run_is_refused_and_writes_nothing(change, error, message):
+    plan = lossrt.CrossEntropy(rows=4, classes=9).select(lossrt.Context.host())
+    loss = np.full((), 7, np.float32)
+    good = {"logits": read_only(normal(4, 9)), "targets": np.arange(4), "loss": loss}
+    with pytest.raises(error, match=message):
+        plan.run(**(good | change))
+    assert loss == 7
+    plan.run(**good)
+    assert loss != 7
+
+
+def test_a_refused_selection_names_its_status_and_field():
+    descriptor, host = lossrt.CrossEntropy(rows=4, classes=9), lossrt.Context.host()
+    with pytest.raises(lossrt.Error, match="classes is 0") as refusal:
+        dataclasses.replace(descriptor, classes=0).select(host)
+    assert refusal.value.status == "LOSSRT_STATUS_OUT_OF_RANGE"
+    with pytest.raises(lossrt.Error) as refusal:
+        descriptor.select(host, lossrt.Preference(sku="x" + "é" * 300))
+    assert refusal.value.status == "LOSSRT_STATUS_UNKNOWN_SKU"
+    with pytest.raises(TypeError, match="rows is 4.5"):
+        dataclasses.replace(descriptor, rows=4.5).select(host)
+    with pytest.raises(ValueError, match="dtype is 'f8'"):
+        dataclasses.replace(descriptor, dtype="f8").select(host)
+    with pytest.raises(lossrt.Error):
+        lossrt.Context.cuda(1000)
+
+
+@pytest.mark.parametrize("field", _vocabulary._ENUMS)
+def test_words_have_the_headers_values(field):
+    enum = "dtype" if field.endswith("dtype") else field
+    body = re.search(rf"enum lossrt_{enum} \{{(.*?)\}}", HEADER, re.DOTALL)[1]
+    names = {int(value): name.lower() for name, value in re.findall(r"(LOSSRT\w+) = (\d+)", body)}
+    words = {value: word for word, value in _vocabulary._ENUMS[field].items()}
+    assert names.keys() - words.keys() == ({0} if field == "loss" else set())
+    assert all(names[value].endswith(f"_{word}") for value, word in words.items())
+
+
+def test_the_package_is_typed_holds_its_library_and_needs_no_pytorch():
+    assert lossrt.__version__ == importlib.metadata.version("lossrt")
+    assert (importlib.resources.files("lossrt") / "py.typed").is_file()
+    script = "import lossrt, sys; print('torch' in sys.modules, open('/proc/self/maps').read())"
+    output = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert output.startswith("False")
+    assert str(Path(lossrt.__file__).resolve().with_name("liblossrt.so.1")) in output
+
+
+@pytest.mark.parametrize("example", ["softmax_classifier.py", "language_model.py"])
+def test_an_examples_loss_falls(example, capsys):
+    runpy.run_path(str(BINDING / "examples" / example), run_name="__main__")
+    losses = [float(loss) for loss in re.findall(r"loss (\S+)", capsys.readouterr().out)]
+    assert losses[-1] < losses[0] / 2

@@ -1,0 +1,90 @@
+"""What only a GPU has: streams, graphs, synchronisation and several devices."""
+
+import pytest
+import torch
+from oracle import assert_agrees, problem
+from torch.nn import functional as F
+from torch.testing import assert_close
+
+from lossrt.torch import cross_entropy, smooth_l1_loss, token_logprobs
+
+# Long enough for the host to run far ahead of the GPU.
+DELAY_CYCLES = 4_000_000_000
+
+
+def step(logits, tokens):
+    """A loss through every route, and its gradient."""
+    leaf = logits.detach().requires_grad_()
+    scale = torch.full((), 4.0, device=logits.device)
+    early = {"gradient_in_forward": True, "overwrite_logits": True, "gradient_scale": scale}
+    logprobs, entropy = token_logprobs(leaf, tokens, return_entropy=True)
+    loss = (
+        cross_entropy(leaf, tokens, shift=1)
+        + cross_entropy(leaf + 1, tokens, shift=1, normalizer=100, **early)
+        + smooth_l1_loss(logprobs, entropy)
+    )
+    return loss.detach(), torch.autograd.grad(loss, leaf)[0]
+
+
+def batch(device, classes=1000):
+    logits = torch.randn(4, 64, classes, device=device)
+    return logits, torch.randint(classes, (4, 64), device=device)
+
+
+def test_work_is_queued_on_the_current_stream_and_never_waited_for(gpu):
+    logits, tokens = batch(gpu)
+    expected = step(logits, tokens)
+    late = torch.zeros_like(logits)
+    stream = torch.cuda.Stream()
+    with torch.cuda.stream(stream):
+        stream.wait_stream(torch.cuda.default_stream())
+        step(late, tokens)  # fills this stream's pool of memory
+        torch.cuda.synchronize()
+        torch.cuda._sleep(DELAY_CYCLES)
+        awake = stream.record_event()
+        late.copy_(logits)
+        result = step(late, tokens)
+        assert not awake.query()
+    stream.synchronize()
+    assert_close(result, expected, rtol=0, atol=0)
+
+
+def test_pytorch_sees_no_synchronisation_even_on_first_use(gpu):
+    logits, tokens = batch(gpu, classes=1001)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        result = step(logits, tokens)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert_close(tuple(each.cpu() for each in result), step(logits.cpu(), tokens.cpu()))
+
+
+@pytest.mark.parametrize("captured_classes", [1000, 1002], ids=["warm", "selected in capture"])
+def test_a_graph_replays_on_new_values(captured_classes, gpu):
+    side = torch.cuda.Stream()
+    with torch.cuda.stream(side):
+        step(*batch(gpu))
+    logits, tokens = batch(gpu, captured_classes)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = step(logits, tokens)
+    for _ in range(2):
+        logits.normal_()
+        tokens.random_(captured_classes)
+        graph.replay()
+        assert_close(result, step(logits, tokens), rtol=0, atol=0)
+
+
+def test_the_gradient_in_place_allocates_under_a_hundredth_of_the_logits(gpu):
+    logits, targets = problem(gpu, (512, 32000), torch.bfloat16)
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    cross_entropy(logits, targets, gradient_in_forward=True, overwrite_logits=True).backward()
+    assert torch.cuda.max_memory_allocated() - before < logits.nbytes / 100
+
+
+def test_the_tensors_device_is_used_and_the_current_one_kept(gpu):
+    if torch.cuda.device_count() < 2:
+        pytest.skip("one GPU")
+    assert_agrees(cross_entropy, F.cross_entropy, *problem("cuda:1"))
+    assert torch.cuda.current_device() == 0

@@ -1,0 +1,70 @@
+"""torch.compile and the other tools that look at operators."""
+
+import pytest
+import torch
+from oracle import assert_agrees, problem
+from torch.nn import functional as F
+from torch.testing import assert_close
+
+from lossrt.torch import CrossEntropyLoss, cross_entropy, smooth_l1_loss, token_logprobs
+
+
+@pytest.fixture(autouse=True)
+def _fresh_compiler():
+    yield
+    torch.compiler.reset()
+
+
+def everything(logits, tokens):
+    logprobs, entropy = token_logprobs(logits, tokens, return_entropy=True, mask=tokens > 1)
+    return (
+        cross_entropy(logits, tokens, shift=1, label_smoothing=0.1, normalizer=7)
+        + cross_entropy(
+            logits + 1, tokens, shift=1, overwrite_logits=True, gradient_in_forward=True
+        )
+        + smooth_l1_loss(logprobs, entropy, beta=0.5)
+    )
+
+
+def test_every_function_compiles_to_one_graph_for_all_shapes(device):
+    compiled = torch.compile(everything, fullgraph=True, dynamic=True, backend="aot_eager")
+    for shape, stance in (((3, 5, 11), "default"), ((4, 7, 13), "fail_on_recompile")):
+        logits = torch.randn(shape, device=device)
+        tokens = torch.randint(11, shape[:-1], device=device)
+        with torch.compiler.set_stance(stance):
+            assert_agrees(compiled, everything, logits, tokens)
+
+
+def test_inductor_compiles_a_module_on_channels_last_logits(device):
+    logits, targets = problem(device, (2, 5, 3, 4))
+    logits = logits.contiguous(memory_format=torch.channels_last)
+    compiled = torch.compile(CrossEntropyLoss(), fullgraph=True)
+    _, gradient = assert_agrees(compiled, F.cross_entropy, logits, targets)
+    assert gradient.stride() == logits.stride()
+
+
+def test_autocast_holds_inside_a_compiled_graph(device):
+    logits, targets = problem(device, dtype=torch.bfloat16)
+    compiled = torch.compile(cross_entropy, fullgraph=True, backend="aot_eager")
+    under_autocast = torch.autocast(device, torch.bfloat16)(compiled)
+    assert assert_agrees(under_autocast, F.cross_entropy, logits, targets)[0].dtype == torch.float32
+
+
+def test_an_exported_program_runs(device):
+    logits, targets = problem(device)
+    program = torch.export.export(CrossEntropyLoss(), (logits.detach(), targets))
+    assert "lossrt.cross_entropy" in str(program.graph)
+    assert_close(program.module()(2 * logits, targets), F.cross_entropy(2 * logits, targets))
+
+
+def test_vmap_maps_over_problems(device):
+    logits, targets = torch.randn(3, 4, 5, device=device), torch.randint(5, (3, 4), device=device)
+    assert_close(
+        torch.vmap(cross_entropy)(logits, targets), torch.vmap(F.cross_entropy)(logits, targets)
+    )
+
+
+def test_meta_tensors_give_shapes_and_types():
+    logits, targets = problem("meta", (2, 5, 3), torch.bfloat16)
+    loss = cross_entropy(logits, targets, reduction="none", loss_dtype=torch.float32)
+    assert (loss.shape, loss.dtype, loss.is_meta) == ((2, 3), torch.float32, True)
