@@ -36,7 +36,6 @@ def contenders() -> dict[str, Loss]:
         print(f"Liger is left out: {error}")
     else:
         losses["Liger"] = LigerCrossEntropyLoss()
-        losses["Liger, in_place"] = LigerCrossEntropyLoss(in_place=True)
     return losses
 
 
@@ -101,8 +100,8 @@ def compare(
             f"| {name} | {forward[name]:.1f} | {both[name]:.1f} "
             f"| {both['PyTorch'] / both[name]:.2f} | {peak_bytes(step) / logits.nbytes:.2%} |"
         )
-    if liger := [time_us for name, time_us in both.items() if name.startswith("Liger")]:
-        print(f'\nLiger\'s best time over "{IN_PLACE}": {min(liger) / both[IN_PLACE]:.2f}')
+    if "Liger" in both:
+        print(f"\nLiger takes {both['Liger'] / both[IN_PLACE]:.2f} times as long as {IN_PLACE}.")
 
 
 def main() -> None:

@@ -6,13 +6,18 @@ from torch.testing import assert_close
 
 
 def problem(device, shape=(6, 11), dtype=torch.float32):
-    """Logits that require a gradient, and class indices."""
-    logits = (3 * torch.randn(shape, device=device)).to(dtype).requires_grad_()
-    return logits, torch.randint(shape[1], (shape[0], *shape[2:]), device=device)
+    """Logits that require a gradient, and class indices: the same on every device."""
+    logits = (3 * torch.randn(shape)).to(device, dtype).requires_grad_()
+    return logits, torch.randint(shape[1], (shape[0], *shape[2:])).to(device)
 
 
 def exact(tensor):
     return tensor.double() if tensor.is_floating_point() else tensor
+
+
+def on_host(function):
+    """One expectation for odd strides and empty shapes, whatever the device."""
+    return lambda *tensors: function(*(each.cpu() for each in tensors)).to(tensors[0].device)
 
 
 def cross_entropy(logits, targets, *, softcap=None, logit_scale=1, z_loss=0, **options):
@@ -27,7 +32,7 @@ def cross_entropy(logits, targets, *, softcap=None, logit_scale=1, z_loss=0, **o
 def assert_agrees(ours, theirs, input, *others):
     """In value and in the input's gradient, with `theirs` in float64."""
     leaf = input.detach().requires_grad_()
-    exact_leaf = input.detach().double().requires_grad_()
+    exact_leaf = input.detach().double().contiguous().requires_grad_()
     expected = theirs(exact_leaf, *map(exact, others))
     result = ours(leaf, *others)
     assert_close(result, expected.to(result.dtype), equal_nan=True)

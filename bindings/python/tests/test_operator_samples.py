@@ -19,12 +19,19 @@ def samples(name, device, dtype):
     from torch.testing._internal.common_methods_invocations import op_db
 
     (info,) = (info for info in op_db if info.name == f"nn.functional.{name}")
-    found = list(info.sample_inputs(device, dtype, requires_grad=True))
+    found = list(info.sample_inputs("cpu", dtype, requires_grad=True))
     assert len(found) >= 8
+
+    def moved(value):
+        if not torch.is_tensor(value):
+            return value
+        return value.detach().to(device).requires_grad_(value.requires_grad)
+
     for sample in found:
-        (target,) = sample.args
+        input, target = moved(sample.input), moved(*sample.args)
+        options = {key: moved(value) for key, value in sample.kwargs.items()}
         # A soft target's gradient is not offered.
-        yield sample.input, target.detach() if name == "cross_entropy" else target, sample.kwargs
+        yield input, target.detach() if name == "cross_entropy" else target, options
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -7,7 +7,7 @@ import math
 import oracle
 import pytest
 import torch
-from oracle import assert_agrees, problem
+from oracle import assert_agrees, on_host, problem
 from torch.nn import functional as F
 from torch.testing import assert_close
 
@@ -92,7 +92,7 @@ def test_shift_scores_later_tokens(shape, shift, reduction, device):
         return F.cross_entropy(x, t[..., shift:], reduction=reduction)
 
     ours = functools.partial(cross_entropy, shift=shift, reduction=reduction)
-    _, gradient = assert_agrees(ours, sliced, logits, tokens)
+    _, gradient = assert_agrees(ours, on_host(sliced), logits, tokens)
     assert gradient.is_contiguous()
     assert not gradient[..., -shift:, :].any()
 

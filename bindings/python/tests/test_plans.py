@@ -216,7 +216,7 @@ def test_a_refused_selection_names_its_status_and_field():
     with pytest.raises(lossrt.Error) as refusal:
         descriptor.select(host, lossrt.Preference(sku="x" + "é" * 300))
     assert refusal.value.status == "LOSSRT_STATUS_UNKNOWN_SKU"
-    with pytest.raises(TypeError, match="rows is 4.5"):
+    with pytest.raises(TypeError, match=r"rows is 4\.5"):
         dataclasses.replace(descriptor, rows=4.5).select(host)
     with pytest.raises(ValueError, match="dtype is 'f8'"):
         dataclasses.replace(descriptor, dtype="f8").select(host)

@@ -6,7 +6,7 @@ import random
 
 import pytest
 import torch
-from oracle import assert_agrees, problem
+from oracle import assert_agrees, on_host, problem
 from torch.nn import functional as F
 
 import lossrt.torch
@@ -66,7 +66,7 @@ def test_cross_entropy_takes_any_strides(route, device):
         reduction = generator.choice(["mean", "sum"] if early else ["mean", "none"])
         assert_agrees(
             functools.partial(lossrt.torch.cross_entropy, reduction=reduction, **routes),
-            functools.partial(F.cross_entropy, reduction=reduction),
+            on_host(functools.partial(F.cross_entropy, reduction=reduction)),
             logits,
             targets,
             weight,
@@ -167,7 +167,7 @@ def test_empty_tensors_give_what_pytorch_gives(device):
                 functools.partial(getattr(module, name), reduction=reduction)
                 for module in (lossrt.torch, F)
             )
-            assert_agrees(ours, theirs, logits, other)
+            assert_agrees(ours, on_host(theirs), logits, other)
 
 
 def test_many_batch_sizes_share_few_plans_and_the_caches_are_bounded(device):

@@ -1,18 +1,22 @@
 """Takes the cheapest route that is right: a bare launch, an autograd function, or an operator."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch._C import _are_functorch_transforms_active as _has_transforms
+from torch._C import _is_tracing as _is_jit_tracing
+from torch._C import _len_torch_dispatch_stack as _dispatch_modes
 from torch.autograd import forward_ad
+from torch.compiler import is_compiling
 
 from lossrt.torch._forms import real_dtype
 from lossrt.torch._launch import launch, rescale
 from lossrt.torch._loss import Loss
 from lossrt.torch._operators import define_operators
 
-_ORDINARY_TYPES = (type(None), Tensor, torch.nn.Parameter)
+_ORDINARY_TYPES = (Tensor, torch.nn.Parameter)
 
 
 class Schedule(NamedTuple):
@@ -28,12 +32,8 @@ _IN_BACKWARD = Schedule()
 
 def _is_observed() -> bool:
     """Whether something traces or transforms operators, and would miss a bare launch."""
-    return (
-        torch.compiler.is_compiling()
-        or torch._C._len_torch_dispatch_stack() > 0
-        or torch._C._are_functorch_transforms_active()
-        or torch._C._is_tracing()
-    )
+    # Dynamo takes the first as a constant, and so never meets the others.
+    return bool(is_compiling() or _dispatch_modes() or _has_transforms() or _is_jit_tracing())
 
 
 def _has_memory(upstream: Tensor) -> bool:
@@ -53,32 +53,29 @@ class Differentiable:
         self.operators = define_operators(loss)
 
     def apply(
-        self, options: Any, tensors: tuple[Any, ...], schedule: Schedule = _IN_BACKWARD
+        self, options: tuple[Any, ...], tensors: tuple[Any, ...], schedule: Schedule = _IN_BACKWARD
     ) -> Sequence[Tensor]:
         ordinary = not (_is_observed() or tensors[0].is_meta)
-        requires_grad = False
-        for tensor in tensors:
+        last_variable = -1
+        for position, tensor in enumerate(tensors):
             if tensor is not None:
-                ordinary = ordinary and type(tensor) in _ORDINARY_TYPES
-                requires_grad = requires_grad or tensor.requires_grad
+                if type(tensor) not in _ORDINARY_TYPES:
+                    ordinary = False
+                if tensor.requires_grad:
+                    last_variable = position
         if forward_ad._current_level >= 0:
             self._refuse_tangents(tensors)
 
-        if requires_grad and torch.is_grad_enabled():
-            self._refuse_gradients_of_constants(tensors)
+        if last_variable >= 0 and torch.is_grad_enabled():
+            if last_variable > (1 if self.loss.differentiates_targets else 0):
+                name = self.loss.operands[last_variable]
+                raise NotImplementedError(f"lossrt has no gradient for {name}; detach it")
             if ordinary:
-                outputs: Sequence[Tensor] = _Function.apply(self, options, schedule, *tensors)
-                return outputs
+                return _record((self, options, schedule, tensors), tensors[0], tensors[1])
         elif ordinary:
             return launch(self.loss, "forward", False, options, tensors)
         result = self.operators.forward(*tensors, *options)
         return (result,) if len(self.loss.outputs) == 1 else tuple(result)
-
-    def _refuse_gradients_of_constants(self, tensors: tuple[Any, ...]) -> None:
-        for position in range(2 if self.loss.differentiates_targets else 1, len(tensors)):
-            if tensors[position] is not None and tensors[position].requires_grad:
-                name = self.loss.operands[position]
-                raise NotImplementedError(f"lossrt has no gradient for {name}; detach it")
 
     def _refuse_tangents(self, tensors: tuple[Any, ...]) -> None:
         for tensor in tensors:
@@ -87,34 +84,31 @@ class Differentiable:
 
 
 class _Function(torch.autograd.Function):
+    """Autograd spends time on every argument, so it sees only the two that may get a gradient."""
+
     @staticmethod
-    def forward(
-        ctx: Any, owner: Differentiable, options: Any, schedule: Schedule, *tensors: Any
-    ) -> tuple[Tensor, ...]:
-        overwrite, in_forward, scale = schedule
-        ctx.call = owner, options, overwrite
-        ctx.gradient = None
-        ctx.overwritten = overwrite and in_forward
+    def forward(ctx: Any, call: Any, input: Tensor, targets: Tensor) -> tuple[Tensor, ...]:
+        owner, options, (overwrite, in_forward, scale), tensors = call
         if not in_forward:
+            ctx.state = owner, options, overwrite, None, True
             ctx.save_for_backward(None, *tensors)
             return tuple(launch(owner.loss, "forward", False, options, tensors))
 
         if scale is not None:
-            scale = scale.detach().resolve_neg().to(real_dtype(tensors[0].dtype))
-        *outputs, ctx.gradient = launch(owner.loss, "fused", overwrite, options, (*tensors, scale))
+            scale = scale.detach().resolve_neg().to(real_dtype(input.dtype))
+        *outputs, gradient = launch(owner.loss, "fused", overwrite, options, (*tensors, scale))
+        ctx.state = owner, options, overwrite, gradient, not overwrite
         # Saving makes autograd notice later writes. Intact operands also serve a second backward.
-        ctx.save_for_backward(scale, *((ctx.gradient,) if overwrite else tensors))
+        ctx.save_for_backward(scale, *((gradient,) if overwrite else tensors))
         return tuple(outputs)
 
     @staticmethod
     def backward(ctx: Any, *upstreams: Tensor) -> tuple[Tensor | None, ...]:
-        owner, options, overwrite = ctx.call
-        ordinary = not (_is_observed() or torch.is_grad_enabled()) and all(
-            map(_has_memory, upstreams)
-        )
-        # Without this reference, autograd can make it the input's .grad instead of a copy.
-        gradient, ctx.gradient = ctx.gradient, None
-        if ctx.overwritten and (gradient is None or not ordinary):
+        owner, options, overwrite, gradient, input_is_intact = ctx.state
+        ordinary = not (_is_observed() or torch.is_grad_enabled())
+        for upstream in upstreams:
+            ordinary = ordinary and _has_memory(upstream)
+        if not (input_is_intact or (ordinary and gradient is not None)):
             raise RuntimeError(
                 "overwrite_logits has replaced the logits with their gradient, which allows one "
                 "backward pass, neither traced nor batched nor with create_graph"
@@ -122,10 +116,16 @@ class _Function(torch.autograd.Function):
         scale, *tensors = ctx.saved_tensors
         if not ordinary:
             gradient = owner.operators.backward(*tensors, *upstreams, *options)
-        elif gradient is not None:
-            rescale(gradient, upstreams[0], scale)
-            gradient = gradient.detach()
-        else:
-            ctx.overwritten = overwrite
+        elif gradient is None:
             (gradient,) = launch(owner.loss, "backward", overwrite, options, (*tensors, *upstreams))
-        return (None, None, None, *owner.loss.input_gradients(gradient, ctx.needs_input_grad[3:]))
+        else:
+            rescale(gradient, upstreams[0], scale)
+            # Autograd copies a gradient that others refer to, before it makes it a leaf's .grad.
+            gradient = gradient.detach()
+        ctx.state = owner, options, overwrite, None, not (overwrite and ordinary)
+        _, of_input, of_targets = ctx.needs_input_grad
+        return None, gradient if of_input else None, -gradient if of_targets else None
+
+
+# Function.apply only adds support for functorch's transforms, which never come this way.
+_record: Callable[..., tuple[Tensor, ...]] = super(torch.autograd.Function, _Function).apply  # type: ignore[misc]

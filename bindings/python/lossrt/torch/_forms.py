@@ -1,8 +1,9 @@
 """Folds a tensor's axes into the few strided ones that the ABI has."""
 
+import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -44,8 +45,10 @@ class Form(NamedTuple):
     device: torch.device
     negated: bool = False  # a lazy view, whose memory holds the opposite values
 
-    def empty(self) -> torch.Tensor:
-        return torch.empty_strided(self.shape, self.strides, dtype=self.dtype, device=self.device)
+    def allocator(self) -> Callable[[], torch.Tensor]:
+        return functools.partial(
+            torch.empty_strided, self.shape, self.strides, dtype=self.dtype, device=self.device
+        )
 
     def serves_as(self, other: "Form") -> bool:
         axes = zip(self.shape, self.strides, other.strides, strict=True)

@@ -127,7 +127,8 @@ def cross_entropy(
         input, target = _promoted(input, target)
     if normalizer is not None:
         normalizer = _as_tensor(normalizer, input)
-    options = _cross_entropy.Options(
+    # The fields of _cross_entropy.Options, which takes half a microsecond to construct.
+    options = (
         reduction,
         _has_real_loss(input, loss_dtype),
         ignore_index,
@@ -137,7 +138,7 @@ def cross_entropy(
         logit_scale,
         empty_mean,
         invalid_target,
-        False,
+        False,  # has_entropy
         batch_invariant,
         allow_compile,
     )

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -23,12 +23,11 @@ MOST_JOBS = 1024
 @dataclasses.dataclass(frozen=True, slots=True)
 class _Job:
     prepared: "_core._PreparedRun"
-    device: torch.device
     gpu: int | None
-    workspace_bytes: int
-    #: The inputs that cannot be used as they are, by position.
-    copies: tuple[tuple[int, Form], ...]
-    outputs: tuple[Form, ...]
+    allocate_workspace: Callable[[], Tensor] | None
+    #: For the inputs that cannot be used as they are, by position.
+    copies: tuple[tuple[int, Callable[[], Tensor]], ...]
+    allocate_outputs: tuple[Callable[[], Tensor], ...]
     gradient_in_place: bool
     reorders_outputs: bool
 
@@ -43,7 +42,11 @@ def select(device: torch.device, descriptor: Descriptor, preference: Preference 
 
 @functools.lru_cache(MOST_JOBS)
 def prepare(
-    loss: Loss, pass_: Pass, overwrite: bool, options: Any, *forms: tuple[Any, ...] | None
+    loss: Loss,
+    pass_: Pass,
+    overwrite: bool,
+    options: tuple[Any, ...],
+    *forms: tuple[Any, ...] | None,
 ) -> _Job:
     names = loss.inputs(pass_)
     given = {name: Form(*form) for name, form in zip(names, forms, strict=True) if form}
@@ -52,12 +55,12 @@ def prepare(
         if form.device != device:
             raise RuntimeError(f"{name} is on {form.device}, but the input is on {device}")
 
-    arrangement = loss.arrange(options, pass_, overwrite, given)
+    arrangement = loss.arrange(loss.options(*options), pass_, overwrite, given)
     needed = arrangement.forms
     for name, form in given.items():
         require_shape(name, form, needed[name].shape)
     copies = {
-        names.index(name): needed[name]
+        names.index(name): needed[name].allocator()
         for name, form in given.items()
         if not form.serves_as(needed[name])
     }
@@ -67,55 +70,53 @@ def prepare(
     in_place = bool(gradient) and (overwrite or 0 in copies)
 
     plan = select(device, arrangement.descriptor, arrangement.preference)
+    workspace = Form((plan.workspace_bytes,), (1,), torch.uint8, device)
     return _Job(
         plan._prepare(arrangement.values, [*given, *outputs, *gradient], plan.workspace_bytes),
-        device,
         device.index if device.type == "cuda" else None,
-        plan.workspace_bytes,
+        workspace.allocator() if plan.workspace_bytes else None,
         tuple(copies.items()),
-        tuple(needed[name] for name in (outputs if in_place else outputs + gradient)),
+        tuple(needed[name].allocator() for name in (outputs if in_place else outputs + gradient)),
         in_place,
         arrangement.reorders_outputs and bool(outputs),
     )
 
 
 def launch(
-    loss: Loss, pass_: Pass, overwrite: bool, options: Any, tensors: Sequence[Any]
+    loss: Loss, pass_: Pass, overwrite: bool, options: tuple[Any, ...], tensors: Sequence[Any]
 ) -> list[Tensor]:
     """The loss's outputs unless the pass is backward, then the gradient unless it is forward.
 
     `tensors` follows Loss.inputs, with None for those not given.
     """
-    job = prepare(
-        loss,
-        pass_,
-        overwrite,
-        options,
-        *[
-            None
-            if each is None
-            else (each.shape, each.stride(), each.dtype, each.device, each.is_neg())
-            for each in tensors
-        ],
-    )
+    key: list[Any] = [loss, pass_, overwrite, options]
+    for each in tensors:
+        if each is None:
+            key.append(None)
+        else:
+            key.append((each.shape, each.stride(), each.dtype, each.device, each.is_neg()))
+    job = prepare(*key)
+
     if job.copies:
         tensors = list(tensors)
-        for position, form in job.copies:
-            tensors[position] = form.empty().copy_(tensors[position].detach())
-    results = [form.empty() for form in job.outputs]
+        for position, allocate in job.copies:
+            tensors[position] = allocate().copy_(tensors[position].detach())
+    results = []
+    for allocate in job.allocate_outputs:
+        results.append(allocate())
     if job.gradient_in_place:
         results.append(tensors[0].detach())
         torch.autograd.graph.increment_version(tensors[0])
-    addresses = [each.data_ptr() for each in (*tensors, *results) if each is not None]
 
     # The caching allocator hands memory out again only on the same stream, or within the same
     # graph, so the workspace and the copies may be dropped before the kernels have run.
-    workspace_address = 0
-    if job.workspace_bytes:
-        workspace = torch.empty(job.workspace_bytes, dtype=torch.uint8, device=job.device)
-        workspace_address = workspace.data_ptr()
+    workspace = job.allocate_workspace and job.allocate_workspace()
     stream = 0 if job.gpu is None else torch._C._cuda_getCurrentRawStream(job.gpu)
-    job.prepared.run(stream, workspace_address, addresses)
+    job.prepared.run(
+        stream,
+        0 if workspace is None else workspace.data_ptr(),
+        [each.data_ptr() for each in (*tensors, *results) if each is not None],
+    )
 
     if job.reorders_outputs:
         count = len(loss.outputs)

@@ -61,13 +61,6 @@ class Loss:
             return (*self.operands, *self.outputs.values())
         return (*self.operands, "gradient_scale") if pass_ == "fused" else self.operands
 
-    def input_gradients(
-        self, gradient: torch.Tensor, needed: tuple[bool, ...]
-    ) -> tuple[torch.Tensor | None, ...]:
-        """One for each of `needed`, which starts with the input and the targets."""
-        first_two = (gradient if needed[0] else None, -gradient if needed[1] else None)
-        return first_two + (None,) * (len(needed) - 2)
-
 
 def require_shape(name: str, form: Form, shape: tuple[int, ...]) -> None:
     if form.shape != shape:

@@ -39,15 +39,16 @@ def _refuse_second_order(ctx: Any, upstream: Tensor) -> None:
 def define_operators(loss: Loss) -> Operators:
     first_option = -len(loss.options._fields)
 
-    def options_in(arguments: tuple[Any, ...]) -> Any:
-        return loss.options(*arguments[first_option:])
-
     def run_forward(*arguments: Any) -> Any:
-        tensors = arguments[:first_option]
-        return _returned(launch(loss, "forward", False, options_in(arguments), tensors))
+        tensors, options = arguments[:first_option], arguments[first_option:]
+        return _returned(launch(loss, "forward", False, options, tensors))
+
+    def fake_forward(*arguments: Any) -> Any:
+        return _returned(loss.empty_outputs(loss.options(*arguments[first_option:]), arguments[0]))
 
     def run_backward(*arguments: Any) -> Tensor:
-        return launch(loss, "backward", False, options_in(arguments), arguments[:first_option])[0]
+        tensors, options = arguments[:first_option], arguments[first_option:]
+        return launch(loss, "backward", False, options, tensors)[0]
 
     def save(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         ctx.save_for_backward(*inputs[:first_option])
@@ -55,15 +56,15 @@ def define_operators(loss: Loss) -> Operators:
 
     def differentiate(ctx: Any, *upstreams: Tensor) -> tuple[Tensor | None, ...]:
         gradient = backward(*ctx.saved_tensors, *upstreams, *ctx.options)
-        return loss.input_gradients(gradient, ctx.needs_input_grad)
+        of_input, of_targets, *others = ctx.needs_input_grad
+        first_two = gradient if of_input else None, -gradient if of_targets else None
+        return first_two + (None,) * len(others)
 
     name = f"lossrt::{loss.name}"
     forward = torch.library.custom_op(
         name, run_forward, mutates_args=(), schema=_schema(loss, [], len(loss.outputs))
     )
-    forward.register_fake(
-        lambda *arguments: _returned(loss.empty_outputs(options_in(arguments), arguments[0]))
-    )
+    forward.register_fake(fake_forward)
     forward.register_autograd(differentiate, setup_context=save)
 
     upstreams = list(loss.outputs.values())
