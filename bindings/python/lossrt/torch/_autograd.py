@@ -128,4 +128,4 @@ class _Function(torch.autograd.Function):
 
 
 # Function.apply only adds support for functorch's transforms, which never come this way.
-_record: Callable[..., tuple[Tensor, ...]] = super(torch.autograd.Function, _Function).apply  # type: ignore[misc]
+_record: Callable[..., tuple[Tensor, ...]] = super(torch.autograd.Function, _Function).apply
