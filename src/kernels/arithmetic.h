@@ -17,7 +17,26 @@ LOSSRT_DEVICE f64 multiply_add(f64 a, f64 b, f64 c) { return __fma_rn(a, b, c); 
 LOSSRT_DEVICE f32 abs(f32 x) { return ::fabsf(x); }
 LOSSRT_DEVICE f64 abs(f64 x) { return ::fabs(x); }
 LOSSRT_DEVICE f32 with_sign_of(f32 x, f32 sign) { return ::copysignf(x, sign); }
-LOSSRT_DEVICE f64 exp2(f64 x) { return ::exp2(x); }
+
+// For x <= 0, within 6e-16; results below 2^-1022 become 0. The toolkit's has a branch, which keeps
+// the compiler from interleaving the chains of neighbouring elements.
+LOSSRT_DEVICE f64 exp2(f64 x) {
+  constexpr f64 kRounder = 0x1.8p52;  // adding it leaves the nearest integer in the low word
+  const f64 rounded = x + kRounder;
+  const f64 fraction = x - (rounded - kRounder);
+  f64 series = __fma_rn(fraction, 7.070977866508138e-09, 1.0205905413765595e-07);
+  series = __fma_rn(fraction, series, 1.3215451633221434e-06);
+  series = __fma_rn(fraction, series, 1.5252672924850737e-05);
+  series = __fma_rn(fraction, series, 0.00015403530424776529);
+  series = __fma_rn(fraction, series, 0.0013333558200794592);
+  series = __fma_rn(fraction, series, 0.009618129107618665);
+  series = __fma_rn(fraction, series, 0.05550410866465167);
+  series = __fma_rn(fraction, series, 0.24022650695910075);
+  series = __fma_rn(fraction, series, 0.6931471805599462);
+  series = __fma_rn(fraction, series, 1.0);
+  const f64 power = __hiloint2double((__double2loint(rounded) + 1023) << 20, 0);
+  return x < -1022 ? 0 : series * power;
+}
 LOSSRT_DEVICE f64 log1p(f64 x) { return ::log1p(x); }
 LOSSRT_DEVICE f64 tanh(f64 x) { return ::tanh(x); }
 
@@ -135,32 +154,30 @@ struct Tanh {
   Array<Real, N> slope;
 };
 
-// The hardware's tanh is good to 2^-11, and an exponential with a reciprocal would saturate the
-// special-function unit. So |x| <= 1, where capped logits mostly lie, takes a minimax polynomial
-// (2 ulp), and the other form runs only if some element needs it. No result depends on its
-// neighbours.
+// The hardware's tanh is good to only 2^-11, and the form with an exponential loses relative
+// accuracy near 0. So up to |x| = 1.23, where capped logits mostly lie, tanh(x) / x is its nearest
+// pole plus a quadratic, within 3 ulp; the other form runs only if some element needs it. No result
+// depends on its neighbours.
 template <int N>
 LOSSRT_DEVICE Tanh<f32, N> tanh_with_slope(const Array<f32, N>& x) {
+  // `shifted` is at least 2, and below 4 exactly when none of these exponent bits is set.
+  constexpr u32 kFarBits = 0x3F800000U;
+  const auto shifted = [&](int i) { return multiply_add(x[i], x[i], 2.468369961e+00F); };
   Tanh<f32, N> result;
-  f32 farthest = 0;
+  u32 all_bits = 0;
   LOSSRT_UNROLL
   for (int i = 0; i < N; ++i) {
-    const f32 square = x[i] * x[i];
-    f32 series = multiply_add(square, -3.625255194e-04F, 2.315475140e-03F);
-    series = multiply_add(square, series, -7.965226658e-03F);
-    series = multiply_add(square, series, 2.149941027e-02F);
-    series = multiply_add(square, series, -5.388410762e-02F);
-    series = multiply_add(square, series, 1.333241165e-01F);
-    series = multiply_add(square, series, -3.333329856e-01F);
-    result.value[i] = multiply_add(square * x[i], series, x[i]);
+    f32 ratio = multiply_add(shifted(i), 1.321881136e-04F, -5.201520398e-03F);
+    ratio = multiply_add(shifted(i), ratio, 2.004731894e-01F);
+    result.value[i] = x[i] * multiply_add(reciprocal(shifted(i)), 2.003232002e+00F, ratio);
     result.slope[i] = multiply_add(-result.value[i], result.value[i], 1.0F);
-    farthest = larger(farthest, abs(x[i]));
+    all_bits |= bit_cast<u32>(shifted(i));
   }
-  if (farthest > 1) {
+  if ((all_bits & kFarBits) != 0) {
     LOSSRT_UNROLL
     for (int i = 0; i < N; ++i) {
       const f32 tail = reciprocal(1 + exp2(abs(x[i]) * static_cast<f32>(2 * kLog2E)));
-      const bool far = abs(x[i]) > 1;
+      const bool far = shifted(i) >= 4;
       result.value[i] = far ? with_sign_of(multiply_add(tail, -2.0F, 1.0F), x[i]) : result.value[i];
       result.slope[i] = far ? tail * multiply_add(tail, -4.0F, 4.0F) : result.slope[i];
     }
@@ -173,9 +190,9 @@ LOSSRT_DEVICE Tanh<f64, N> tanh_with_slope(const Array<f64, N>& x) {
   Tanh<f64, N> result;
   LOSSRT_UNROLL
   for (int i = 0; i < N; ++i) {
-    const f64 tail = reciprocal(1 + exp2(abs(x[i]) * (2 * kLog2E)));
+    const f64 small = exp2(abs(x[i]) * (-2 * kLog2E));
     result.value[i] = tanh(x[i]);
-    result.slope[i] = 4 * tail * (1 - tail);  // 1 - tanh^2 would cancel
+    result.slope[i] = 4 * small / ((1 + small) * (1 + small));  // 1 - tanh^2 would cancel
   }
   return result;
 }

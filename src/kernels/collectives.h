@@ -9,13 +9,19 @@ namespace lossrt::kernels {
 LOSSRT_DEVICE int lane_index() { return thread_index() & (kWarpSize - 1); }
 LOSSRT_DEVICE int warp_index() { return thread_index() >> 5; }
 
-template <class T>
-LOSSRT_DEVICE T shuffle(T value, int lane_mask) {
+// `value` with each of its 32-bit words, in order, passed through `convert`.
+template <class T, class Convert>
+LOSSRT_DEVICE T map_words(T value, Convert convert) {
   constexpr int kWords = sizeof(T) / sizeof(u32);
   auto words = bit_cast<Array<u32, kWords>>(value);
   LOSSRT_UNROLL
-  for (int i = 0; i < kWords; ++i) words[i] = shuffle_xor(words[i], lane_mask);
+  for (int i = 0; i < kWords; ++i) words[i] = convert(words[i]);
   return bit_cast<T>(words);
+}
+
+template <class T>
+LOSSRT_DEVICE T shuffle(T value, int lane_mask) {
+  return map_words(value, [&](u32 word) { return shuffle_xor(word, lane_mask); });
 }
 
 // Over each aligned group of `lanes`, a power of two. `combine` must commute.

@@ -9,18 +9,18 @@ namespace lossrt::kernels {
 // One Total for each warp of the largest block.
 constexpr int kBlockSumBytes = kWarpSize * sizeof(Total);
 
-// The result is in the first warp. `scratch` is shared memory that nothing else is using.
+// Every thread gets the result. `scratch` is shared memory that nothing else is using.
 template <class T>
 LOSSRT_DEVICE T sum_block(T value, T* scratch) {
   value = sum_lanes(value);
   if (lane_index() == 0) scratch[warp_index()] = value;
   sync_block();
-  if (warp_index() != 0) return value;
-  return sum_lanes(lane_index() < block_threads() / kWarpSize ? scratch[lane_index()] : T{});
+  const int warps = block_threads() / kWarpSize;  // a power of two
+  return sum_lanes(scratch[lane_index() & (warps - 1)], warps);
 }
 
 constexpr int kFinishMaxThreads = 1024;
-constexpr int kFinishBatch = 8;  // loads in flight in each thread
+constexpr int kFinishBatch = 6;  // loads in flight in each thread
 
 struct FinishParams {
   const Total* totals;

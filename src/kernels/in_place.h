@@ -1,7 +1,7 @@
 // Two kernels that rework a gradient where it lies: zeroing its padding, and rescaling it.
 #pragma once
 
-#include "kernels/spans.h"
+#include "kernels/runs.h"
 
 namespace lossrt::kernels {
 
@@ -43,7 +43,7 @@ LOSSRT_DEVICE void zero_region(const Region& region) {
   wait_for_previous_kernel();
   let_next_kernel_start();
   region.for_each_run_of_warp<T>(
-      [](T* run, int count) { zero_span(run, count, {lane_index(), kWarpSize}); });
+      [](T* run, int count) { zero_run(run, count, {lane_index(), kWarpSize}, PlainStore{}); });
 }
 
 struct RescaleParams {

@@ -57,6 +57,24 @@ LOSSRT_DEVICE To bit_cast(const From& from) {
   return to;
 }
 
+// Division of numbers below 2^31 by one multiplication and a shift.
+struct FastDivisor {
+  u32 divisor;
+  u32 multiplier;
+  u32 shift;
+
+  static LOSSRT_DEVICE constexpr FastDivisor of(u32 divisor) {
+    u32 shift = 31;
+    while ((u64{1} << (shift - 31)) < divisor) ++shift;
+    return {divisor, static_cast<u32>(ceil_div<u64>(u64{1} << shift, divisor)), shift};
+  }
+
+  LOSSRT_DEVICE u32 quotient(u32 n) const {
+    return static_cast<u32>((u64{n} * multiplier) >> shift);
+  }
+  LOSSRT_DEVICE u32 remainder(u32 n) const { return n - (quotient(n) * divisor); }
+};
+
 // How many bytes `pointer` lies past a multiple of `alignment`, a power of two.
 LOSSRT_DEVICE u32 misalignment(const void* pointer, u32 alignment = kVectorBytes) {
   return static_cast<u32>(reinterpret_cast<u64>(pointer)) & (alignment - 1);

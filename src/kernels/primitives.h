@@ -26,22 +26,21 @@ LOSSRT_PRIMITIVE u32 grid_blocks();
 // The block's dynamic shared memory: aligned to 128 bytes, and uninitialised.
 LOSSRT_PRIMITIVE u8* shared_memory();
 
+// The same as 32-bit addresses, for inner loops: add offsets to the origin once, outside them.
+#if defined(__CUDACC__)
+LOSSRT_PRIMITIVE u32 shared_origin();
+LOSSRT_PRIMITIVE u8* shared_pointer(u32 address);
+#else
+inline u32 shared_origin() { return 0; }
+inline u8* shared_pointer(u32 address) { return shared_memory() + address; }
+#endif
+
 // ---- Warps and blocks. Every thread of the warp, or of the block, must make the call.
 
 LOSSRT_PRIMITIVE u32 shuffle_xor(u32 value, int lane_mask);
 LOSSRT_PRIMITIVE u32 ballot(bool vote);
 LOSSRT_PRIMITIVE void sync_warp();
 LOSSRT_PRIMITIVE void sync_block();
-
-// ---- Clusters, from sm_90 on. Every thread of the cluster arrives, then waits.
-
-LOSSRT_PRIMITIVE void cluster_arrive();          // publishes this thread's earlier writes
-LOSSRT_PRIMITIVE void cluster_arrive_relaxed();  // publishes nothing
-LOSSRT_PRIMITIVE void cluster_wait();
-
-// The same shared-memory address in block `rank` of the cluster. That block must have started,
-// which only a cluster barrier shows, and must not have exited.
-LOSSRT_PRIMITIVE void* in_cluster_block(void* shared, int rank);
 
 // ---- Asynchronous copies from global to shared memory
 
@@ -57,8 +56,10 @@ LOSSRT_PRIMITIVE void barrier_arrive(CopyBarrier* barrier);
 LOSSRT_PRIMITIVE void barrier_wait(CopyBarrier* barrier, u32 parity);
 
 // From sm_90 on: one copy by the copy engine, tied to the barrier's current phase. The addresses
-// and the size, which is not 0, are multiples of 16.
-LOSSRT_PRIMITIVE void copy_bulk(void* shared, const void* global, u32 bytes, CopyBarrier* barrier);
+// and the size, which is not 0, are multiples of 16. With `last_use`, the source is the first to
+// leave the L2 cache, which speeds up a kernel that only reads and slows one that writes as much.
+LOSSRT_PRIMITIVE void copy_bulk(void* shared, const void* global, u32 bytes, CopyBarrier* barrier,
+                                bool last_use = false);
 
 // From sm_80 on: 16 aligned bytes. tie_vector_copies ties this thread's outstanding ones to the
 // barrier's current phase, and is not an arrival.
@@ -68,10 +69,23 @@ LOSSRT_PRIMITIVE void tie_vector_copies(CopyBarrier* barrier);
 // Orders this thread's ordinary shared-memory writes before later bulk copies to the same bytes.
 LOSSRT_PRIMITIVE void fence_before_bulk_copies();
 
+// ---- Clusters, from sm_90 on
+
+// Every thread of the cluster arrives, then waits. That shows that all blocks have started and have
+// initialised their barriers, and orders nothing else.
+LOSSRT_PRIMITIVE void cluster_arrive();
+LOSSRT_PRIMITIVE void cluster_wait();
+
+// An arrival that also holds the phase open until `words` words have been sent to the barrier.
+LOSSRT_PRIMITIVE void barrier_arrive_expecting(CopyBarrier* barrier, int words);
+
+// Stores to the same shared address in block `rank`, and counts towards that block's barrier.
+// Unlike a store followed by a releasing barrier, it needs no fence across the whole GPU.
+LOSSRT_PRIMITIVE void send_word(u32* shared, u32 word, CopyBarrier* barrier, int rank);
+
 // ---- Global memory
 
-// For data that is touched once, and should be the first to leave the cache.
-LOSSRT_PRIMITIVE Bytes16 load_streaming(const Bytes16* global);
+// For data that this kernel is done with, and that should be the first to leave the cache.
 LOSSRT_PRIMITIVE void store_streaming(Bytes16* global, Bytes16 value);
 
 // ---- Programmatic dependent launch. Without it, both do nothing.

@@ -26,6 +26,17 @@ LOSSRT_DEVICE u8* shared_memory() {
   return dynamic_shared;
 }
 
+LOSSRT_DEVICE u32 shared_origin() {
+  // Opaque, or the compiler derives it anew, from a special register, at every access.
+  u32 origin = shared_address(shared_memory());
+  asm("" : "+r"(origin));
+  return origin;
+}
+
+LOSSRT_DEVICE u8* shared_pointer(u32 address) {
+  return static_cast<u8*>(__cvta_shared_to_generic(address));
+}
+
 LOSSRT_DEVICE u32 shuffle_xor(u32 value, int lane_mask) {
   return __shfl_xor_sync(~0U, value, lane_mask);
 }
@@ -33,21 +44,10 @@ LOSSRT_DEVICE u32 ballot(bool vote) { return __ballot_sync(~0U, static_cast<int>
 LOSSRT_DEVICE void sync_warp() { __syncwarp(); }
 LOSSRT_DEVICE void sync_block() { __syncthreads(); }
 
-LOSSRT_DEVICE void cluster_arrive() { LOSSRT_FROM_SM90("barrier.cluster.arrive;" :: : "memory"); }
-LOSSRT_DEVICE void cluster_arrive_relaxed() {
-  LOSSRT_FROM_SM90("barrier.cluster.arrive.relaxed;" :: : "memory");
-}
-LOSSRT_DEVICE void cluster_wait() { LOSSRT_FROM_SM90("barrier.cluster.wait;" :: : "memory"); }
-
-LOSSRT_DEVICE void* in_cluster_block(void* shared, [[maybe_unused]] int rank) {
-  LOSSRT_FROM_SM90("mapa.u64 %0, %0, %1;" : "+l"(shared) : "r"(rank));
-  return shared;
-}
-
 LOSSRT_DEVICE void barrier_init(CopyBarrier* barrier, int arrivals) {
   asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(barrier)), "r"(arrivals)
                : "memory");
-  fence_before_bulk_copies();  // the copy engine, too, must see the initialised barrier
+  LOSSRT_FROM_SM90("fence.mbarrier_init.release.cluster;" :: : "memory");
 }
 
 LOSSRT_DEVICE void barrier_arrive(CopyBarrier* barrier) {
@@ -75,12 +75,19 @@ LOSSRT_DEVICE void barrier_wait(CopyBarrier* barrier, u32 parity) {
 }
 
 LOSSRT_DEVICE void copy_bulk([[maybe_unused]] void* shared, [[maybe_unused]] const void* global,
-                             [[maybe_unused]] u32 bytes, [[maybe_unused]] CopyBarrier* barrier) {
+                             [[maybe_unused]] u32 bytes, [[maybe_unused]] CopyBarrier* barrier,
+                             bool last_use) {
+  [[maybe_unused]] u64 policy = 0;
+  if (last_use) {
+    LOSSRT_FROM_SM90("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+  } else {
+    LOSSRT_FROM_SM90("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(policy));
+  }
   LOSSRT_FROM_SM90(
       "mbarrier.expect_tx.relaxed.cta.shared.b64 [%3], %2;\n"
-      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
-          "r"(shared_address(shared)),
-      "l"(global), "r"(bytes), "r"(shared_address(barrier)) : "memory");
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint "
+      "[%0], [%1], %2, [%3], %4;" ::"r"(shared_address(shared)),
+      "l"(global), "r"(bytes), "r"(shared_address(barrier)), "l"(policy) : "memory");
 }
 
 LOSSRT_DEVICE void copy_vector(void* shared, const void* global) {
@@ -98,8 +105,27 @@ LOSSRT_DEVICE void fence_before_bulk_copies() {
   LOSSRT_FROM_SM90("fence.proxy.async.shared::cta;" :: : "memory");
 }
 
-LOSSRT_DEVICE Bytes16 load_streaming(const Bytes16* global) {
-  return bit_cast<Bytes16>(__ldcs(reinterpret_cast<const uint4*>(global)));
+LOSSRT_DEVICE void cluster_arrive() {
+  LOSSRT_FROM_SM90("barrier.cluster.arrive.relaxed;" :: : "memory");
+}
+LOSSRT_DEVICE void cluster_wait() { LOSSRT_FROM_SM90("barrier.cluster.wait;" :: : "memory"); }
+
+LOSSRT_DEVICE void barrier_arrive_expecting([[maybe_unused]] CopyBarrier* barrier,
+                                            [[maybe_unused]] int words) {
+  LOSSRT_FROM_SM90(
+      "mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(shared_address(barrier)),
+      "r"(words * 4) : "memory");
+}
+
+LOSSRT_DEVICE void send_word([[maybe_unused]] u32* shared, [[maybe_unused]] u32 word,
+                             [[maybe_unused]] CopyBarrier* barrier, [[maybe_unused]] int rank) {
+  LOSSRT_FROM_SM90(
+      "{ .reg .u32 to, barrier_there;\n"
+      "mapa.shared::cluster.u32 to, %0, %3;\n"
+      "mapa.shared::cluster.u32 barrier_there, %2, %3;\n"
+      "st.async.shared::cluster.mbarrier::complete_tx::bytes.u32 [to], %1, [barrier_there]; }" ::
+          "r"(shared_address(shared)),
+      "r"(word), "r"(shared_address(barrier)), "r"(rank) : "memory");
 }
 
 LOSSRT_DEVICE void store_streaming(Bytes16* global, Bytes16 value) {

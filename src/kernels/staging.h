@@ -11,9 +11,12 @@ namespace lossrt::kernels {
 
 constexpr int kMaxSlots = 16;
 
-// The bytes that a slot needs for `bytes` of data at any misalignment.
-LOSSRT_DEVICE constexpr i64 staged_bytes(i64 bytes) {
-  return round_up<i64>(bytes + kVectorBytes - 1, kVectorBytes);
+// Long copies move whole cache lines, which the copy engine is quickest at.
+constexpr int kLineBytes = 128;
+
+// The room that `bytes` of data need at any misalignment, if copies move units of `unit` bytes.
+LOSSRT_DEVICE constexpr i64 staged_bytes(i64 bytes, i64 unit = kLineBytes) {
+  return round_up(bytes + unit - 1, unit);
 }
 
 // A tensor's first and past-the-last byte. Nothing outside them is read.
@@ -33,17 +36,17 @@ template <class T>
 struct Staged {
   static constexpr int kWidth = kVectorElements<T>;
 
-  u32 offset;  // of element 0, in bytes
+  u32 address;  // of element 0
 
   LOSSRT_DEVICE T operator[](int index) const {
-    return *reinterpret_cast<const T*>(shared_memory() + offset + (index * int{sizeof(T)}));
+    return *reinterpret_cast<const T*>(shared_pointer(address + (index * u32{sizeof(T)})));
   }
 
   // kCount vectors: the first starts at element `index`, the others each `step` elements later,
   // which is a whole number of vectors.
   template <int kCount>
   LOSSRT_DEVICE Array<RealOf<T>, kCount * kWidth> load(int index, int step = 0) const {
-    const u32 first = offset + (index * u32{sizeof(T)});
+    const u32 first = address + (index * u32{sizeof(T)});
     const u32 shift = first % kVectorBytes;
     Array<Bytes16, kCount> vectors;
     if (shift == 0) {
@@ -60,7 +63,7 @@ struct Staged {
 
  private:
   static LOSSRT_DEVICE Bytes16 vector_at(u32 aligned) {
-    return *reinterpret_cast<const Bytes16*>(shared_memory() + aligned);
+    return *reinterpret_cast<const Bytes16*>(shared_pointer(aligned));
   }
 
   // A barrel shifter over two vectors, since registers cannot be indexed.
@@ -87,45 +90,46 @@ struct Staged {
 // sync_block between a slot's last read and its next fill.
 class Ring {
  public:
-  // The whole block constructs it. With `bulk`, the first warp drives the copy engine; without,
-  // all threads copy vectors.
+  // The whole block constructs it. With `bulk`, one warp drives the copy engine; without, all
+  // threads copy vectors.
   LOSSRT_DEVICE Ring(CopyBarrier* barriers, int slots, bool bulk)
       : barriers_(barriers), bulk_(bulk) {
-    if (thread_index() < slots) barrier_init(barriers + thread_index(), copiers() / kWarpSize);
+    if (thread_index() < slots) {
+      barrier_init(barriers + thread_index(), bulk ? 1 : block_threads() / kWarpSize);
+    }
     sync_block();
   }
 
-  LOSSRT_DEVICE int copiers() const { return bulk_ ? kWarpSize : block_threads(); }
-
-  // The whole block calls this; the copiers run `copies`, which calls `copy`.
+  // The whole block calls this; the copiers run `copies(team)`, which calls `copy`.
   template <class Copies>
   LOSSRT_DEVICE void fill(int slot, Copies copies) {
     pending_ |= 1U << slot;
-    if (thread_index() >= copiers()) return;
-    copies();
+    // Warps take turns, or one scheduler would get this work from every block.
+    const u32 warp_on_duty = (block_index() + slot) & ((block_threads() / kWarpSize) - 1);
+    if (bulk_ && static_cast<u32>(warp_index()) != warp_on_duty) return;
+    copies(bulk_ ? Team{lane_index(), kWarpSize} : Team{thread_index(), block_threads()});
     if (!bulk_) tie_vector_copies(barriers_ + slot);
     sync_warp();
     if (lane_index() == 0) barrier_arrive(barriers_ + slot);
   }
 
-  // Puts source[0] at shared offset `destination + misalignment(source)`.
-  LOSSRT_DEVICE void copy(int slot, u32 destination, const u8* source, int bytes, Bounds tensor,
-                          Team team) const {
-    const int shift = static_cast<int>(misalignment(source));
-    u8* const target = shared_memory() + destination + shift;
-    // Relative to `source`: the whole vectors that cover the bytes.
+  // Copies whole units of `unit` bytes, so `destination` has the misalignment of `source` to that.
+  LOSSRT_DEVICE void copy(int slot, u32 destination, const u8* source, int bytes, int unit,
+                          Bounds tensor, Team team, bool last_use) const {
+    u8* const target = shared_pointer(destination);
+    const int shift = static_cast<int>(destination) & (unit - 1);
+    // Relative to `source`.
     int first = -shift;
-    int last = round_up(shift + bytes, kVectorBytes) - shift;
-    const bool clip_first = source - tensor.begin < shift;
-    const bool clip_last = tensor.end - source < last;
-    if (clip_first || clip_last) {
-      // Only at the very ends of a misaligned tensor.
-      if (clip_first) first += kVectorBytes;
-      if (clip_last) last = max(last - kVectorBytes, first);
+    int last = ((shift + bytes + unit - 1) & -unit) - shift;
+    if (source - tensor.begin < shift || tensor.end - source < last) {
+      // At a misaligned end of the tensor: only the vectors inside the bytes, and the rest by hand.
+      first = -shift & (kVectorBytes - 1);
+      last = first + (max(bytes - first, 0) & -kVectorBytes);
       LOSSRT_NO_UNROLL
-      for (int i = team.rank; i < min(first, bytes); i += team.size) target[i] = source[i];
-      LOSSRT_NO_UNROLL
-      for (int i = max(last, 0) + team.rank; i < bytes; i += team.size) target[i] = source[i];
+      for (int i = team.rank; i < bytes - (last - first); i += team.size) {
+        const int edge = i < first ? i : i + (last - first);
+        target[edge] = source[edge];
+      }
       if (bulk_) fence_before_bulk_copies();
     }
     if (!bulk_) {
@@ -134,7 +138,7 @@ class Ring {
         copy_vector(target + i, source + i);
       }
     } else if (team.rank == 0 && first < last) {
-      copy_bulk(target + first, source + first, last - first, barriers_ + slot);
+      copy_bulk(target + first, source + first, last - first, barriers_ + slot, last_use);
     }
   }
 

@@ -2,8 +2,7 @@
 #include "plans/launches.h"
 
 #include <algorithm>
-
-#include "plans/knob.h"
+#include <bit>
 
 namespace lossrt::plans {
 namespace {
@@ -16,7 +15,7 @@ constexpr int64_t kFirstLevelThreads = 256;
 constexpr int64_t kMostFirstLevelBlocks = 256;
 
 int64_t first_level_blocks(int64_t totals) {
-  if (totals <= knob("K_ONE", kMostTotalsForOneBlock)) return 0;
+  if (totals <= kMostTotalsForOneBlock) return 0;
   return std::min(ceil_div(totals, kFirstLevelThreads * kFinishBatch), kMostFirstLevelBlocks);
 }
 
@@ -36,9 +35,9 @@ void Summation::launch(Launcher& launcher, void* workspace, int64_t totals,
                     &params);
     params = {params.next_level, blocks, nullptr, output};
   }
-  const auto threads = std::clamp<int64_t>(
-      round_up<int64_t>(ceil_div<int64_t>(params.count, kFinishBatch), kernels::kWarpSize),
-      kernels::kWarpSize, kernels::kFinishMaxThreads);
+  const auto threads =
+      std::bit_ceil<uint64_t>(std::clamp<int64_t>(ceil_div<int64_t>(params.count, kFinishBatch),
+                                                  kernels::kWarpSize, kernels::kFinishMaxThreads));
   launcher.launch(Role::kFinish, {1, static_cast<uint32_t>(threads), kernels::kBlockSumBytes},
                   &params);
 }

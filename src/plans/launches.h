@@ -19,10 +19,11 @@ enum class Role : uint8_t {
   kMain,
   kSpecialised,  // kMain, compiled for the descriptor's exact class count if that was possible
   kCount,
+  kSkipped,
   kFinish,
   kZero,
 };
-constexpr size_t kRoles = 5;
+constexpr size_t kRoles = 6;
 
 // The entry point `family_dtype_variant` of the module `family_dtype`.
 struct KernelName {
@@ -32,6 +33,7 @@ struct KernelName {
 };
 
 inline constexpr KernelName kCountKernel{Role::kCount, "support", "count"};
+inline constexpr KernelName kSkippedKernel{Role::kSkipped, "support", "skipped"};
 inline constexpr KernelName kFinishKernel{Role::kFinish, "support", "finish"};
 inline constexpr KernelName kZeroKernel{Role::kZero, "support", "zero"};
 

@@ -82,18 +82,22 @@ void expect_fault(const char* report, const Shape& shape, Body body, Order order
 TEST(SoundKernel, SumsOverWarpsBlocksAndTheLargestCluster) {
   constexpr u32 kThreads = 16 * 512;
   expect_output(Words(std::size_t{2} * kThreads, kThreads * (kThreads - 1) / 2),
-                {.blocks = 32, .threads = 512, .shared_bytes = 1024, .cluster = 16},
+                {.blocks = 32, .threads = 512, .shared_bytes = 1032, .cluster = 16},
                 [](const Buffers& buffers) {
                   const u32 position = block_index() % 16 * 512 + thread_index();
                   u32 sum = position;
-                  cluster_arrive_relaxed();
+                  auto* const barrier = reinterpret_cast<CopyBarrier*>(shared_words() + 256);
+                  if (thread_index() == 0) {
+                    barrier_init(barrier, 1);
+                    barrier_arrive_expecting(barrier, 256);
+                  }
+                  cluster_arrive();
                   for (int mask = 16; mask > 0; mask /= 2) sum += shuffle_xor(sum, mask);
                   cluster_wait();
                   if (const int lane = thread_index() % 32; lane < 16) {
-                    *static_cast<u32*>(in_cluster_block(shared_words() + position / 32, lane)) =
-                        sum;
+                    send_word(shared_words() + position / 32, sum, barrier, lane);
                   }
-                  sync_cluster();
+                  barrier_wait(barrier, 0);
                   emit(buffers, std::accumulate(shared_words(), shared_words() + 256, 0U));
                 });
 }
@@ -204,8 +208,8 @@ TEST(FaultDeathTest, MisalignedCopiesAndVectors) {
                [](const Buffers& buffers) { start_bulk_copy(buffers.input, 24); });
   expect_fault("copy_vector: .* not aligned", kCopyShape,
                [](const Buffers& buffers) { copy_vector(shared_words() + 2, buffers.input); });
-  expect_fault("load_streaming: .* not aligned", {}, [](const Buffers& buffers) {
-    load_streaming(reinterpret_cast<const Bytes16*>(buffers.input + 2));
+  expect_fault("store_streaming: .* not aligned", {}, [](const Buffers& buffers) {
+    store_streaming(reinterpret_cast<Bytes16*>(buffers.output + 2), {});
   });
   expect_fault("misaligned address", kCopyShape, [](const Buffers& buffers) {
     emit(buffers, reinterpret_cast<const Bytes16*>(shared_words() + 1)->word[0]);
@@ -235,19 +239,22 @@ TEST(FaultDeathTest, ACopyBarrierUsedBeforeItsInitialisationIsSeen) {
   expect_fault("not initialised", kCopyShape, body, Order::kReverse);
 }
 
+void send_to(int rank) {
+  send_word(shared_words(), 1, reinterpret_cast<CopyBarrier*>(shared_words() + 2), rank);
+}
+
 TEST(FaultDeathTest, TheSharedMemoryOfABlockThatMayNotBeThere) {
-  constexpr Shape kPair{.blocks = 2, .shared_bytes = 4, .cluster = 2};
+  constexpr Shape kPair{.blocks = 2, .shared_bytes = 16, .cluster = 2};
   expect_fault("no barrier has shown that rank 1 has started", kPair,
-               [](const Buffers&) { in_cluster_block(shared_memory(), 1); });
+               [](const Buffers&) { send_to(1); });
   expect_fault("rank 0 has exited", kPair, [](const Buffers&) {
     sync_cluster();
-    in_cluster_block(shared_memory(), 0);
+    if (block_index() == 1) send_to(0);
   });
-  expect_fault("shared memory of block 0, which has exited", kPair, [](const Buffers& buffers) {
+  expect_fault("rank 1 does not expect this word", kPair, [](const Buffers&) {
     sync_cluster();
-    const auto* const first = static_cast<const u32*>(in_cluster_block(shared_memory(), 0));
+    send_to(1);
     sync_cluster();
-    emit(buffers, *first);
   });
 }
 

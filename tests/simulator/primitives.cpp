@@ -178,9 +178,6 @@ void cluster_arrive() {
   }
 }
 
-// Memory ordering is not simulated.
-void cluster_arrive_relaxed() { cluster_arrive(); }
-
 void cluster_wait() {
   require_sm_90(__func__);
   simulator::Thread& thread = this_thread();
@@ -193,21 +190,6 @@ void cluster_wait() {
   scheduler::wait(__func__);
   thread.awaited_phase = -1;
   thread.block->saw_cluster_start = true;
-}
-
-void* in_cluster_block(void* shared, int rank) {
-  require_sm_90(__func__);
-  require_shared(__func__, shared, 1);
-  if (rank < 0 || rank >= cluster.launch->cluster_blocks) {
-    fault(fmt::format("in_cluster_block: rank {} is outside the cluster", rank));
-  }
-  const Block& own = this_block();
-  Block& other = cluster.blocks[rank];
-  if (&other != &own && !own.saw_cluster_start) {
-    fault(fmt::format("in_cluster_block: no barrier has shown that rank {} has started", rank));
-  }
-  if (other.live_threads == 0) fault(fmt::format("in_cluster_block: rank {} has exited", rank));
-  return other.shared.data() + own.shared.offset_of(shared);
 }
 
 void barrier_init(CopyBarrier* barrier, int arrivals) {
@@ -235,6 +217,40 @@ void barrier_arrive(CopyBarrier* barrier) {
   wake_all(state.waiting_threads);
 }
 
+// Each word counts as one more arrival, so a block must expect its words before any is sent.
+void barrier_arrive_expecting(CopyBarrier* barrier, int words) {
+  require_sm_90(__func__);
+  open_phase_of(__func__, barrier).missing_arrivals += words;
+  barrier_arrive(barrier);
+}
+
+void send_word(u32* shared, u32 word, CopyBarrier* barrier, int rank) {
+  require_sm_90(__func__);
+  require_shared(__func__, shared, sizeof word);
+  if (rank < 0 || rank >= cluster.launch->cluster_blocks) {
+    fault(fmt::format("send_word: rank {} is outside the cluster", rank));
+  }
+  const Block& own = this_block();
+  Block& other = cluster.blocks[rank];
+  if (&other != &own && !own.saw_cluster_start) {
+    fault(fmt::format("send_word: no barrier has shown that rank {} has started", rank));
+  }
+  if (other.live_threads == 0) fault(fmt::format("send_word: rank {} has exited", rank));
+  const auto there = [&](const void* here) {
+    return other.shared.data() + own.shared.offset_of(here);
+  };
+  const auto state =
+      std::ranges::find(other.copy_barriers, reinterpret_cast<CopyBarrier*>(there(barrier)),
+                        &CopyBarrierState::address);
+  if (state == other.copy_barriers.end() || state->parity != 0) {
+    fault(fmt::format("send_word: rank {} does not expect this word", rank));
+  }
+  std::memcpy(there(shared), &word, sizeof word);
+  if (--state->missing_arrivals > 0) return;
+  end_phase(*state);
+  wake_all(state->waiting_threads);
+}
+
 void barrier_wait(CopyBarrier* barrier, u32 parity) {
   if (parity > 1) fault(fmt::format("barrier_wait: parity {} is neither 0 nor 1", parity));
   for (;;) {
@@ -250,7 +266,8 @@ void barrier_wait(CopyBarrier* barrier, u32 parity) {
   }
 }
 
-void copy_bulk(void* shared, const void* global, u32 bytes, CopyBarrier* barrier) {
+void copy_bulk(void* shared, const void* global, u32 bytes, CopyBarrier* barrier,
+               bool /*last_use*/) {
   require_sm_90(__func__);
   open_phase_of(__func__, barrier).copies.push_back(issue_copy(__func__, shared, global, bytes));
 }
@@ -267,12 +284,6 @@ void tie_vector_copies(CopyBarrier* barrier) {
 }
 
 void fence_before_bulk_copies() {}
-
-Bytes16 load_streaming(const Bytes16* global) {
-  require_aligned(__func__, global);
-  require_global(__func__, global, sizeof *global);
-  return *global;
-}
 
 void store_streaming(Bytes16* global, Bytes16 value) {
   require_aligned(__func__, global);

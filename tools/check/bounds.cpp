@@ -15,6 +15,13 @@ Expected within(double value, double relative, double absolute) {
   return {value, relative * std::abs(value), absolute};
 }
 
+double absolute_of_loss(const lossrt_guarantee& guarantee, const RowReference& row) {
+  const double of_lse = guarantee.statistic_absolute;
+  const double carried =
+      row.z_weight == 0 ? 0 : row.z_weight * (2 * std::abs(row.lse) + of_lse) * of_lse;
+  return guarantee.loss_absolute * row.weighted_mass + carried;
+}
+
 Expected expected_statistic(const lossrt_guarantee& guarantee, const RowReference& row,
                             double value) {
   if (row.state != RowState::kKept) return {value};
@@ -55,11 +62,11 @@ Expected ExpectedSum::divided_by(double divisor) const {
 }
 
 Expected expected_loss(const lossrt_guarantee& guarantee, const RowReference& row) {
-  return within(row.loss, guarantee.loss_relative, guarantee.loss_absolute * row.weighted_mass);
+  return within(row.loss, guarantee.loss_relative, absolute_of_loss(guarantee, row));
 }
 
 Expected expected_z_term(const lossrt_guarantee& guarantee, const RowReference& row) {
-  return within(row.z_term, guarantee.loss_relative, guarantee.loss_absolute * row.weighted_mass);
+  return within(row.z_term, guarantee.loss_relative, absolute_of_loss(guarantee, row));
 }
 
 Expected expected_lse(const lossrt_guarantee& guarantee, const RowReference& row) {
@@ -77,7 +84,7 @@ Expected expected_gradient(const lossrt_guarantee& guarantee, const RowReference
       guarantee.gradient_underflow + (row.terms_can_cancel ? guarantee.gradient_cancellation : 0);
   return within(row.gradient[index], guarantee.gradient_relative,
                 guarantee.gradient_of_largest * row.largest_gradient + guarantee.gradient_absolute +
-                    of_terms * row.terms);
+                    of_terms * row.terms + row.z_slope * guarantee.statistic_absolute);
 }
 
 Expected expected_loss(const lossrt_guarantee& guarantee, const ElementReference& element) {

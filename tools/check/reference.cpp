@@ -72,6 +72,8 @@ RowReference evaluate(const lossrt_cross_entropy_desc& desc, const Row& row, siz
       .weighted_mass = static_cast<double>(std::abs(row.row_weight) * mass),
       .terms = static_cast<double>(scale * (std::abs(g) * mass + std::abs(row.upstream_lse) +
                                             std::abs(row.upstream_entropy))),
+      .z_weight = static_cast<double>(desc.z_loss * std::abs(row.row_weight)),
+      .z_slope = static_cast<double>(scale * std::abs(g) * 2 * desc.z_loss),
       .terms_can_cancel = soft || smoothing > 0 || desc.z_loss > 0 || row.upstream_lse != 0 ||
                           row.upstream_entropy != 0};
   if (desc.pass == LOSSRT_PASS_FORWARD) return result;

@@ -40,6 +40,8 @@ struct RowReference {
   // The sizes in which lossrt_guarantee states its bounds.
   double weighted_mass = 0;  // |row_weight| * mass
   double terms = 0;
+  double z_weight = 0;  // z_loss * |row_weight|
+  double z_slope = 0;   // logit_scale * |g| * 2 * z_loss
   double largest_gradient = 0;
   bool terms_can_cancel = false;
 };

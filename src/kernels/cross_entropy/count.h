@@ -6,6 +6,15 @@
 
 namespace lossrt::kernels::cross_entropy {
 
+constexpr int kMaxWalkThreads = 256;
+constexpr int kMaxWalkWarps = kMaxWalkThreads / kWarpSize;
+
+// For a walk's two sums over its block.
+struct SumScratch {
+  f64 of_count[kMaxWalkWarps];
+  Total of_totals[kMaxWalkWarps];
+};
+
 constexpr int kCountThreads = 256;
 constexpr int kCountBatch = 8;  // targets in flight in each thread
 constexpr int kCountTile = kCountThreads * kCountBatch;
@@ -15,6 +24,33 @@ struct CountParams {
   f64* parts;  // one for each block
   i64 tiles_per_batch;
 };
+
+// This thread's part of the weights of the kCountBatch * block_threads() rows from `first_row` on.
+template <class Real>
+LOSSRT_DEVICE Real count_tile(const Params& problem, i64 batch, i64 first_row) {
+  const i64 first = first_row + thread_index();
+  const i64 step = problem.targets.row_stride * block_threads();
+  const int count = static_cast<int>(min<i64>(problem.rows - first, kCountTile));
+  Array<i64, kCountBatch> indices;
+  const auto load = [&](auto index_type) {
+    const auto* targets = problem.targets.row<decltype(index_type)>(batch, first);
+    LOSSRT_UNROLL
+    for (int i = 0; i < kCountBatch; ++i) {
+      indices[i] = i * block_threads() < count ? targets[i * step] : problem.ignore_index;
+    }
+  };
+  if (problem.target_bytes == sizeof(i64)) {
+    load(i64{});
+  } else if (problem.target_bytes == sizeof(i32)) {
+    load(i32{});
+  } else {
+    load(u8{});
+  }
+  Array<Real, kCountBatch> shares;
+  LOSSRT_UNROLL
+  for (int i = 0; i < kCountBatch; ++i) shares[i] = divisor_share<Real>(problem, indices[i]);
+  return sum(shares);
+}
 
 template <class Real>
 LOSSRT_DEVICE void count_weights(const CountParams& params) {
@@ -28,28 +64,8 @@ LOSSRT_DEVICE void count_weights(const CountParams& params) {
   for (i64 tile = (problem.batches * params.tiles_per_batch) - 1 - block_index(); tile >= 0;
        tile -= grid_blocks()) {
     const i64 batch = problem.batches == 1 ? 0 : tile / params.tiles_per_batch;
-    const i64 first = ((tile - (batch * params.tiles_per_batch)) * kCountTile) + thread_index();
-    const i64 step = problem.targets.row_stride * kCountThreads;
-    const int count = static_cast<int>(min<i64>(problem.rows - first, kCountTile));
-    Array<i64, kCountBatch> indices;
-    const auto load = [&](auto index_type) {
-      const auto* targets = problem.targets.row<decltype(index_type)>(batch, first);
-      LOSSRT_UNROLL
-      for (int i = 0; i < kCountBatch; ++i) {
-        indices[i] = i * kCountThreads < count ? targets[i * step] : problem.ignore_index;
-      }
-    };
-    if (problem.target_bytes == sizeof(i64)) {
-      load(i64{});
-    } else if (problem.target_bytes == sizeof(i32)) {
-      load(i32{});
-    } else {
-      load(u8{});
-    }
-    Array<Real, kCountBatch> shares;
-    LOSSRT_UNROLL
-    for (int i = 0; i < kCountBatch; ++i) shares[i] = divisor_share<Real>(problem, indices[i]);
-    weight += sum(shares);
+    weight +=
+        count_tile<Real>(problem, batch, (tile - (batch * params.tiles_per_batch)) * kCountTile);
   }
   weight = sum_block(weight, reinterpret_cast<f64*>(shared_memory()));
   if (thread_index() == 0) params.parts[block_index()] = weight;
@@ -61,27 +77,33 @@ LOSSRT_DEVICE void wait_for_inputs(const Params& params) {
   let_next_kernel_start();
 }
 
-// The factor common to all rows' gradients. Whole warps call it.
+// The factor common to all rows' gradients. The whole block calls it, once its first copies are on
+// their way.
 template <class V, class Real = typename V::Real>
-LOSSRT_DEVICE Real gradient_factor(const Params& params) {
+LOSSRT_DEVICE Real gradient_factor(const Params& params, f64* scratch) {
   using T = typename V::Element;
-  if (params.loss.divisor.source != Divisor::Source::kWeights) {
+  if (V::has(params, kSoftTargets) || params.loss.divisor.source != Divisor::Source::kWeights) {
     return params.loss.gradient_factor<T>(params.loss.divisor.given<Real>());
   }
+  const int parts = params.counted_parts;
   f64 weight = 0;
-  if (params.counted_parts != 0) {
-    wait_for_previous_kernel();
-    for (int i = lane_index(); i < params.counted_parts; i += kWarpSize) {
-      weight += params.counted_weights[i];
-    }
+  if (parts == 0 && params.rows <= kWarpSize) {
+    const bool exists = lane_index() < params.rows;
+    weight = sum_lanes<f64>(
+        exists ? divisor_share<Real>(params, read_index(params, 0, lane_index())) : 0);
+  } else if (parts == 0) {
+    weight = sum_block<f64>(count_tile<Real>(params, 0, 0), scratch);
   } else {
-    const auto rows = static_cast<u32>(params.rows);
-    LOSSRT_NO_UNROLL
-    for (u32 i = lane_index(); i < params.batches * rows; i += kWarpSize) {
-      weight += divisor_share<Real>(params, read_index(params, i / rows, i % rows));
+    wait_for_previous_kernel();
+    if (parts <= kWarpSize) {
+      weight = sum_lanes(lane_index() < parts ? params.counted_weights[lane_index()] : 0);
+    } else {
+      for (int i = thread_index(); i < parts; i += block_threads())
+        weight += params.counted_weights[i];
+      weight = sum_block(weight, scratch);
     }
   }
-  return params.loss.gradient_factor<T>(static_cast<Real>(sum_lanes(weight)));
+  return params.loss.gradient_factor<T>(static_cast<Real>(weight));
 }
 
 }  // namespace lossrt::kernels::cross_entropy

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/cross_entropy/row.h"
-#include "kernels/spans.h"
+#include "kernels/runs.h"
 
 namespace lossrt::kernels::cross_entropy {
 
@@ -66,14 +66,23 @@ struct Segment {
   LOSSRT_DEVICE void write_gradient(const Params& params, const RowGradient<V>& gradient, T* out,
                                     Team team, StoreVector store_vector) const {
     const Split split = split_at_alignment<kAlignment>(out, count);
+    const int step = team.size * kWidth;
+    int index = split.head + (team.rank * kWidth);
     LOSSRT_NO_UNROLL
-    for (int index = split.head + (team.rank * kWidth); index < split.body_end;
-         index += team.size * kWidth) {
+    for (int left = split.body_end - split.head; left >= 2 * step;
+         left -= 2 * step, index += 2 * step) {
+      const auto pair = bit_cast<Array<Pack<T, kWidth>, 2>>(
+          pack<T>(gradient(params, vectors<2>(params, index, step))));
+      store_vector(out + index, pair[0]);
+      store_vector(out + index + step, pair[1]);
+    }
+    LOSSRT_NO_UNROLL
+    for (; index < split.body_end; index += step) {
       store_vector(out + index, pack<T>(gradient(params, vectors<1>(params, index, 0))));
     }
     LOSSRT_NO_UNROLL
     for (int edge = team.rank; edge < split.edges(count); edge += team.size) {
-      const int index = split.edge_index(edge);
+      index = split.edge_index(edge);
       out[index] = narrow<T>(gradient(params, element(params, index))[0]);
     }
   }

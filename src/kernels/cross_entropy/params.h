@@ -20,15 +20,15 @@ constexpr u32 kSpreadMass = kSoftTargets | kSmoothing;
 // The variant has code for all features, and Params::features turns them on.
 constexpr u32 kGeneral = kAllFeatures | 64;
 
-// X(name, features): the precompiled variants. f64 has only the first list.
-#define LOSSRT_CROSS_ENTROPY_BASE_VARIANTS(X) \
-  X(plain, 0U)                                \
-  X(general, kGeneral)
-#define LOSSRT_CROSS_ENTROPY_TUNED_VARIANTS(X) \
-  X(smooth, kSmoothing)                        \
-  X(soft, kSoftTargets)                        \
-  X(softcap, kSoftcap)                         \
-  X(policy, kEntropy | kArgmax)
+// The variant has no code for any per-row option: see Params::is_bare. On the shortest rows even
+// testing for them shows.
+constexpr u32 kBare = 128;
+
+// X(name, features): the precompiled variants. Every walk has the base ones, and f64 no others. The
+// label ones are also for rows of up to a few thousand classes, the vocabulary ones only for wider.
+#define LOSSRT_BASE_VARIANTS(X) X(plain, 0U) X(general, kGeneral)
+#define LOSSRT_LABEL_VARIANTS(X) X(smooth, kSmoothing) X(soft, kSoftTargets)
+#define LOSSRT_VOCABULARY_VARIANTS(X) X(softcap, kSoftcap) X(policy, kEntropy | kArgmax)
 
 enum class InvalidTarget : i32 { kReport, kIgnore, kTop };
 
@@ -78,10 +78,11 @@ struct Params {
   const f64* counted_weights;
   i32 counted_parts;
 
-  // Whether any of the fields below, z-loss, or the `top` policy is in use. The plain path tests
-  // this and nothing else.
-  bool has_extras;
   const void* class_weights;
+  i64* invalid_count;
+
+  bool is_bare;     // no extras, and the loss and its upstream gradient are scalars
+  bool has_extras;  // any of the fields below, z-loss, or the policy `top`
   const void* row_weights;
   const void* upstream_lse;
   const void* upstream_entropy;
@@ -90,8 +91,6 @@ struct Params {
   void* entropy;
   void* z_terms;
   i64* argmax;
-
-  i64* invalid_count;
 };
 
 // NVRTC fixes the class count too; 0 leaves it to Params.
@@ -106,6 +105,13 @@ struct Variant {
 
   static LOSSRT_DEVICE bool has(const Params& params, u32 features) {
     return ((kFeatures == kGeneral ? params.features : kFeatures) & features) != 0;
+  }
+
+  using Bare = Variant<T, kFeatures | kBare, kClasses>;
+  static constexpr bool kIsBare = (kFeatures & kBare) != 0;
+
+  static LOSSRT_DEVICE bool has_extras(const Params& params) {
+    return !kIsBare && params.has_extras;
   }
 
   static LOSSRT_DEVICE int classes(const Params& params) {

@@ -27,7 +27,7 @@ LOSSRT_DEVICE Real divisor_share(const Params& params, i64 index) {
 
 template <class V, class Real = typename V::Real>
 struct Row {
-  i64 position;      // among all rows of all batches
+  i64 position = 0;  // among all rows of all batches
   i32 target = 0;    // always a class that exists, so it is safe to read there
   bool kept = true;  // else no logit matters, and the gradient is 0
   bool invalid = false;
@@ -39,19 +39,23 @@ struct Row {
   // `index()` reads the row's index target.
   template <class Index>
   LOSSRT_DEVICE Row(const Params& params, i64 row_position, Index index) : position(row_position) {
-    i64 raw = 0;
     if (!V::has(params, kSoftTargets)) {
-      raw = index();
-      const bool in_range = static_cast<u64>(raw) < static_cast<u64>(V::classes(params));
+      const i64 raw = index();
+      const bool in_range = static_cast<u64>(raw) < static_cast<u32>(V::classes(params));
       const bool ignored = raw == params.ignore_index;
       kept = in_range && !ignored;
       invalid = !in_range && !ignored;
       target = kept ? static_cast<i32>(raw) : 0;
       share = kept ? 1 : 0;
+      if (params.class_weights != nullptr && kept) {
+        share = static_cast<const Real*>(params.class_weights)[target];
+      }
     }
-    if (!params.has_extras) return;
-    if (!V::has(params, kSoftTargets)) share = divisor_share<Real>(params, raw);
-    kept = kept || (invalid && params.invalid_target == InvalidTarget::kTop);
+    if (!V::has_extras(params)) return;
+    if (invalid && params.invalid_target == InvalidTarget::kTop) {
+      kept = true;
+      share = 1;
+    }
     if (params.row_weights != nullptr)
       weight = static_cast<const Real*>(params.row_weights)[position];
     if (weight == 0) kept = invalid = false;
@@ -123,8 +127,8 @@ class ScoredRow {
     Real loss = log_total;
     if (!V::has(params_, kSoftTargets)) {
       const Real gap = (statistics_.top - target_.score[0]) * scale;
-      // Only the policy `top` keeps an invalid row.
-      loss = multiply_add(target_mass(), log_total, row_.invalid ? 0 : weigh(target_mass(), gap));
+      const bool scored_as_top = !V::kIsBare && row_.invalid;  // no other policy keeps the row
+      loss = target_mass() * (target_mass() == 0 || scored_as_top ? log_total : log_total + gap);
     }
     if (V::has(params_, kSpreadMass)) {
       const Real spread = multiply_add(statistics_.mass, log_total, statistics_.mass_gap * scale);
@@ -135,8 +139,8 @@ class ScoredRow {
       if (params_.invalid_target == InvalidTarget::kReport) loss = not_a_number<Real>();
       if (params_.invalid_count != nullptr) increment(params_.invalid_count);
     }
-    if (params_.has_extras) loss = write_extras(loss, log_total);
-    if (params_.loss.unreduced != nullptr) {
+    if (V::has_extras(params_)) loss = write_extras(loss, log_total);
+    if (!V::kIsBare && params_.loss.unreduced != nullptr) {
       params_.loss.template store_unreduced<T, 1>(row_.position, {{loss}});
     }
     return loss;
@@ -147,14 +151,14 @@ class ScoredRow {
     const Real scale = params_.logit_scale.template as<Real>();
     const Real inverse_total = reciprocal(1 + statistics_.rest);
     Real upstream = factor * scale;
-    if (params_.loss.upstreams != nullptr) {
+    if (!V::kIsBare && params_.loss.upstreams != nullptr) {
       upstream =
           weigh(upstream, params_.loss.template load<T>(params_.loss.upstreams, row_.position)[0]);
     }
     // The multiple of p that does not come from the loss's target terms.
     Real other = 0;
     Real entropy_slope = 0;
-    if (params_.has_extras) {
+    if (V::has_extras(params_)) {
       upstream *= row_.weight;
       const Real z_loss = params_.z_loss.template as<Real>();
       if (z_loss != 0) other = upstream * 2 * z_loss * lse();
@@ -175,7 +179,7 @@ class ScoredRow {
     // p - 1 is (term - 1 - rest) / total, which does not cancel when the target is the top class.
     result.at_target = pull * ((term - 1) - statistics_.rest);
     if (V::has(params_, kSoftcap)) result.at_target *= target_.slope[0];
-    result.at_target += result(params_, target_)[0];
+    if (!V::kIsBare || V::may(kSmoothing)) result.at_target += result(params_, target_)[0];
     result.amplitude += pull;
     return result;
   }

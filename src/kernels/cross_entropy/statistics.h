@@ -79,6 +79,16 @@ struct Statistics {
   // `class_of(i)` is the class of the chunk's element i.
   template <int N, class ClassOf>
   LOSSRT_DEVICE void absorb(const Params& params, const Chunk<Real, N>& chunk, ClassOf class_of) {
+    if (V::has(params, kArgmax)) {
+      int best = -1;
+      LOSSRT_UNROLL
+      for (int i = 0; i < N; ++i) {
+        best = chunk.logit[i] > best_logit ? i : best;
+        best_logit = larger(best_logit, chunk.logit[i]);
+      }
+      if (best >= 0) best_class = class_of(best);
+    }
+
     // A knockout: each score meets the leader, and the loser joins the sum. That leaves out exactly
     // one largest score, ties included, for one more instruction than a plain maximum.
     Real leader = top;
@@ -102,24 +112,18 @@ struct Statistics {
     rest += sum(terms);
 
     if (V::has(params, kEntropy)) {
+      Real moment = 0;
       LOSSRT_UNROLL
-      for (int i = 0; i < N; ++i) terms[i] *= larger(Real{kVanishingExponent}, exponents[i]);
-      entropy_gap -= sum(terms);
+      for (int i = 0; i < N; ++i) {
+        moment = multiply_add(terms[i], larger(Real{kVanishingExponent}, exponents[i]), moment);
+      }
+      entropy_gap -= moment;
     }
     if (V::has(params, kSpreadMass)) {
       LOSSRT_UNROLL
       for (int i = 0; i < N; ++i) terms[i] = weigh(chunk.mass[i], origin - chunk.score[i]);
       mass_gap += sum(terms);
       mass += sum(chunk.mass);
-    }
-    if (V::has(params, kArgmax)) {
-      int best = -1;
-      LOSSRT_UNROLL
-      for (int i = 0; i < N; ++i) {
-        best = chunk.logit[i] > best_logit ? i : best;
-        best_logit = larger(best_logit, chunk.logit[i]);
-      }
-      if (best >= 0) best_class = class_of(best);
     }
   }
 
@@ -198,11 +202,11 @@ struct Statistics {
 
 // Statistics over any number of chunks. Each chunk can add a rounding error to all before it, so
 // every few steps the sums spill into f64. Short rows never get there.
+constexpr int kStepsBeforeSpill = 8;
+
 template <class V>
 class LongStatistics {
  public:
-  static constexpr int kStepsBeforeSpill = 8;
-
   // What to absorb the next chunk into.
   LOSSRT_DEVICE Statistics<V>& step(const Params& params) {
     if (steps_ != 0 && steps_ % kStepsBeforeSpill == 0) spill(params);

@@ -185,8 +185,10 @@ template <class V>
 LOSSRT_DEVICE void strided(const StridedParams& params) {
   constexpr int kRows = strided_rows(sizeof(typename V::Element), V::kFeatureSet);
   const Params& problem = params.problem;
+  auto& scratch = *reinterpret_cast<SumScratch*>(shared_memory());
   wait_for_inputs(problem);
-  const auto factor = problem.gradient.data != nullptr ? gradient_factor<V>(problem) : 0;
+  const auto factor =
+      problem.gradient.data != nullptr ? gradient_factor<V>(problem, scratch.of_count) : 0;
 
   const Team team{thread_index() & ((1 << params.lanes_log2) - 1), 1 << params.lanes_log2};
   const int tile_rows = (kStridedThreads >> params.lanes_log2) * kRows;
@@ -203,7 +205,7 @@ LOSSRT_DEVICE void strided(const StridedParams& params) {
   }
 
   if (problem.loss.totals == nullptr) return;
-  total = sum_block(total, reinterpret_cast<Total*>(shared_memory()));
+  total = sum_block(total, scratch.of_totals);
   if (thread_index() == 0) problem.loss.totals[block_index()] = total;
 }
 

@@ -4,15 +4,17 @@
 #include "kernels/cross_entropy/params.h"
 #include "kernels/entry.h"
 
+// Calls X for the base variants, and for those of the list `Tuned`.
 #if defined(LOSSRT_SPECIALISED_FEATURES)
 // NVRTC: one kernel, under the general one's name, for exact features and an exact class count.
-#define LOSSRT_FOR_EACH_VARIANT(X) X(general, LOSSRT_SPECIALISED_FEATURES)
+#define LOSSRT_FOR_EACH_VARIANT(X, Tuned) X(general, LOSSRT_SPECIALISED_FEATURES)
 #elif defined(LOSSRT_ELEMENT_IS_f64)
-#define LOSSRT_FOR_EACH_VARIANT(X) LOSSRT_CROSS_ENTROPY_BASE_VARIANTS(X)
+#define LOSSRT_FOR_EACH_VARIANT(X, Tuned) LOSSRT_BASE_VARIANTS(X)
 #else
-#define LOSSRT_FOR_EACH_VARIANT(X) \
-  LOSSRT_CROSS_ENTROPY_BASE_VARIANTS(X) LOSSRT_CROSS_ENTROPY_TUNED_VARIANTS(X)
+#define LOSSRT_FOR_EACH_VARIANT(X, Tuned) LOSSRT_BASE_VARIANTS(X) Tuned(X)
 #endif
+#define LOSSRT_NO_VARIANTS(X)
+#define LOSSRT_ALL_TUNED_VARIANTS(X) LOSSRT_LABEL_VARIANTS(X) LOSSRT_VOCABULARY_VARIANTS(X)
 
 #if !defined(LOSSRT_SPECIALISED_CLASSES)
 #define LOSSRT_SPECIALISED_CLASSES 0

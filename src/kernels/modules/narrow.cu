@@ -4,11 +4,11 @@
 
 namespace lossrt::kernels::cross_entropy {
 
-#define LOSSRT_ENTRY(variant, features)                                            \
-  LOSSRT_KERNEL(LOSSRT_KERNEL_NAME(narrow, LOSSRT_ELEMENT, variant), NarrowParams, \
-                kNarrowMaxThreads, by_features(features, 3, 2, 2),                 \
-                narrow_rows<LOSSRT_VARIANT(features)>)
-LOSSRT_FOR_EACH_VARIANT(LOSSRT_ENTRY)
+#define LOSSRT_ENTRY(variant, features)                                                           \
+  LOSSRT_KERNEL(LOSSRT_KERNEL_NAME(narrow, LOSSRT_ELEMENT, variant), SpanParams, kMaxWalkThreads, \
+                by_features(features, sizeof(LOSSRT_ELEMENT) == 8 ? 2 : 3, 2, 2),                 \
+                walk_spans<Teams, LOSSRT_VARIANT(features)>)
+LOSSRT_FOR_EACH_VARIANT(LOSSRT_ENTRY, LOSSRT_LABEL_VARIANTS)
 #undef LOSSRT_ENTRY
 
 }  // namespace lossrt::kernels::cross_entropy

@@ -6,9 +6,9 @@ namespace lossrt::kernels::cross_entropy {
 
 #define LOSSRT_ENTRY(variant, features)                                                            \
   LOSSRT_KERNEL(LOSSRT_KERNEL_NAME(strided, LOSSRT_ELEMENT, variant), StridedParams,               \
-                kStridedThreads, by_features(features, sizeof(LOSSRT_ELEMENT) == 4 ? 7 : 5, 4, 4), \
+                kStridedThreads, by_features(features, sizeof(LOSSRT_ELEMENT) == 4 ? 6 : 4, 4, 4), \
                 strided<LOSSRT_VARIANT(features)>)
-LOSSRT_FOR_EACH_VARIANT(LOSSRT_ENTRY)
+LOSSRT_FOR_EACH_VARIANT(LOSSRT_ENTRY, LOSSRT_NO_VARIANTS)
 #undef LOSSRT_ENTRY
 
 }  // namespace lossrt::kernels::cross_entropy

@@ -17,35 +17,38 @@ struct FlatParams {
 };
 
 // Columns `first_column` to `end_column` of every row, in units of N elements.
-template <class Loss, class T, int N, class Real = RealOf<T>>
+template <class Loss, class T, int N, bool kOneRow, class Real = RealOf<T>>
 LOSSRT_DEVICE f64 score_columns(const Params& problem, i64 first_column, i64 end_column,
                                 Real factor) {
+  // Each vector in flight needs its row too, and there are not registers for that.
+  constexpr int kBatch = kOneRow || N == 1 ? kFlatBatch : kFlatBatch / 2;
+  constexpr int kTile = kFlatThreads * kBatch;
   const i64 row_units = static_cast<i64>(static_cast<u64>(end_column - first_column) / N);
   const i64 units = problem.rows * row_units;
   f64 loss = 0;
   LOSSRT_NO_UNROLL
-  for (i64 first = (i64{block_index()} * kFlatTile) + thread_index(); first < units;
-       first += i64{grid_blocks()} * kFlatTile) {
-    Array<i64, kFlatBatch> rows{};
-    if (problem.rows != 1) {
+  for (i64 first = (i64{block_index()} * kTile) + thread_index(); first < units;
+       first += i64{grid_blocks()} * kTile) {
+    Array<i64, kBatch> rows{};
+    if (!kOneRow && problem.rows != 1) {
       LOSSRT_UNROLL
-      for (int i = 0; i < kFlatBatch; ++i) rows[i] = (first + (i * kFlatThreads)) / row_units;
+      for (int i = 0; i < kBatch; ++i) rows[i] = (first + (i * kFlatThreads)) / row_units;
     }
     const auto exists = [&](int i) { return first + (i * kFlatThreads) < units; };
     const auto column = [&](int i) {
       return first_column + ((first + (i * kFlatThreads) - (rows[i] * row_units)) * N);
     };
-    Array<Pack<T, N>, kFlatBatch> input;
-    Array<Pack<T, N>, kFlatBatch> targets;
+    Array<Pack<T, N>, kBatch> input;
+    Array<Pack<T, N>, kBatch> targets;
     LOSSRT_UNROLL
-    for (int i = 0; i < kFlatBatch; ++i) {
+    for (int i = 0; i < kBatch; ++i) {
       if (!exists(i)) continue;
       input[i] = load_pack<N>(problem.input.at<T>(rows[i], column(i)));
       targets[i] = load_pack<N>(problem.targets.at<T>(rows[i], column(i)));
     }
     Real tile_loss = 0;
     LOSSRT_UNROLL
-    for (int i = 0; i < kFlatBatch; ++i) {
+    for (int i = 0; i < kBatch; ++i) {
       if (!exists(i)) continue;
       tile_loss += score_elements<Loss>(problem, rows[i], column(i), input[i], targets[i], factor);
     }
@@ -65,8 +68,11 @@ LOSSRT_DEVICE void flat(const FlatParams& params) {
   if (problem.gradient.data != nullptr) {
     factor = problem.loss.gradient_factor<T>(problem.loss.divisor.given<Real>());
   }
-  f64 loss = score_columns<Loss, T, kVectorElements<T>>(problem, 0, params.vector_columns, factor);
-  loss += score_columns<Loss, T, 1>(problem, params.vector_columns, problem.columns, factor);
+  constexpr int kWidth = kVectorElements<T>;
+  f64 loss = problem.rows == 1
+                 ? score_columns<Loss, T, kWidth, true>(problem, 0, params.vector_columns, factor)
+                 : score_columns<Loss, T, kWidth, false>(problem, 0, params.vector_columns, factor);
+  loss += score_columns<Loss, T, 1, false>(problem, params.vector_columns, problem.columns, factor);
 
   if (problem.loss.totals == nullptr) return;
   loss = sum_block(loss, reinterpret_cast<f64*>(shared_memory()));

@@ -151,8 +151,8 @@ void set_options(device::Params& params, const Desc& desc, const Args& args) {
   params.invalid_count = args.invalid_count;
   params.has_extras = desc.z_loss != 0 || desc.invalid_target == LOSSRT_INVALID_TARGET_TOP;
   for (const void* extra : std::initializer_list<const void*>{
-           args.class_weights, args.row_weights, args.upstream_lse, args.upstream_entropy,
-           args.row_losses, args.lse, args.entropy, args.z_terms, args.argmax}) {
+           args.row_weights, args.upstream_lse, args.upstream_entropy, args.row_losses, args.lse,
+           args.entropy, args.z_terms, args.argmax}) {
     params.has_extras = params.has_extras || extra != nullptr;
   }
 }
@@ -265,6 +265,7 @@ Run bind(const Desc& desc, const Args& args, Buffers* buffers) {
   merge_batches(params);
   set_options(params, desc, args);
   params.loss = loss_params(desc, args, is_soft(desc) ? rows : -1);
+  params.is_bare = !params.has_extras && desc.reduction != LOSSRT_REDUCTION_NONE;
   run.output = scalar_output(desc, args, params.loss);
   run.output.divisor_output = args.divisor;
   if (args.zero_padding) run.padding = gradient.padding(args.gradient);

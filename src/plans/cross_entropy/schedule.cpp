@@ -4,60 +4,90 @@
 #include <algorithm>
 #include <bit>
 
-#include "kernels/cross_entropy/narrow.h"
+#include "kernels/cross_entropy/spans.h"
 #include "kernels/cross_entropy/strided.h"
 #include "kernels/cross_entropy/wide.h"
-#include "plans/knob.h"
+
 #include "plans/reduction.h"
 
 namespace lossrt::plans::cross_entropy {
 namespace {
 
 using namespace kernels::cross_entropy;
+using kernels::FastDivisor;
+using kernels::kLineBytes;
 using kernels::kVectorBytes;
 using kernels::staged_bytes;
 using kernels::u32;
 
-constexpr int64_t kLineBytes = 128;           // slots and slices start on cache lines
 constexpr int64_t kSystemSharedBytes = 1024;  // what the hardware sets aside for each block
 constexpr int64_t kMostBlocks = INT32_MAX;
 
-// Up to here each warp counts the targets for itself, which is quicker than another launch.
-constexpr int64_t kMostRowsCountedInPlace = 128;
 constexpr int kCountBlocksPerMultiprocessor = 4;
 
-#define kNarrowThreads knob("K_NT", 128)
+// Of logits, for each multiprocessor. Below the first, reading an ignored row costs less than the
+// 0.6 us of waiting for its target. Above the second, one more launch does not show.
+constexpr int64_t kMostEagerBytes = 64 << 10;
+constexpr int64_t kLeastBytesZeroedLater = 2 << 20;
+constexpr int64_t kZeroingBlocksPerMultiprocessor = 16;
+
+constexpr int64_t kNarrowThreads = 128;         // 64 and 256 both lose 3% or more
+constexpr int64_t kMostRowsPerTeam = 32;        // their losses are added in the arithmetic type
 constexpr int64_t kNarrowMostTilesPerLane = 8;  // it has no spill to f64
 
 bool is_soft(const Desc& desc) { return desc.target_kind == LOSSRT_TARGET_SOFT; }
 
-int64_t whole_lines(int64_t bytes) { return round_up(bytes, kLineBytes); }
+int64_t whole_lines(int64_t bytes) { return round_up<int64_t>(bytes, kLineBytes); }
 
 // Statistics have one size in all variants of one arithmetic type.
-template <template <class> class Struct>
-int64_t size_for(const Desc& desc) {
-  return desc.dtype == LOSSRT_DTYPE_F64 ? sizeof(Struct<Variant<double, kGeneral>>)
-                                        : sizeof(Struct<Variant<float, kGeneral>>);
+template <class Real>
+int64_t wide_scratch_bytes(bool whole) {
+  using Scratch = WideScratch<Variant<Real, kGeneral>>;
+  return whole ? sizeof(Scratch) : offsetof(Scratch, spilled);
 }
 
-int64_t count_blocks(int64_t rows, int64_t tiles, const cuda::Properties& device) {
-  if (rows <= knob("K_SELF", kMostRowsCountedInPlace)) return 0;
-  return std::min<int64_t>(
-      tiles, int64_t{device.multiprocessors} * knob("K_CB", kCountBlocksPerMultiprocessor));
+int64_t record_bytes(const Desc& desc) {
+  return desc.dtype == LOSSRT_DTYPE_F64 ? sizeof(SliceRecord<Variant<double, kGeneral>>)
+                                        : sizeof(SliceRecord<Variant<float, kGeneral>>);
+}
+
+int64_t count_blocks(int64_t tiles, const cuda::Properties& device) {
+  return std::min<int64_t>(tiles, int64_t{device.multiprocessors} * kCountBlocksPerMultiprocessor);
 }
 
 // For the walks whose blocks loop: enough blocks to balance the load, few enough to sum quickly.
-int64_t most_looping_blocks(const cuda::Properties& device) {
-  return int64_t{device.multiprocessors} * knob("K_BLOCKS", 32);
+int64_t most_looping_blocks(const Desc& desc, const cuda::Properties& device) {
+  return int64_t{device.multiprocessors} * (has_gradient(desc) ? 48 : 32);
 }
 
-// Rows come in one copy unless their padding would cost more than separate copies do.
-SpanLayout span_layout(int64_t row_bytes, int64_t stride_bytes) {
-  const int64_t apart = staged_bytes(row_bytes);
-  const bool one_copy = stride_bytes <= apart;
-  return {0, static_cast<u32>(one_copy ? stride_bytes : apart),
-          static_cast<u32>(one_copy ? 0 : stride_bytes % kVectorBytes),
-          static_cast<int32_t>(row_bytes), one_copy};
+// Where `rows` rows of the tensor lie in a slot. A row has `width` elements of `element` bytes.
+SpanLayout span_layout(const Tensor& tensor, int64_t width, int64_t element, int64_t rows) {
+  const bool lines_are_rows = tensor.class_stride == 1;
+  const int64_t lines = lines_are_rows ? rows : width;
+  const int64_t line_bytes = (lines_are_rows ? width : rows) * element;
+  const int64_t stride = (lines_are_rows ? tensor.row_stride : tensor.class_stride) * element;
+  // Lines come in one copy, padding and all, if they are as close as separate copies would put
+  // them. Those keep each line's misalignment, and must not share a unit.
+  int64_t unit = line_bytes >= 4 * kLineBytes ? kLineBytes : kVectorBytes;
+  const int64_t least_pitch = line_bytes + unit - 1;
+  const int64_t apart = least_pitch + ((stride - least_pitch) & (unit - 1));
+  const bool one_copy = lines_are_rows && stride <= apart;
+  if (one_copy) unit = kLineBytes;
+  const int64_t pitch = one_copy ? stride : apart;
+
+  SpanLayout layout{};
+  layout.batch_bytes = tensor.batch_stride * element;
+  layout.row_bytes = tensor.row_stride * element;
+  layout.line_bytes = stride;
+  layout.row_step = static_cast<u32>(lines_are_rows ? pitch : element);
+  layout.class_step = static_cast<u32>(lines_are_rows ? element : pitch);
+  layout.first_row_bytes = static_cast<int32_t>(lines_are_rows ? line_bytes : element);
+  layout.unit = static_cast<int32_t>(unit);
+  layout.copies = SpanLayout::kByClass;
+  if (lines_are_rows) layout.copies = one_copy ? SpanLayout::kOne : SpanLayout::kByRow;
+  layout.bytes =
+      static_cast<u32>(whole_lines(staged_bytes(((lines - 1) * pitch) + line_bytes, unit)));
+  return layout;
 }
 
 }  // namespace
@@ -68,8 +98,7 @@ int64_t staged_row_bytes(const Desc& desc) {
 
 int64_t resident_slice_bytes(const cuda::Properties& device) {
   // While one block waits for its loads and one for its cluster, a third can store.
-  const int64_t blocks =
-      knob("K_RESIDENT", device.shared_bytes_per_multiprocessor >= 200 * 1024 ? 3 : 2);
+  const int64_t blocks = device.shared_bytes_per_multiprocessor >= 200 * 1024 ? 3 : 2;
   constexpr int64_t kScratchAndSlack = 4096;
   return (device.shared_bytes_per_multiprocessor / blocks) - kSystemSharedBytes - kScratchAndSlack;
 }
@@ -82,9 +111,11 @@ const char* schedule_limit(const Desc& desc, const cuda::Properties& device, con
   if (staged_row_bytes(desc) > kNarrowMostTilesPerLane * kTileBytes * walk.lanes) {
     return "rows are too long for its lanes";
   }
+  if (walk.lanes == 1 && desc.classes > kMostSoloClasses) return "rows are too long for its lanes";
   const int64_t least_span_rows = kNarrowThreads / walk.lanes;
   // One slot of rows at their worst pitch, with their targets.
-  if (least_span_rows * (staged_row_bytes(desc) + (4 * kVectorBytes)) + 1024 >
+  const int64_t row_bytes = staged_row_bytes(desc);
+  if ((least_span_rows * (row_bytes + (row_bytes / 2) + (4 * kVectorBytes))) + 2048 >
       device.shared_bytes_per_block) {
     return "rows are too long for shared memory";
   }
@@ -112,13 +143,13 @@ Schedule::Schedule(const Desc& desc, const cuda::Properties& device, const Choic
   WorkspaceCarver carver;
   if (counts_first(desc)) {
     const int64_t tiles = desc.batches * ceil_div<int64_t>(desc.rows, kCountTile);
-    counted_ = carver.take(count_blocks(rows, tiles, device), sizeof(double));
+    counted_ = carver.take(count_blocks(tiles, device), sizeof(double));
   }
-  if (walk.kind == Walk::kSplit)
-    records_ = carver.take(rows * walk.slices, size_for<SliceRecord>(desc));
+  if (walk.kind == Walk::kSplit) records_ = carver.take(rows * walk.slices, record_bytes(desc));
   if (has_scalar_loss(desc)) {
     const bool loops = walk.kind == Walk::kNarrow || walk.kind == Walk::kStrided;
-    summation_ = Summation(carver, loops ? std::min(rows, most_looping_blocks(device)) : rows);
+    summation_ =
+        Summation(carver, loops ? std::min(rows, most_looping_blocks(desc, device)) : rows);
   }
   workspace_bytes_ = carver.bytes();
 }
@@ -140,11 +171,15 @@ void Schedule::launch(const Desc& desc, const Run& run, void* workspace, Launche
 }
 
 void Schedule::launch_count(Context& context) const {
+  // If a block can read all targets in one go, that is quicker than another launch.
+  int64_t threads = choice_.walk.lanes;
+  if (choice_.walk.kind == Walk::kNarrow) threads = kNarrowThreads;
+  if (choice_.walk.kind == Walk::kStrided) threads = kStridedThreads;
+  if (context.params.batches == 1 && context.rows() <= threads * kCountBatch) return;
+
   const CountParams params{context.params, counted_.in<double>(context.workspace),
                            ceil_div<int64_t>(context.params.rows, kCountTile)};
-  const int64_t blocks =
-      count_blocks(context.rows(), context.params.batches * params.tiles_per_batch, device_);
-  if (blocks == 0) return;
+  const int64_t blocks = count_blocks(context.params.batches * params.tiles_per_batch, device_);
   context.launcher.launch(
       Role::kCount, {static_cast<u32>(blocks), kCountThreads, kernels::kBlockSumBytes}, &params);
   context.params.counted_weights = params.parts;
@@ -155,44 +190,54 @@ int64_t Schedule::launch_narrow(const Context& context) const {
   const Params& problem = context.params;
   const int lanes = choice_.walk.lanes;
   const int64_t row_bytes = problem.classes * context.element();
-  NarrowParams params{};
+  const int64_t target_width = is_soft(context.desc) ? problem.classes : 1;
+  SpanParams params{};
   params.problem = problem;
   params.bulk = !choice_.walk.async;
   params.lanes_log2 = std::countr_zero<u32>(lanes);
-  params.logits = span_layout(row_bytes, problem.logits.row_stride * context.element());
-  params.targets = span_layout(is_soft(context.desc) ? row_bytes : problem.target_bytes,
-                               problem.targets.row_stride * problem.target_bytes);
+  const auto lay_out = [&](int64_t rows) {
+    params.span_rows = static_cast<int32_t>(rows);
+    params.logits = span_layout(problem.logits, problem.classes, context.element(), rows);
+    params.targets = span_layout(problem.targets, target_width, problem.target_bytes, rows);
+    params.slot_bytes = params.logits.bytes + params.targets.bytes;
+  };
 
   // Each team takes the same number of rows from a span; fewer if that leaves the GPU idle.
   const int64_t teams = kNarrowThreads / lanes;
-  const int64_t pitch = int64_t{params.logits.pitch} + params.targets.pitch;
-  const int64_t rows_per_team =
-      std::clamp<int64_t>(std::min(knob("K_SPAN", 16384) / (teams * pitch),
-                                   context.rows() / (teams * 8 * device_.multiprocessors)),
-                          1, 8);
-  const int64_t span_rows = teams * rows_per_team;
-  params.span_rows = static_cast<int32_t>(span_rows);
-  params.spans_per_batch = static_cast<u32>(ceil_div(problem.rows, span_rows));
-  params.spans = static_cast<u32>(problem.batches * params.spans_per_batch);
-  const int64_t blocks = std::min<int64_t>(params.spans, most_looping_blocks(device_));
+  lay_out(teams);
+  const bool gradient = has_gradient(context.desc);
+  const int64_t span_bytes = !gradient && lanes == 1 ? 27000 : 18432;
+  const int64_t rows_per_team = std::min({span_bytes / params.slot_bytes, kMostRowsPerTeam,
+                                          context.rows() / (teams * 8 * device_.multiprocessors)});
+  if (rows_per_team > 1) lay_out(teams * rows_per_team);
+  params.spans_per_batch =
+      FastDivisor::of(static_cast<u32>(ceil_div<int64_t>(problem.rows, params.span_rows)));
 
-  params.first_slot = whole_lines(sizeof(NarrowScratch));
-  params.targets.offset = whole_lines(staged_bytes(span_rows * params.logits.pitch));
-  params.slot_bytes =
-      params.targets.offset + whole_lines(staged_bytes(span_rows * params.targets.pitch));
-  const int64_t room = device_.shared_bytes_per_block - params.first_slot;
-  params.slots = static_cast<int32_t>(std::min(
-      {knob("K_NSLOTS", 2), ceil_div<int64_t>(params.spans, blocks), room / params.slot_bytes}));
+  const int64_t spans = problem.batches * params.spans_per_batch.divisor;
+  const int64_t blocks = std::min(spans, most_looping_blocks(context.desc, device_));
+  if (spans > blocks) {
+    params.looping_blocks = static_cast<u32>(blocks / 2);
+    params.looped_spans = static_cast<u32>(spans - (blocks - params.looping_blocks));
+  }
+
+  params.first_slot = whole_lines(sizeof(SpanScratch));
+
+  // Other blocks hide a block's wait as well as a second slot does, unless that one is cheap.
+  const bool prefetches =
+      !gradient && lanes > 1 && spans > blocks && params.slot_bytes <= 20 * 1024;
+  params.slots = prefetches ? 2 : 1;
   int64_t shared_bytes = params.first_slot + (int64_t{params.slots} * params.slot_bytes);
 
   // A few lanes cannot fill a sector by themselves, so their gradient is gathered on chip first.
-  const int64_t gathered_bytes = staged_bytes(span_rows * row_bytes);
-  if (has_gradient(context.desc) && lanes < knob("K_DIRECT", 8) &&
+  const int64_t gathered_bytes = staged_bytes(params.span_rows * row_bytes, kVectorBytes);
+  const bool contiguous = problem.logits.class_stride == 1 && problem.targets.class_stride == 1;
+  if (gradient && lanes < 8 && contiguous && problem.gradient.class_stride == 1 &&
       problem.gradient.row_stride == problem.classes &&
       shared_bytes + gathered_bytes <= device_.shared_bytes_per_block) {
     params.gradient_offset = static_cast<u32>(shared_bytes);
     shared_bytes += gathered_bytes;
   }
+  params.packed = gradient ? params.gradient_offset != 0 : contiguous;
   context.launcher.launch(
       context.main(),
       {static_cast<u32>(blocks), static_cast<u32>(kNarrowThreads), static_cast<u32>(shared_bytes)},
@@ -213,14 +258,25 @@ int64_t Schedule::launch_wide(const Context& context) const {
   WideParams params{};
   params.problem = context.params;
   params.bulk = !walk.async;
-  params.slices = walk.slices;
-  params.slice_classes = static_cast<int32_t>(slice_classes);
-  params.first_slot = whole_lines(size_for<WideScratch>(context.desc));
+  params.slices = FastDivisor::of(walk.slices);
+  params.rows = FastDivisor::of(static_cast<u32>(context.params.rows));
+  params.slice_classes = FastDivisor::of(static_cast<u32>(slice_classes));
+  params.piece_classes = FastDivisor::of(static_cast<u32>(piece_bytes / context.element()));
+
+  const int64_t bytes_each = context.rows() * classes * context.element() / device_.multiprocessors;
+  params.eager = walk.kind == Walk::kWide && bytes_each <= kMostEagerBytes;
+  params.zeroes_later = walk.kind == Walk::kWide && has_gradient(context.desc) &&
+                        !is_soft(context.desc) && walk.slices > 1 &&
+                        bytes_each >= kLeastBytesZeroedLater;
+  const bool whole_scratch = pieces > kStepsBeforeSpill || walk.slices > 1;
+  params.first_slot = whole_lines(context.desc.dtype == LOSSRT_DTYPE_F64
+                                      ? wide_scratch_bytes<double>(whole_scratch)
+                                      : wide_scratch_bytes<float>(whole_scratch));
   params.slot_bytes = whole_lines(staged_bytes(piece_bytes));
 
   // A slice is kept whole if a gradient will need it again and it fits; else it streams.
   const int64_t room = resident_slice_bytes(device_) / tensors;
-  int64_t slots = knob("K_FSLOTS", 3 - (tensors - 1));
+  int64_t slots = tensors == 1 && walk.lanes > 64 ? 3 : 2;
   if (has_gradient(context.desc) && walk.kind == Walk::kWide) {
     slots = slice_bytes <= room ? pieces : room / piece_bytes;
   }
@@ -243,11 +299,17 @@ int64_t Schedule::launch_wide(const Context& context) const {
     context.launcher.launch(context.main(), shape, &params);
     params.phase = Phase::kFinish;
     if (!has_gradient(context.desc)) {
-      params.slices = 1;
+      params.slices = FastDivisor::of(1);
       shape.blocks = static_cast<u32>(context.rows());
     }
   }
   context.launcher.launch(context.main(), shape, &params);
+  if (params.zeroes_later) {
+    const int64_t blocks =
+        std::min(context.rows(), device_.multiprocessors * kZeroingBlocksPerMultiprocessor);
+    context.launcher.launch(Role::kSkipped, {static_cast<u32>(blocks), kernels::kInPlaceThreads},
+                            &context.params);
+  }
   return context.rows();
 }
 
@@ -259,10 +321,9 @@ int64_t Schedule::launch_strided(const Context& context) const {
       context.params.batches *
       ceil_div(context.params.rows,
                teams * strided_rows(static_cast<int>(context.element()), choice_.variant.features));
-  const int64_t blocks = std::min(tiles, most_looping_blocks(device_));
+  const int64_t blocks = std::min(tiles, most_looping_blocks(context.desc, device_));
   context.launcher.launch(context.main(),
-                          {static_cast<u32>(blocks), kStridedThreads, kernels::kBlockSumBytes},
-                          &params);
+                          {static_cast<u32>(blocks), kStridedThreads, sizeof(SumScratch)}, &params);
   return blocks;
 }
 

@@ -6,6 +6,9 @@
 
 namespace lossrt::plans::cross_entropy {
 
+// Beyond this, one thread's sums would be too long for the error bound.
+constexpr int64_t kMostSoloClasses = 128;
+
 // What a row takes in shared memory: its logits, and its targets if they are soft.
 int64_t staged_row_bytes(const Desc& desc);
 

@@ -71,9 +71,13 @@ class Selection {
   // The main kernel comes first.
   std::vector<KernelName> kernels() const {
     std::string_view family = "wide";
-    if (choice_.walk.kind == Walk::kNarrow) family = "narrow";
+    if (choice_.walk.kind == Walk::kNarrow) family = choice_.walk.lanes == 1 ? "solo" : "narrow";
     if (choice_.walk.kind == Walk::kStrided) family = "strided";
-    return {{Role::kMain, family, choice_.variant.name}, kCountKernel, kFinishKernel, kZeroKernel};
+    return {{Role::kMain, family, choice_.variant.name},
+            kCountKernel,
+            kSkippedKernel,
+            kFinishKernel,
+            kZeroKernel};
   }
 
   Specialisation specialisation() const {

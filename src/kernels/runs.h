@@ -23,15 +23,29 @@ LOSSRT_DEVICE Split split_at_alignment(const T* run, int count) {
   return {head, head + ((count - head) & -kVectorElements<T>)};
 }
 
-template <class T>
-LOSSRT_DEVICE void zero_span(T* out, int count, Team team) {
+// The two ways to store a vector: to either kind of memory, or to global memory for good.
+struct PlainStore {
+  template <class T, int N>
+  LOSSRT_DEVICE void operator()(T* to, Pack<T, N> packed) const {
+    store_pack(to, packed);
+  }
+};
+struct StreamingStore {
+  template <class T, int N>
+  LOSSRT_DEVICE void operator()(T* to, Pack<T, N> packed) const {
+    store_streaming(reinterpret_cast<Bytes16*>(to), bit_cast<Bytes16>(packed));
+  }
+};
+
+template <class T, class StoreVector>
+LOSSRT_DEVICE void zero_run(T* out, int count, Team team, StoreVector store_vector) {
   constexpr int kWidth = kVectorElements<T>;
   const Split split = split_at_alignment(out, count);
   // Counting vectors, not elements, cannot overflow when `count` is near 2^31.
   const int vectors = (split.body_end - split.head) / kWidth;
   LOSSRT_NO_UNROLL
   for (int i = team.rank; i < vectors; i += team.size) {
-    store_pack(out + split.head + (i * kWidth), Pack<T, kWidth>{});
+    store_vector(out + split.head + (i * kWidth), Pack<T, kWidth>{});
   }
   LOSSRT_NO_UNROLL
   for (int edge = team.rank; edge < split.edges(count); edge += team.size) {
@@ -41,7 +55,7 @@ LOSSRT_DEVICE void zero_span(T* out, int count, Team team) {
 
 // The block copies `count` elements from shared to global memory. Both have the same misalignment.
 template <class T>
-LOSSRT_DEVICE void flush_span(T* out, const T* shared, int count) {
+LOSSRT_DEVICE void flush_run(T* out, const T* shared, int count) {
   constexpr int kWidth = kVectorElements<T>;
   const Split split = split_at_alignment(out, count);
   for (int i = split.head + (thread_index() * kWidth); i < split.body_end;
