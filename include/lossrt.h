@@ -235,7 +235,7 @@ LOSSRT_API lossrt_status lossrt_plan_get_info(lossrt_plan plan, lossrt_plan_info
  *   g    = upstream * gradient_scale * row_weight / divisor,
  *   mass = sum(class_weight * q) + 2 * z_loss * |lse|,
  * the error is at most
- *   loss, z term:  loss_relative * |loss| + loss_absolute * |row_weight| * mass
+ *   loss, z term:  loss_relative * |loss| + loss_absolute * max(1, |row_weight| * mass)
  *   lse, entropy:  loss_relative * |value| + loss_absolute + statistic_absolute
  *   gradient:      gradient_relative * |element| + gradient_of_largest * the row's largest
  *                  + gradient_absolute + gradient_underflow * terms

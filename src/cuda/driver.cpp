@@ -72,21 +72,21 @@ void fail_with(CUresult result, const char* call) {
 
 ScopedContext::ScopedContext(CUcontext context) {
   CUcontext current = nullptr;
-  check(driver().CtxGetCurrent(&current), "cuCtxGetCurrent");
+  check(driver_.CtxGetCurrent(&current), "cuCtxGetCurrent");
   if (current == context) return;
-  check(driver().CtxPushCurrent(context), "cuCtxPushCurrent");
+  check(driver_.CtxPushCurrent(context), "cuCtxPushCurrent");
   pushed_ = true;
 }
 
 ScopedContext::~ScopedContext() {
   CUcontext popped = nullptr;
-  if (pushed_) driver().CtxPopCurrent(&popped);
+  if (pushed_) driver_.CtxPopCurrent(&popped);
 }
 
 ScopedRelaxedCapture::ScopedRelaxedCapture() {
-  check(driver().ThreadExchangeStreamCaptureMode(&mode_), "cuThreadExchangeStreamCaptureMode");
+  check(driver_.ThreadExchangeStreamCaptureMode(&mode_), "cuThreadExchangeStreamCaptureMode");
 }
 
-ScopedRelaxedCapture::~ScopedRelaxedCapture() { driver().ThreadExchangeStreamCaptureMode(&mode_); }
+ScopedRelaxedCapture::~ScopedRelaxedCapture() { driver_.ThreadExchangeStreamCaptureMode(&mode_); }
 
 }  // namespace lossrt::cuda

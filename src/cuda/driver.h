@@ -74,6 +74,7 @@ class ScopedContext {
   ScopedContext& operator=(const ScopedContext&) = delete;
 
  private:
+  const Driver& driver_ = driver();
   bool pushed_ = false;
 };
 
@@ -86,6 +87,7 @@ class ScopedRelaxedCapture {
   ScopedRelaxedCapture& operator=(const ScopedRelaxedCapture&) = delete;
 
  private:
+  const Driver& driver_ = driver();
   CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
 

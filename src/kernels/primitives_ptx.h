@@ -1,7 +1,8 @@
-// The primitives on a GPU. All inline PTX for threads and memory is here.
+// The primitives on a GPU, for primitives.h alone to include. All inline PTX for threads and memory
+// is here.
 #pragma once
 
-#include "kernels/primitives.h"
+#include "kernels/language.h"
 
 // Plans never send an older GPU down a path that needs these instructions.
 #if __CUDA_ARCH__ >= 900
@@ -22,6 +23,7 @@ LOSSRT_DEVICE u32 block_index() { return blockIdx.x; }
 LOSSRT_DEVICE u32 grid_blocks() { return gridDim.x; }
 
 LOSSRT_DEVICE u8* shared_memory() {
+  // NOLINTNEXTLINE(bugprone-dynamic-static-initializers): shared memory is never initialised
   extern __shared__ __align__(128) u8 dynamic_shared[];
   return dynamic_shared;
 }
@@ -65,7 +67,7 @@ LOSSRT_DEVICE void barrier_arrive(CopyBarrier* barrier) {
 
 LOSSRT_DEVICE void barrier_wait(CopyBarrier* barrier, u32 parity) {
   u32 done = 0;
-  while (done == 0) {
+  while (done == 0) {  // NOLINT(bugprone-infinite-loop): the instruction sets it
     asm volatile("{ .reg .pred p; " LOSSRT_BARRIER_TEST
                  ".parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
                  : "=r"(done)

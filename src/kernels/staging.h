@@ -95,7 +95,7 @@ class Ring {
   LOSSRT_DEVICE Ring(CopyBarrier* barriers, int slots, bool bulk)
       : barriers_(barriers), bulk_(bulk) {
     if (thread_index() < slots) {
-      barrier_init(barriers + thread_index(), bulk ? 1 : block_threads() / kWarpSize);
+      barrier_init(barriers + thread_index(), bulk ? kWarpSize : block_threads());
     }
     sync_block();
   }
@@ -109,8 +109,7 @@ class Ring {
     if (bulk_ && static_cast<u32>(warp_index()) != warp_on_duty) return;
     copies(bulk_ ? Team{lane_index(), kWarpSize} : Team{thread_index(), block_threads()});
     if (!bulk_) tie_vector_copies(barriers_ + slot);
-    sync_warp();
-    if (lane_index() == 0) barrier_arrive(barriers_ + slot);
+    barrier_arrive(barriers_ + slot);  // each for itself, which publishes what it copied by hand
   }
 
   // Copies whole units of `unit` bytes, so `destination` has the misalignment of `source` to that.

@@ -20,7 +20,8 @@ Layout Layout::resolved(const Names& names) const {
   const int64_t elements =
       checked_sum(names.tensor, last_batch, dense_batch - result.line_stride + width);
   result.bytes = checked_product(names.tensor, elements, element_bytes);
-  // Kernels form a stride in bytes even where there is only one line.
+  // Kernels form strides in bytes even where there is only one line or batch.
+  checked_product(names.tensor, result.batch_stride, element_bytes);
   checked_product(names.tensor, result.line_stride, element_bytes);
   return result;
 }

@@ -10,7 +10,7 @@ namespace {
 using kernels::kFinishBatch;
 
 // One multiprocessor reads this many totals in the time that a second launch would take.
-constexpr int64_t kMostTotalsForOneBlock = 16384;
+constexpr int64_t kMostTotalsForOneBlock = 7000;
 constexpr int64_t kFirstLevelThreads = 256;
 constexpr int64_t kMostFirstLevelBlocks = 256;
 

@@ -19,7 +19,8 @@ double absolute_of_loss(const lossrt_guarantee& guarantee, const RowReference& r
   const double of_lse = guarantee.statistic_absolute;
   const double carried =
       row.z_weight == 0 ? 0 : row.z_weight * (2 * std::abs(row.lse) + of_lse) * of_lse;
-  return guarantee.loss_absolute * row.weighted_mass + carried;
+  if (row.state != RowState::kKept) return 0;
+  return guarantee.loss_absolute * std::max(1.0, row.weighted_mass) + carried;
 }
 
 Expected expected_statistic(const lossrt_guarantee& guarantee, const RowReference& row,

@@ -22,6 +22,16 @@ constexpr int64_t kPiecesBeforeSpill = 8;
 constexpr int64_t kFlatThreads = 256;
 constexpr int64_t kStridedClasses = 8;
 
+// With one lane, a row goes in runs of 8, 4, 2 and 1 classes, and a span has 128 rows.
+std::vector<Shape> solo_shapes(int64_t vector) {
+  std::vector<Shape> shapes{{1, vector + 1, 15}, {3, 3, 8}, {2, 257, 1}, {2, 256, 19}};
+  for (const int64_t classes : {2, 3, 4, 7, 9, 16, 17, 31}) shapes.push_back({1, 131, classes});
+  // The longest that it takes with soft targets.
+  const int64_t most = std::min<int64_t>(128, kNarrowMostTiles / 2 * kTile * vector);
+  for (const int64_t classes : {most - 1, most}) shapes.push_back({1, 129, classes});
+  return shapes;
+}
+
 std::vector<Shape> narrow_shapes(const Walk& walk, int64_t vector) {
   const int64_t round = walk.lanes * kTile * vector;
   const int64_t most = kNarrowMostTiles * round;
@@ -76,6 +86,7 @@ std::vector<Shape> shapes_of(const Sku& sku) {
   const int64_t vector = format_of(sku.dtype).per_vector;
   const std::string& family = sku.walk.family;
   if (sku.loss != LOSSRT_LOSS_CROSS_ENTROPY) return flat_shapes(vector);
+  if (family == "narrow" && sku.walk.lanes == 1) return solo_shapes(vector);
   if (family == "narrow") return narrow_shapes(sku.walk, vector);
   if (family == "wide" || family == "split") return sliced_shapes(sku.walk, vector);
   if (family == "strided" || family == "host") return strided_shapes(sku.walk);

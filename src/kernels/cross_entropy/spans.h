@@ -114,15 +114,12 @@ struct Span {
 template <class Scorer, class V>
 LOSSRT_DEVICE Total score_span(const SpanParams& params, const Span& span,
                                typename V::Real factor) {
-  const bool wants_gradient = params.problem.gradient.data != nullptr;
   if constexpr (V::kFeatureSet == 0) {
-    if (params.problem.is_bare) {
-      return wants_gradient ? Scorer::template score<typename V::Bare, true>(params, span, factor)
-                            : Scorer::template score<typename V::Bare, false>(params, span, factor);
-    }
+    if (params.problem.is_bare) return score_span<Scorer, typename V::Bare>(params, span, factor);
   }
-  return wants_gradient ? Scorer::template score<V, true>(params, span, factor)
-                        : Scorer::template score<V, false>(params, span, factor);
+  if (params.problem.gradient.data != nullptr)
+    return Scorer::template score<V, true>(params, span, factor);
+  return Scorer::template score<V, false>(params, span, factor);
 }
 
 template <class Scorer, class V>

@@ -26,7 +26,7 @@ constexpr size_t kLabelVariants = std::array{LOSSRT_LABEL_VARIANTS(LOSSRT_LIST)}
 #undef LOSSRT_LIST
 constexpr KernelVariant kGeneralVariant = kVariants[1];
 
-// The other sizes fit a GPU's groups of multiprocessors badly: 5 loses 1% to 6, and 12 loses 15%.
+// The other sizes fit a GPU's groups of multiprocessors badly: 5 loses 1% and 12 loses 16% to 6.
 constexpr std::array kClusterSizes{1, 2, 3, 4, 6, 8, 16};
 constexpr std::array kSplitSlices{16, 128};
 
@@ -86,8 +86,8 @@ bool suits_one_thread(const Desc& desc) {
 
 // The best walk when there are rows enough to fill the GPU. It depends only on the size of a row.
 Walk walk_for_many_rows(const Desc& desc, const cuda::Properties& device, bool keeps_row) {
-  // Half as much for each thread costs up to 9% in overhead, and twice as much loses occupancy. An
-  // eighth over the power of two keeps odd neighbours, such as 257 classes, in their class.
+  // Half as much for each thread costs 5% to 9% in overhead, and twice as much loses occupancy.
+  // An eighth over the power of two keeps odd neighbours, such as 257 classes, in their class.
   constexpr int64_t kNarrowLaneBytes = 144;
   constexpr int64_t kWideThreadBytes = 288;
   constexpr int64_t kLongestNarrowRow = 6 * kKiB;

@@ -40,8 +40,6 @@ struct TensorNames {
         run_stride(args.tensor##_class_stride, desc.tensor##_class_stride) \
   }
 
-bool is_soft(const Desc& desc) { return desc.target_kind == LOSSRT_TARGET_SOFT; }
-
 int target_bytes(const Desc& desc) {
   switch (desc.target_kind) {
     case LOSSRT_TARGET_INDEX_I64: return 8;

@@ -15,6 +15,8 @@ Args default_args();
 
 void check(const Desc& desc);
 
+inline bool is_soft(const Desc& desc) { return desc.target_kind == LOSSRT_TARGET_SOFT; }
+
 // The kernels::cross_entropy::Feature bits that the descriptor needs.
 uint32_t features_of(const Desc& desc);
 

@@ -6,8 +6,7 @@
 
 #include "kernels/cross_entropy/spans.h"
 #include "kernels/cross_entropy/strided.h"
-#include "kernels/cross_entropy/wide.h"
-
+#include "kernels/cross_entropy/wide_params.h"
 #include "plans/reduction.h"
 
 namespace lossrt::plans::cross_entropy {
@@ -31,11 +30,9 @@ constexpr int64_t kMostEagerBytes = 64 << 10;
 constexpr int64_t kLeastBytesZeroedLater = 2 << 20;
 constexpr int64_t kZeroingBlocksPerMultiprocessor = 16;
 
-constexpr int64_t kNarrowThreads = 128;         // 64 and 256 both lose 3% or more
+constexpr int64_t kNarrowThreads = 128;         // 64 lose 3% to 10%, and 256 gain nothing
 constexpr int64_t kMostRowsPerTeam = 32;        // their losses are added in the arithmetic type
 constexpr int64_t kNarrowMostTilesPerLane = 8;  // it has no spill to f64
-
-bool is_soft(const Desc& desc) { return desc.target_kind == LOSSRT_TARGET_SOFT; }
 
 int64_t whole_lines(int64_t bytes) { return round_up<int64_t>(bytes, kLineBytes); }
 
@@ -206,6 +203,7 @@ int64_t Schedule::launch_narrow(const Context& context) const {
   const int64_t teams = kNarrowThreads / lanes;
   lay_out(teams);
   const bool gradient = has_gradient(context.desc);
+  // A gradient needs room beside the span, and lone threads have the most overhead to spread.
   const int64_t span_bytes = !gradient && lanes == 1 ? 27000 : 18432;
   const int64_t rows_per_team = std::min({span_bytes / params.slot_bytes, kMostRowsPerTeam,
                                           context.rows() / (teams * 8 * device_.multiprocessors)});
@@ -276,7 +274,9 @@ int64_t Schedule::launch_wide(const Context& context) const {
 
   // A slice is kept whole if a gradient will need it again and it fits; else it streams.
   const int64_t room = resident_slice_bytes(device_) / tensors;
-  int64_t slots = tensors == 1 && walk.lanes > 64 ? 3 : 2;
+  // A third slot is worth 1% where misaligned rows keep a block busy longer, and else costs 0.5%.
+  const bool misaligned = context.params.logits.row_stride * context.element() % kVectorBytes != 0;
+  int64_t slots = misaligned && tensors == 1 && walk.lanes > 64 ? 3 : 2;
   if (has_gradient(context.desc) && walk.kind == Walk::kWide) {
     slots = slice_bytes <= room ? pieces : room / piece_bytes;
   }

@@ -33,7 +33,7 @@ class Selection {
     return nullptr;
   }
   static std::string name(const Desc& desc, Choice choice);
-  static bool is_sku(std::string_view name);
+  static bool is_sku(std::string_view sku);
   static const char* unrepeatable(const Args& args);
 
   Selection(const Desc& desc, const cuda::Properties& device, Choice choice);

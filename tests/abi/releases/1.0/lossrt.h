@@ -213,7 +213,7 @@ typedef struct lossrt_plan_info {
   /* The kernel SKU, such as "cross_entropy.fused.bf16.plain.wide_t256_c4.v1". It fixes the order
    * of every sum. Valid for the life of the process. */
   const char* sku;
-  uint64_t workspace_bytes;
+  uint64_t workspace_bytes; /* always 0 on the host */
   uint64_t workspace_alignment;
   /* A hash of the library's version, the descriptor, the SKU, its origin and the device's model:
    * the same in every process, so results and plans can be cached by it. */
@@ -235,13 +235,15 @@ LOSSRT_API lossrt_status lossrt_plan_get_info(lossrt_plan plan, lossrt_plan_info
  *   g    = upstream * gradient_scale * row_weight / divisor,
  *   mass = sum(class_weight * q) + 2 * z_loss * |lse|,
  * the error is at most
- *   loss, z term:  loss_relative * |loss| + loss_absolute * |row_weight| * mass
+ *   loss, z term:  loss_relative * |loss| + loss_absolute * max(1, |row_weight| * mass)
  *   lse, entropy:  loss_relative * |value| + loss_absolute + statistic_absolute
  *   gradient:      gradient_relative * |element| + gradient_of_largest * the row's largest
  *                  + gradient_absolute + gradient_underflow * terms
  *                  + gradient_cancellation * terms, only with soft targets, smoothing, z-loss or an
  *                    upstream gradient of lse or entropy
- * where terms = logit_scale * (|g| * mass + |upstream_lse| + |upstream_entropy|). A pointwise loss
+ * where terms = logit_scale * (|g| * mass + |upstream_lse| + |upstream_entropy|). A z-loss carries
+ * lse's absolute error s = statistic_absolute on: it adds z_loss * |row_weight| * (2 |lse| + s) * s
+ * to the first bound, and logit_scale * |g| * 2 * z_loss * s to the last. A pointwise loss
  * has these bounds per element, with mass = 1 and terms = |g|. The bound of a sum or mean is the
  * sum or mean of its terms' bounds. The loss is then rounded once, to its lossrt_loss_type. */
 typedef struct lossrt_guarantee {
@@ -324,9 +326,9 @@ typedef struct lossrt_cross_entropy_desc {
 
   int64_t ignore_index;   /* default -100; compared as 64 bits */
   double label_smoothing; /* 0 to 1 */
-  double z_loss;          /* finite, not negative */
-  double softcap;         /* finite and positive, or 0 for none */
-  double logit_scale;     /* finite and positive; default 1 */
+  double z_loss;          /* 0 to 1e18 */
+  double softcap;         /* 1e-18 to 1e18, or 0 for none */
+  double logit_scale;     /* 1e-18 to 1e18; default 1 */
 
   int32_t pass;           /* lossrt_pass; default forward */
   int32_t dtype;          /* lossrt_dtype; default f32 */
@@ -364,7 +366,7 @@ typedef struct lossrt_cross_entropy_args {
   const void* upstream_lse;     /* Real per row; no weight, divisor or gradient scale applies */
   const void* upstream_entropy; /* likewise */
   const void* normalizer;       /* one Real; if null, normalizer_value */
-  const void* gradient_scale; /* one Real that multiplies upstream, as gradient_scale_value does */
+  const void* gradient_scale;   /* one Real; like gradient_scale_value, and on top of it */
 
   /* Optional outputs. An ignored or masked row gets 0, and -1 as its argmax. */
   void* row_losses;       /* Real per row: the losses before reduction */
@@ -445,7 +447,7 @@ typedef struct lossrt_pointwise_desc {
   /* 0 means dense; else at least `columns`. */
   int64_t input_row_stride, targets_row_stride, gradient_row_stride;
 
-  double beta; /* Smooth L1: finite, not negative; default 1; 0 gives L1 */
+  double beta; /* Smooth L1: 1e-30 to 1e30, or 0, which gives L1; default 1 */
 
   int32_t loss;       /* lossrt_loss; default Smooth L1 */
   int32_t pass;       /* lossrt_pass; default forward */
