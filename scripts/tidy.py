@@ -62,6 +62,7 @@ def device_flags(build: Path, architecture: int) -> list[str]:
         f"--cuda-gpu-arch=sm_{architecture}",
         f"--cuda-path={toolkit}",
         "-Wno-unknown-cuda-version",
+        "-DLOSSRT_ELEMENT=bf16",
         "-D__stcs=__stwt",  # clang's CUDA headers lack the streaming store
         *(f"-I{ROOT / folder}" for folder in ("include", "src", "tools")),
     ]

@@ -3,11 +3,9 @@
 find_package(GTest REQUIRED)
 
 add_subdirectory(simulator)
-foreach(folder plans tool bindings)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
-endforeach()
+add_subdirectory(plans)
+add_subdirectory(tool)
+add_subdirectory(bindings)
 
 add_library(lossrt_test_bodies OBJECT
             bad_input_test.cpp fixture.cpp large_test.cpp oracle_test.cpp plan_test.cpp probe.cpp

@@ -13,16 +13,35 @@ using Large = OnDevice;
 LOSSRT_TEST_ON(Large, "cuda");
 
 TEST_P(Large, EachNarrowBlockTurnsItsRingSeveralTimes) {
-  // Some 16 stages for each of 4 blocks on every multiprocessor.
-  const int64_t bytes = int64_t{device().info().multiprocessors} << 20;
-  for (const auto& [walk, classes] : {std::pair{"narrow_g1", 23},
-                                      {"narrow_g1_async", 24},
-                                      {"narrow_g8", 200},
-                                      {"narrow_g32_async", 1001}}) {
+  // Some 8 spans for each of the 24 blocks on every multiprocessor that loop, and then single ones.
+  const int64_t bytes = int64_t{device().info().multiprocessors} * 3 << 20;
+  for (const auto& [walk, classes, pass] : {std::tuple{"narrow_g1", 23, LOSSRT_PASS_FUSED},
+                                            {"narrow_g1_async", 24, LOSSRT_PASS_FORWARD},
+                                            {"narrow_g4", 101, LOSSRT_PASS_FUSED},
+                                            {"narrow_g8", 200, LOSSRT_PASS_FORWARD},
+                                            {"narrow_g32_async", 1001, LOSSRT_PASS_FORWARD}}) {
     CrossEntropyCase test = ordinary_cross_entropy({1, 211, classes});
+    test.options.pass = pass;
     pin_walk(device(), test, walk);
     check_repeated(device(), test, bytes / (test.shape.elements() * 4));
   }
+}
+
+TEST_P(Large, SkippedWideRowsAreZeroedByTheirOwnKernel) {
+  const int64_t bytes = int64_t{device().info().multiprocessors} * 3 << 20;
+  CrossEntropyCase test = ordinary_cross_entropy({1, 7, 40'001});
+  test.indices[0] = test.indices[4] = test.options.ignore_index;
+  test.indices[5] = -7;
+  test.options.invalid_target = LOSSRT_INVALID_TARGET_IGNORE;
+  pin_walk(device(), test, "wide_t256_c3");
+  const int64_t copies = bytes / (test.shape.elements() * 4);
+  check_repeated(device(), test, copies);
+
+  test.surplus.rows = copies * test.shape.rows;
+  const char* launches = nullptr;
+  const tools::Plan plan = plan_for(device(), test);
+  tools::require_ok(lossrt_plan_describe(plan.get(), &launches));
+  EXPECT_NE(std::string_view(launches).find("_skipped"), std::string_view::npos) << launches;
 }
 
 TEST_P(Large, ASumOverVeryManyBlocksTakesEveryOne) {
@@ -72,7 +91,10 @@ TEST_P(Huge, CrossEntropyPassesTwoToThe32ElementsInEveryWalk) {
   }
   CrossEntropyCase image = ordinary_cross_entropy({1, 4099, 19}, LOSSRT_DTYPE_BF16);
   image.options.layout = LOSSRT_LAYOUT_CLASSES_MIDDLE;
-  check_repeated(device(), image, copies_past_32_bits(image));
+  for (const char* walk : {"narrow_g1", "strided_g1"}) {
+    pin_walk(device(), image, walk);
+    check_repeated(device(), image, copies_past_32_bits(image));
+  }
 }
 
 TEST_P(Huge, PointwisePassesTwoToThe32Elements) {

@@ -73,7 +73,8 @@ Outputs run_and_sample(const tools::Device& device, const AnyCase& test, const A
   const Repeated gradient(device, dtype, views_of(test).gradient, copies);
   const Repeated loss(device, tools::real_dtype(dtype), dense(reduced ? 1 : losses_per_copy),
                       reduced ? 1 : copies);
-  args.gradient = gradient.data();
+  const bool has_gradient = test.options.pass != LOSSRT_PASS_FORWARD;
+  if (has_gradient) args.gradient = gradient.data();
   args.loss = loss.data();
   args.gradient_scale_value = reduced ? static_cast<double>(copies) : 1;
 
@@ -97,7 +98,7 @@ Outputs run_and_sample(const tools::Device& device, const AnyCase& test, const A
     const std::string bytes = gradient.bytes(copy) + loss.bytes(loss_copy);
     if (bytes == judged) continue;
     judged = bytes;
-    outputs.gradient = gradient.values(copy);
+    if (has_gradient) outputs.gradient = gradient.values(copy);
     outputs.loss = loss.values(loss_copy);
     try {
       judge(test, outputs, tools::guarantee_of(plan), errors);

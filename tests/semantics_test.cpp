@@ -110,6 +110,7 @@ class Semantics : public OnDevice {
     for (const Site& at : {Site{"narrow", LOSSRT_LAYOUT_CLASSES_LAST, 5},
                            {"narrow", LOSSRT_LAYOUT_CLASSES_LAST, 301},
                            {"wide split", LOSSRT_LAYOUT_CLASSES_LAST, 20'011},
+                           {"narrow", LOSSRT_LAYOUT_CLASSES_MIDDLE, 19},
                            {"strided", LOSSRT_LAYOUT_CLASSES_MIDDLE, 301}}) {
       CrossEntropyCase test;
       test.shape = {1, 3, at.classes};

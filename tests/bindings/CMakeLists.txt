@@ -44,6 +44,4 @@ add_gpu_example(softmax_gpu softmax_classifier.c)
 set_tests_properties(bindings.softmax_gpu PROPERTIES PASS_REGULAR_EXPRESSION "100  loss 0\\.0")
 
 add_subdirectory(../abi abi)
-if(EXISTS ${bindings}/python/tests/CMakeLists.txt)
-  add_subdirectory(${bindings}/python/tests python)
-endif()
+add_subdirectory(${bindings}/python/tests python)

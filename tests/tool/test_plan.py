@@ -62,8 +62,8 @@ def test_preference_reaches_select(lossrt):
         ({"targets": "soft"}, ".soft."),
         ({"softcap": 30}, ".softcap."),
         ({"entropy": True, "argmax": True}, ".policy."),
-        ({"classes": 19, "inner": 4096}, ".strided_"),
-        ({"classes": 19, "inner": 4096, "channels_last": True}, ".narrow_"),
+        ({"classes": 150, "inner": 4096}, ".strided_"),
+        ({"classes": 150, "inner": 4096, "channels_last": True}, ".narrow_"),
     ],
 )
 def test_options_and_layout_reach_the_descriptor(lossrt, flags, part):
