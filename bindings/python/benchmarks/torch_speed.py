@@ -9,6 +9,7 @@ import functools
 import statistics
 import time
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -18,7 +19,21 @@ import lossrt.torch
 Loss = Callable[[Tensor, Tensor], Tensor]
 
 IN_PLACE = "lossrt, in place during forward"
+IDLE = "a Python autograd function that launches nothing"
 ROUNDS = 7
+
+
+class Idle(torch.autograd.Function):
+    """Launches nothing: what any loss pays for being an autograd function in Python."""
+
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, _targets: Tensor) -> Tensor:
+        ctx.save_for_backward(logits)
+        return logits.new_empty(())
+
+    @staticmethod
+    def backward(ctx: Any, *_upstreams: Tensor) -> tuple[Tensor, None]:
+        return torch.empty_like(ctx.saved_tensors[0]), None
 
 
 def contenders() -> dict[str, Loss]:
@@ -81,7 +96,8 @@ def compare(
     logits = torch.empty(shape, dtype=dtype, device="cuda").normal_(0, 3)
     targets = torch.randint(shape[1], shape[:1], device="cuda")
     for name, loss in losses.items():
-        require_correct(name, loss, logits[:256], targets[:256])
+        if name != IDLE:
+            require_correct(name, loss, logits[:256], targets[:256])
 
     # Each has logits of its own, since some overwrite them. No kernel's time depends on the values.
     steps: dict[str, Callable[[], object]] = {
@@ -113,9 +129,8 @@ def main() -> None:
     )
     torch.manual_seed(0)
     losses = contenders()
-    compare(
-        {name: losses[name] for name in ("PyTorch", "lossrt")}, (1024, 1000), torch.float32, 500
-    )
+    small = {name: losses[name] for name in ("PyTorch", "lossrt", "lossrt, during forward")}
+    compare(small | {IDLE: Idle.apply}, (1024, 1000), torch.float32, 500)
     compare(losses, (8192, 128256), torch.bfloat16, 10)
 
 

@@ -46,9 +46,16 @@ class Form(NamedTuple):
     negated: bool = False  # a lazy view, whose memory holds the opposite values
 
     def allocator(self) -> Callable[[], torch.Tensor]:
-        return functools.partial(
-            torch.empty_strided, self.shape, self.strides, dtype=self.dtype, device=self.device
+        shape, strides, dtype = tuple(self.shape), tuple(self.strides), self.dtype
+        anywhere = functools.partial(
+            torch.empty_strided, shape, strides, dtype=dtype, device=self.device
         )
+        # What torch.compile's own code calls: it skips the dispatcher, on the current GPU only.
+        directly = getattr(torch._C._dynamo.guards, "_empty_strided_cuda", None)
+        if self.device.type != "cuda" or directly is None:
+            return anywhere
+        gpu, current_gpu = self.device.index, torch._C._cuda_getDevice
+        return lambda: directly(shape, strides, dtype) if current_gpu() == gpu else anywhere()
 
     def serves_as(self, other: "Form") -> bool:
         axes = zip(self.shape, self.strides, other.strides, strict=True)
