@@ -44,6 +44,20 @@ TEST_P(Large, SkippedWideRowsAreZeroedByTheirOwnKernel) {
   EXPECT_NE(std::string_view(launches).find("_skipped"), std::string_view::npos) << launches;
 }
 
+TEST_P(Large, AForwardBlockThatTakesSlicesInTurnGivesTheBitsOfACluster) {
+  for (const auto& [walk, classes, dtype] : {std::tuple{"wide_t256_c3", 30'001, LOSSRT_DTYPE_BF16},
+                                             {"wide_t256_c16", 700, LOSSRT_DTYPE_F32},
+                                             {"wide_t256_c2", 9'003, LOSSRT_DTYPE_F64}}) {
+    CrossEntropyCase test = ordinary_cross_entropy({1, 3, classes}, dtype);
+    test.options.pass = LOSSRT_PASS_FORWARD;
+    test.options.reduction = LOSSRT_REDUCTION_NONE;
+    test.options.softcap = 30;
+    pin_walk(device(), test, walk);
+    const Outputs many_rows = check_repeated(device(), test, 4 * device().info().multiprocessors);
+    EXPECT_EQ(many_rows.loss, check_repeated(device(), test, 1).loss) << walk;
+  }
+}
+
 TEST_P(Large, ASumOverVeryManyBlocksTakesEveryOne) {
   CrossEntropyCase test = ordinary_cross_entropy({1, 17, 40});
   int64_t fewest_threads = INT64_MAX;

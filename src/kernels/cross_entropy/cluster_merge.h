@@ -44,6 +44,16 @@ class ClusterMerge {
 
   LOSSRT_DEVICE Statistics<V> receive(const Params& params) const {
     barrier_wait(&scratch_.inbox_barrier, 0);
+    return merge_inbox(params);
+  }
+
+  // For a block that stands in for the whole cluster: one thread posts each slice's statistics.
+  LOSSRT_DEVICE void post(const Statistics<V>& own, int rank) const {
+    u32* next = scratch_.inbox[rank];
+    for_each_word(own, [&](u32 word) { return *next++ = word; });
+  }
+
+  LOSSRT_DEVICE Statistics<V> merge_inbox(const Params& params) const {
     const int lanes = blocks_ <= 4 ? 4 : kMaxClusterBlocks;
     const int source = lane_index() & (lanes - 1);
     const u32* next = scratch_.inbox[source];

@@ -20,8 +20,7 @@ class Slice {
     const Params& problem = params.problem;
     const int classes = V::classes(problem);
     first_class = static_cast<int>(min<u32>(slice * params.slice_classes.divisor, classes));
-    count = min(static_cast<int>(params.slice_classes.divisor), classes - first_class);
-    pieces = static_cast<int>(count == 0 ? 0 : params.piece_classes.quotient(count - 1) + 1);
+    measure();
     logits_ = problem.logits.row<T>(batch, row) + first_class;
     const u32 ring_start = shared_origin() + params.first_slot;
     staged_logits_ = ring_start + misalignment(logits_, kLineBytes);
@@ -29,6 +28,14 @@ class Slice {
       targets_ = problem.targets.row<T>(batch, row) + first_class;
       staged_targets_ = ring_start + params.soft_offset + misalignment(targets_, kLineBytes);
     }
+  }
+
+  // Becomes the row's next slice. Slices are whole cache lines, so the misalignment stays.
+  LOSSRT_DEVICE void advance() {
+    first_class += count;
+    logits_ += count;
+    if (V::has(params_.problem, kSoftTargets)) targets_ += count;
+    measure();
   }
 
   LOSSRT_DEVICE void fetch(int piece, int slot) {
@@ -65,7 +72,6 @@ class Slice {
   // f64, but by the warp and into shared memory, which costs the inner loop no registers.
   LOSSRT_DEVICE void absorb(WideScratch<V>& scratch) {
     const Params& problem = params_.problem;
-
     int piece = 0;
     int slot = 0;
     LOSSRT_NO_UNROLL
@@ -123,6 +129,12 @@ class Slice {
   int pieces;
 
  private:
+  LOSSRT_DEVICE void measure() {
+    count = min(static_cast<int>(params_.slice_classes.divisor),
+                V::classes(params_.problem) - first_class);
+    pieces = static_cast<int>(count == 0 ? 0 : params_.piece_classes.quotient(count - 1) + 1);
+  }
+
   LOSSRT_DEVICE bool is_forward() const { return params_.problem.gradient.data == nullptr; }
 
   LOSSRT_DEVICE int start(int piece) const { return piece * piece_classes(); }

@@ -15,7 +15,6 @@ class WideBlock {
       : params_(params),
         problem_(params.problem),
         scratch_(scratch),
-
         position_(params.slices.quotient(block_index())),
         rank_(static_cast<int>(params.slices.remainder(block_index()))),
         slice_(params, scratch_.barriers, batch(), index(), rank_) {}
@@ -47,7 +46,7 @@ class WideBlock {
     if (params_.phase == Phase::kFinish) {
       absorb_records();
     } else {
-      slice_.absorb(scratch_);
+      absorb_slices();
     }
     if (clustered()) cluster_wait();
     sync_block();
@@ -64,8 +63,11 @@ class WideBlock {
   LOSSRT_DEVICE u32 index() const { return params_.rows.remainder(position_); }
   static LOSSRT_DEVICE int warps() { return block_threads() / kWarpSize; }
   LOSSRT_DEVICE int slices() const { return static_cast<int>(params_.slices.divisor); }
+  LOSSRT_DEVICE int turns() const {
+    return is_heavy(sizeof(T), V::kFeatureSet) ? params_.turns : 1;
+  }
   LOSSRT_DEVICE bool clustered() const { return params_.phase == Phase::kWhole && slices() > 1; }
-  LOSSRT_DEVICE ClusterMerge<V> cluster() const { return {scratch_, slices()}; }
+  LOSSRT_DEVICE ClusterMerge<V> cluster() const { return {scratch_, slices() * turns()}; }
   LOSSRT_DEVICE T* gradient_row() const {
     return problem_.gradient.template row<T>(batch(), index());
   }
@@ -92,6 +94,26 @@ class WideBlock {
     return problem_.logits.template row<T>(batch(), index())[row_.target];
   }
 
+  LOSSRT_DEVICE Statistics<V> merge_warps() const {
+    return merge_lanes(problem_, scratch_.of_warp[lane_index() & (warps() - 1)].as(), warps());
+  }
+
+  LOSSRT_DEVICE void absorb_slices() {
+    LOSSRT_NO_UNROLL
+    for (int turn = 0; turn < turns(); ++turn) {
+      slice_.absorb(scratch_);
+      if (turns() == 1) return;
+      sync_block();
+      slice_.advance();
+      slice_.fetch_from(0);
+      if (warp_index() == (turn & (warps() - 1))) {
+        const Statistics<V> of_slice = merge_warps();
+        if (lane_index() == 0) cluster().post(of_slice, turn);
+      }
+      sync_block();  // before the next slice's warps replace these statistics
+    }
+  }
+
   LOSSRT_DEVICE void absorb_records() {
     Statistics<V> part;
     if (thread_index() < params_.records_per_row) part = records()[thread_index()].statistics.as();
@@ -106,8 +128,7 @@ class WideBlock {
 
   // From the warps' statistics to the row's outputs and `scratch_.gradient`.
   LOSSRT_DEVICE void conclude(Real target_logit, Real factor) {
-    Statistics<V> statistics =
-        merge_lanes(problem_, scratch_.of_warp[lane_index() & (warps() - 1)].as(), warps());
+    Statistics<V> statistics = turns() > 1 ? cluster().merge_inbox(problem_) : merge_warps();
     if (clustered()) {
       cluster().send(statistics, rank_,
                      wants_gradient() ? lane_index() < slices() : lane_index() == owner());

@@ -8,6 +8,12 @@ namespace lossrt::kernels::cross_entropy {
 
 constexpr int kMaxClusterBlocks = 16;
 
+// Whether a kernel is short of instructions rather than of bandwidth. Such a kernel notices each
+// block's overhead, and that clusters of more than 2 leave a tenth of an H100 idle.
+LOSSRT_DEVICE constexpr bool is_heavy(int element_bytes, u32 features) {
+  return element_bytes == sizeof(f64) || (features & ~kSpreadMass) != 0;
+}
+
 enum class Phase : i32 {
   kWhole,    // a row's slices form a cluster, and meet in its shared memory
   kPartial,  // each slice leaves a record in global memory,
@@ -44,6 +50,8 @@ struct WideParams {
   i32 records_per_row;
   Phase phase;
   FastDivisor slices;  // blocks for each row
+  // A heavy forward pass: one block takes this many slices in turn, with the sums of a cluster.
+  i32 turns;
   FastDivisor rows;
   FastDivisor piece_classes;
   FastDivisor slice_classes;

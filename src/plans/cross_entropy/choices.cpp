@@ -108,12 +108,10 @@ Walk walk_for_many_rows(const Desc& desc, const cuda::Properties& device, bool k
 }
 
 // Slices enough that the last, ragged wave of blocks is a small part of the whole: 1.5% at 4096
-// rows of 300 KB. Clusters of more than 2 leave a tenth of an H100's multiprocessors idle, which
-// only kernels that are short of instructions notice, so those get fewer.
+// rows of 300 KB.
 int64_t slices_for_balance(const Desc& desc, const cuda::Properties& device, int64_t rows) {
   constexpr int64_t kLeastSliceBytes = 90 * kKiB;
-  const bool heavy = (features_of(desc) & ~kSpreadMass) != 0;
-  const int64_t blocks = int64_t{device.multiprocessors} * (heavy ? 12 : 100);
+  const int64_t blocks = int64_t{device.multiprocessors} * (is_heavy(desc) ? 12 : 100);
   return std::min(ceil_div(blocks, rows), staged_row_bytes(desc) / kLeastSliceBytes);
 }
 

@@ -28,6 +28,7 @@ constexpr int kCountBlocksPerMultiprocessor = 4;
 // 0.6 us of waiting for its target. Above the second, one more launch does not show.
 constexpr int64_t kMostEagerBytes = 64 << 10;
 constexpr int64_t kLeastBytesZeroedLater = 2 << 20;
+constexpr int64_t kLeastRowsInTurns = 12;  // for each multiprocessor
 constexpr int64_t kZeroingBlocksPerMultiprocessor = 16;
 
 constexpr int64_t kNarrowThreads = 128;         // 64 lose 3% to 10%, and 256 gain nothing
@@ -98,6 +99,10 @@ int64_t resident_slice_bytes(const cuda::Properties& device) {
   const int64_t blocks = device.shared_bytes_per_multiprocessor >= 200 * 1024 ? 3 : 2;
   constexpr int64_t kScratchAndSlack = 4096;
   return (device.shared_bytes_per_multiprocessor / blocks) - kSystemSharedBytes - kScratchAndSlack;
+}
+
+bool is_heavy(const Desc& desc) {
+  return kernels::cross_entropy::is_heavy(element_bytes(desc.dtype), features_of(desc));
 }
 
 const char* schedule_limit(const Desc& desc, const cuda::Properties& device, const Walk& walk) {
@@ -256,7 +261,13 @@ int64_t Schedule::launch_wide(const Context& context) const {
   WideParams params{};
   params.problem = context.params;
   params.bulk = !walk.async;
-  params.slices = FastDivisor::of(walk.slices);
+  // Batch invariance gives a forward pass the slices of a fused one. With rows enough to fill the
+  // GPU, a heavy kernel is better off taking them in turn than as a cluster.
+  const bool in_turns = walk.kind == Walk::kWide && !has_gradient(context.desc) &&
+                        is_heavy(context.desc) &&
+                        context.rows() >= kLeastRowsInTurns * device_.multiprocessors;
+  params.turns = in_turns ? walk.slices : 1;
+  params.slices = FastDivisor::of(walk.slices / params.turns);
   params.rows = FastDivisor::of(static_cast<u32>(context.params.rows));
   params.slice_classes = FastDivisor::of(static_cast<u32>(slice_classes));
   params.piece_classes = FastDivisor::of(static_cast<u32>(piece_bytes / context.element()));
@@ -287,11 +298,11 @@ int64_t Schedule::launch_wide(const Context& context) const {
   params.slots = static_cast<int32_t>(slots);
   params.soft_offset = whole_lines(((slots - 1) * params.slot_bytes) + last_slot_bytes);
 
-  cuda::LaunchShape shape{static_cast<u32>(context.rows() * walk.slices),
+  cuda::LaunchShape shape{static_cast<u32>(context.rows() * params.slices.divisor),
                           static_cast<u32>(walk.lanes),
                           static_cast<u32>(params.first_slot + (tensors * params.soft_offset))};
   if (walk.kind == Walk::kWide) {
-    shape.cluster_blocks = walk.slices;
+    shape.cluster_blocks = params.slices.divisor;
   } else {
     params.records = records_.in<void>(context.workspace);
     params.records_per_row = walk.slices;

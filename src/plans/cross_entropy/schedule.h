@@ -15,6 +15,9 @@ int64_t staged_row_bytes(const Desc& desc);
 // The most that a wide block keeps on chip while enough others share its multiprocessor.
 int64_t resident_slice_bytes(const cuda::Properties& device);
 
+// See kernels::cross_entropy::is_heavy.
+bool is_heavy(const Desc& desc);
+
 // The limit of the walk that the descriptor exceeds, or null.
 const char* schedule_limit(const Desc& desc, const cuda::Properties& device, const Walk& walk);
 
