@@ -41,10 +41,12 @@ class Slice {
   LOSSRT_DEVICE void fetch(int piece, int slot) {
     ring_.fill(slot, [&](Team team) {
       const auto copy = [&](u32 staged, const T* source, const Tensor& tensor) {
+        // NOLINTBEGIN(clang-analyzer-core.NullPointerArithm): it assumes that params can change
         ring_.copy(slot, staged + (slot * params_.slot_bytes),
                    reinterpret_cast<const u8*>(source + start(piece)),
                    length(piece) * int{sizeof(T)}, kLineBytes, {tensor.data, tensor.end}, team,
                    is_forward());
+        // NOLINTEND(clang-analyzer-core.NullPointerArithm)
       };
       copy(staged_logits_, logits_, params_.problem.logits);
       if (V::has(params_.problem, kSoftTargets))
