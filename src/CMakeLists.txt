@@ -3,7 +3,9 @@
 # Small modules keep the first `select` quick, since the driver unpacks a whole fatbin at once.
 set(modules "")
 set(fatbins "")
-foreach(family solo narrow wide strided flat support)
+file(GLOB families CONFIGURE_DEPENDS kernels/modules/*.cu)
+foreach(family IN LISTS families)
+  cmake_path(GET family STEM family)
   foreach(dtype f16 bf16 f32 f64)
     set(module ${CMAKE_CURRENT_BINARY_DIR}/modules/${family}_${dtype})
     file(CONFIGURE OUTPUT ${module}.cu CONTENT "#define LOSSRT_ELEMENT ${dtype}

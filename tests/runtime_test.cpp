@@ -182,8 +182,8 @@ TEST_P(Rescale, MultipliesByUpstreamOverScaleAndLeavesPaddingAlone) {
       const std::vector<std::byte> gradient = tools::encode(dtype, values);
       for (double& value : values) value *= 0.75;
       const std::vector<std::byte> expected = tools::encode(dtype, values);
-      EXPECT_TRUE(rescale(dtype, LOSSRT_LOSS_TYPE_REAL, view, gradient, 768, 1024) == expected);
-      EXPECT_TRUE(rescale(dtype, LOSSRT_LOSS_TYPE_INPUT, view, gradient, 0.75, {}) == expected);
+      EXPECT_TRUE(rescale(dtype, LOSSRT_VALUE_TYPE_REAL, view, gradient, 768, 1024) == expected);
+      EXPECT_TRUE(rescale(dtype, LOSSRT_VALUE_TYPE_INPUT, view, gradient, 0.75, {}) == expected);
     }
   }
 }
@@ -194,7 +194,7 @@ TEST_P(Rescale, DoesNotTouchTheGradientForAFactorOfOneOrAScaleOfZero) {
   const auto gradient = std::as_bytes(std::span(bits));
   for (const auto& [upstream, scale] : {std::pair{48.0, 48.0}, {5.0, 0.0}}) {
     EXPECT_TRUE(
-        std::ranges::equal(gradient, rescale(LOSSRT_DTYPE_F32, LOSSRT_LOSS_TYPE_REAL,
+        std::ranges::equal(gradient, rescale(LOSSRT_DTYPE_F32, LOSSRT_VALUE_TYPE_REAL,
                                              {{1, 1, 100}, 100, 100}, gradient, upstream, scale)));
   }
 }

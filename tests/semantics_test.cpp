@@ -376,7 +376,7 @@ TEST_P(Semantics, ASingleClassHasNoLossAndNoGradient) {
 
 TEST_P(Semantics, AnF16MeanSurvivesASumAndACountBeyondTheRangeOfF16) {
   CrossEntropyCase test = ordinary_cross_entropy({1, 66'000, 3}, LOSSRT_DTYPE_F16);
-  test.options.loss_type = LOSSRT_LOSS_TYPE_INPUT;
+  test.options.loss_type = LOSSRT_VALUE_TYPE_INPUT;
   std::ranges::fill(test.input, 1);
   std::ranges::fill(test.indices, 2);
   EXPECT_EQ(runner().check(test).loss[0], tools::round_to(LOSSRT_DTYPE_F16, std::log(3)));

@@ -88,6 +88,7 @@ const char* lossrt_status_name(lossrt_status status) {
     LOSSRT_NAME(CUDA_ERROR);
     LOSSRT_NAME(OUT_OF_MEMORY);
     LOSSRT_NAME(INTERNAL_ERROR);
+    LOSSRT_NAME(NO_CUBLASLT);
     default: return "unknown lossrt status";
   }
 #undef LOSSRT_NAME

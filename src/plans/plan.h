@@ -113,6 +113,10 @@ class PlanOf final : public Plan {
     info.loss = selection.loss();
     info.pass = selection.pass();
     info.dtype = selection.desc().dtype;
+    if constexpr (requires { selection.exchange_bytes(); }) {
+      info.exchanges = selection.exchanges();
+      info.exchange_bytes = selection.exchange_bytes();
+    }
     return info;
   }
 

@@ -29,7 +29,7 @@ bool has_scalar_loss(const Desc& desc) {
 
 template <class Desc>
 int32_t loss_dtype(const Desc& desc) {
-  return desc.loss_type == LOSSRT_LOSS_TYPE_INPUT ? desc.dtype : real_dtype(desc.dtype);
+  return desc.loss_type == LOSSRT_VALUE_TYPE_INPUT ? desc.dtype : real_dtype(desc.dtype);
 }
 
 template <class Desc>
@@ -37,7 +37,7 @@ void check_reduction(const Desc& desc) {
   check_enum("pass", desc.pass, LOSSRT_PASS_FORWARD, LOSSRT_PASS_FUSED);
   check_dtype(desc.dtype);
   check_enum("reduction", desc.reduction, LOSSRT_REDUCTION_NONE, LOSSRT_REDUCTION_SUM);
-  check_enum("loss_type", desc.loss_type, LOSSRT_LOSS_TYPE_REAL, LOSSRT_LOSS_TYPE_INPUT);
+  check_enum("loss_type", desc.loss_type, LOSSRT_VALUE_TYPE_REAL, LOSSRT_VALUE_TYPE_INPUT);
   check_enum("empty_mean", desc.empty_mean, LOSSRT_EMPTY_MEAN_NAN, LOSSRT_EMPTY_MEAN_ZERO);
   check_flag("has_normalizer", desc.has_normalizer);
   if (desc.has_normalizer && desc.reduction != LOSSRT_REDUCTION_MEAN) {
@@ -50,8 +50,7 @@ template <class Desc, class Args>
 void add_reduction_buffers(Buffers& buffers, const Desc& desc, const Args& args, int64_t terms) {
   check_flag("accumulate_loss", args.accumulate_loss);
   check_flag("broadcast_upstream", args.broadcast_upstream);
-  check_flag("zero_padding", args.zero_padding);
-  check_reserved(args.reserved);
+  if constexpr (requires { args.reserved; }) check_reserved(args.reserved);
   const int real = element_bytes(real_dtype(desc.dtype));
   const int element = element_bytes(loss_dtype(desc));
   const int64_t loss_bytes = element * (desc.reduction == LOSSRT_REDUCTION_NONE ? terms : 1);
@@ -69,7 +68,10 @@ void add_reduction_buffers(Buffers& buffers, const Desc& desc, const Args& args,
   } else {
     Buffers::refuse("upstream", args.upstream, "the plan's pass is forward");
     Buffers::refuse("gradient_scale", args.gradient_scale, "the plan's pass is forward");
-    if (args.zero_padding) {
+  }
+  if constexpr (requires { args.zero_padding; }) {
+    check_flag("zero_padding", args.zero_padding);
+    if (args.zero_padding && !has_gradient(desc)) {
       fail(LOSSRT_STATUS_INCONSISTENT, "zero_padding is 1, but a forward pass has no gradient");
     }
   }
@@ -112,7 +114,7 @@ kernels::LossParams loss_params(const Desc& desc, const Args& args, int64_t coun
       .gradient_scale = args.gradient_scale,
       .gradient_scale_value = kernels::make_constant(args.gradient_scale_value),
       .divisor = divisor,
-      .in_input_type = desc.loss_type == LOSSRT_LOSS_TYPE_INPUT,
+      .in_input_type = desc.loss_type == LOSSRT_VALUE_TYPE_INPUT,
       .accumulate = args.accumulate_loss != 0,
   };
 }

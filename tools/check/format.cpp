@@ -19,7 +19,7 @@ const Format& format_of(int32_t dtype) {
 }
 
 int32_t loss_dtype_of(int32_t dtype, int32_t loss_type) {
-  return loss_type == LOSSRT_LOSS_TYPE_INPUT ? dtype : tools::real_dtype(dtype);
+  return loss_type == LOSSRT_VALUE_TYPE_INPUT ? dtype : tools::real_dtype(dtype);
 }
 
 }  // namespace lossrt::check

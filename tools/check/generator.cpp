@@ -20,7 +20,7 @@ std::vector<double> draw_many(int64_t count, const auto& draw) {
 void draw_shared_operands(Case& test, auto& options, Random& random, int64_t unreduced_losses) {
   options.reduction =
       random.pick({LOSSRT_REDUCTION_NONE, LOSSRT_REDUCTION_MEAN, LOSSRT_REDUCTION_SUM});
-  options.loss_type = random.chance(0.15) ? LOSSRT_LOSS_TYPE_INPUT : LOSSRT_LOSS_TYPE_REAL;
+  options.loss_type = random.chance(0.15) ? LOSSRT_VALUE_TYPE_INPUT : LOSSRT_VALUE_TYPE_REAL;
   options.empty_mean = random.pick({LOSSRT_EMPTY_MEAN_NAN, LOSSRT_EMPTY_MEAN_ZERO});
   const bool reduced = options.reduction != LOSSRT_REDUCTION_NONE;
   const int64_t losses = reduced ? 1 : unreduced_losses;

@@ -49,7 +49,7 @@ enum class Dtype : int32_t { kF16 = 1, kBf16 = 2, kF32 = 3, kF64 = 4 };
 enum class Loss : int32_t { kNone = 0, kCrossEntropy = 1, kSmoothL1 = 2 };
 enum class Pass : int32_t { kForward = 0, kBackward = 1, kFused = 2 };
 enum class Reduction : int32_t { kNone = 0, kMean = 1, kSum = 2 };
-enum class LossType : int32_t { kReal = 0, kInput = 1 };
+enum class ValueType : int32_t { kReal = 0, kInput = 1 };
 enum class EmptyMean : int32_t { kNan = 0, kZero = 1 };
 enum class Backend : int32_t { kHost = 0, kCuda = 1 };
 enum class Origin : int32_t { kPrecompiled = 0, kPtx = 1, kCompiled = 2 };
@@ -163,7 +163,7 @@ struct CrossEntropyDesc {
   TargetKind target_kind = TargetKind::kIndexI64;
   Layout layout = Layout::kClassesLast;
   Reduction reduction = Reduction::kMean;
-  LossType loss_type = LossType::kReal;
+  ValueType loss_type = ValueType::kReal;
   EmptyMean empty_mean = EmptyMean::kNan;
   InvalidTarget invalid_target = InvalidTarget::kReport;
   Flag has_normalizer = false;
@@ -226,7 +226,7 @@ struct PointwiseDesc {
   Pass pass = Pass::kForward;
   Dtype dtype = Dtype::kF32;
   Reduction reduction = Reduction::kMean;
-  LossType loss_type = LossType::kReal;
+  ValueType loss_type = ValueType::kReal;
   EmptyMean empty_mean = EmptyMean::kNan;
   Flag has_normalizer = false;
   int32_t reserved = 0;
@@ -259,7 +259,7 @@ struct RescaleDesc {
   using Abi = lossrt_rescale_desc;
   uint64_t size = sizeof(Abi);
   Dtype dtype = Dtype::kF32;
-  LossType loss_type = LossType::kReal;
+  ValueType loss_type = ValueType::kReal;
 };
 
 struct RescaleArgs {

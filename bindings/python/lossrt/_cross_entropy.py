@@ -10,7 +10,7 @@ from lossrt._vocabulary import (
     EmptyMean,
     InvalidTarget,
     Layout,
-    LossType,
+    ValueType,
     Pass,
     Reduction,
     TargetKind,
@@ -42,7 +42,7 @@ class CrossEntropy(LossDescriptor):
     target_kind: TargetKind = "i64"
     layout: Layout = "classes_last"
     reduction: Reduction = "mean"
-    loss_type: LossType = "real"
+    loss_type: ValueType = "real"
     empty_mean: EmptyMean = "nan"
     invalid_target: InvalidTarget = "report"
     has_normalizer: bool = False

@@ -9,7 +9,7 @@ from lossrt._vocabulary import (
     Dtype,
     EmptyMean,
     Loss,
-    LossType,
+    ValueType,
     Pass,
     Reduction,
     loss_dtype,
@@ -33,7 +33,7 @@ class Pointwise(LossDescriptor):
     pass_: Pass = "forward"
     dtype: Dtype = "f32"
     reduction: Reduction = "mean"
-    loss_type: LossType = "real"
+    loss_type: ValueType = "real"
     empty_mean: EmptyMean = "nan"
     has_normalizer: bool = False
 

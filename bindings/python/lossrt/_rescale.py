@@ -6,7 +6,7 @@ from lossrt import _core
 from lossrt._arrays import Arguments
 from lossrt._context import Context
 from lossrt._plan import Descriptor, Plan
-from lossrt._vocabulary import Dtype, LossType, loss_dtype, real_dtype
+from lossrt._vocabulary import Dtype, ValueType, loss_dtype, real_dtype
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -17,7 +17,7 @@ class Rescale(Descriptor):
     """
 
     dtype: Dtype = "f32"
-    loss_type: LossType = "real"
+    loss_type: ValueType = "real"
 
     _family = _core.rescale
 

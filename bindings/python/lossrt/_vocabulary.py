@@ -10,7 +10,7 @@ EmptyMean = Literal["nan", "zero"]
 InvalidTarget = Literal["report", "ignore", "top"]
 Layout = Literal["classes_last", "classes_middle"]
 Loss = Literal["cross_entropy", "smooth_l1"]
-LossType = Literal["real", "input"]
+ValueType = Literal["real", "input"]
 Origin = Literal["precompiled", "ptx", "compiled"]
 Pass = Literal["forward", "backward", "fused"]
 Reduction = Literal["none", "mean", "sum"]
@@ -30,7 +30,7 @@ _ENUMS = {
     "invalid_target": _numbered(InvalidTarget),
     "layout": _numbered(Layout),
     "loss": _numbered(Loss, 1),
-    "loss_type": _numbered(LossType),
+    "loss_type": _numbered(ValueType),
     "origin": _numbered(Origin),
     "pass": _numbered(Pass),
     "reduction": _numbered(Reduction),
@@ -61,5 +61,5 @@ def real_dtype(dtype: Dtype) -> Dtype:
     return "f64" if dtype == "f64" else "f32"
 
 
-def loss_dtype(dtype: Dtype, loss_type: LossType) -> Dtype:
+def loss_dtype(dtype: Dtype, loss_type: ValueType) -> Dtype:
     return dtype if loss_type == "input" else real_dtype(dtype)

@@ -13,7 +13,7 @@ class Selection {
   using Desc = lossrt_rescale_desc;
   using Args = lossrt_rescale_args;
 
-  static Desc default_desc() { return {sizeof(Desc), LOSSRT_DTYPE_F32, LOSSRT_LOSS_TYPE_REAL}; }
+  static Desc default_desc() { return {sizeof(Desc), LOSSRT_DTYPE_F32, LOSSRT_VALUE_TYPE_REAL}; }
 
   static Args planned_args() {
     Args args{};
@@ -24,7 +24,7 @@ class Selection {
 
   Selection(const Desc& desc, const cuda::Properties& device) : desc_(desc), device_(device) {
     check_dtype(desc.dtype);
-    check_enum("loss_type", desc.loss_type, LOSSRT_LOSS_TYPE_REAL, LOSSRT_LOSS_TYPE_INPUT);
+    check_enum("loss_type", desc.loss_type, LOSSRT_VALUE_TYPE_REAL, LOSSRT_VALUE_TYPE_INPUT);
   }
 
   const Desc& desc() const { return desc_; }
@@ -79,7 +79,7 @@ class Selection {
     if (elements == 0 || elements == layout.batches * layout.lines * layout.width) {
       region = {region.data, 1, 1, elements, 0, 0};
     }
-    return {region, args.upstream, args.gradient_scale, desc_.loss_type == LOSSRT_LOSS_TYPE_INPUT};
+    return {region, args.upstream, args.gradient_scale, desc_.loss_type == LOSSRT_VALUE_TYPE_INPUT};
   }
 
   void launch(const kernels::RescaleParams& params, void* /*workspace*/, Launcher& launcher) const {

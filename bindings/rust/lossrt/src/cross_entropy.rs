@@ -5,7 +5,7 @@ use crate::element::Named;
 use crate::extent::{extent, loss_item, loss_len, stride, Tensor};
 use crate::{
     sys, Args, Descriptor, Element, EmptyMean, Input, InvalidTarget, Layout, LossDescriptor,
-    LossType, Output, Pass, Reduction, TargetKind,
+    ValueType, Output, Pass, Reduction, TargetKind,
 };
 use std::marker::PhantomData;
 
@@ -55,7 +55,7 @@ impl<T: Element> CrossEntropyDesc<T> {
         target_kind: TargetKind,
         layout: Layout,
         reduction: Reduction,
-        loss_type: LossType,
+        loss_type: ValueType,
         empty_mean: EmptyMean,
         invalid_target: InvalidTarget,
         has_normalizer: bool,

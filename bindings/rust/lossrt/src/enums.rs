@@ -84,9 +84,9 @@ enums! {
     }
 
     /// The type of the loss and its upstream gradient: [`crate::Element::Real`], or the input's.
-    LossType {
-        Real = LOSSRT_LOSS_TYPE_REAL,
-        Input = LOSSRT_LOSS_TYPE_INPUT,
+    ValueType {
+        Real = LOSSRT_VALUE_TYPE_REAL,
+        Input = LOSSRT_VALUE_TYPE_INPUT,
     }
 
     /// The value of a mean whose divisor is 0.

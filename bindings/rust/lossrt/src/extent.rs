@@ -25,7 +25,7 @@ pub(crate) fn stride(run: i64, planned: i64) -> u64 {
 /// The type of a loss and of its upstream gradient.
 pub(crate) fn loss_item<T: Element>(loss_type: i32) -> &'static str {
     match loss_type {
-        sys::LOSSRT_LOSS_TYPE_INPUT => T::NAME,
+        sys::LOSSRT_VALUE_TYPE_INPUT => T::NAME,
         _ => T::Real::NAME,
     }
 }

@@ -3,7 +3,7 @@
 use crate::descriptor::{Candidates, Role, Run, Runnable, Select, Tunable, Tune};
 use crate::extent::{extent, loss_item, loss_len, stride, Tensor};
 use crate::{
-    sys, Args, Descriptor, Element, EmptyMean, Input, Loss, LossDescriptor, LossType, Output, Pass,
+    sys, Args, Descriptor, Element, EmptyMean, Input, Loss, LossDescriptor, ValueType, Output, Pass,
     Reduction,
 };
 use std::marker::PhantomData;
@@ -43,7 +43,7 @@ impl<T: Element> PointwiseDesc<T> {
         loss: Loss,
         pass: Pass,
         reduction: Reduction,
-        loss_type: LossType,
+        loss_type: ValueType,
         empty_mean: EmptyMean,
         has_normalizer: bool,
     }

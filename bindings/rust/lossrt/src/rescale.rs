@@ -2,7 +2,7 @@
 
 use crate::descriptor::{Role, Run, Runnable, Select};
 use crate::extent::{loss_item, Tensor};
-use crate::{sys, Args, Descriptor, Element, Input, LossType, Output};
+use crate::{sys, Args, Descriptor, Element, Input, ValueType, Output};
 use std::marker::PhantomData;
 use std::os::raw::c_void;
 
@@ -29,7 +29,7 @@ impl<T: Element> RescaleDesc<T> {
     }
 
     setters! {
-        loss_type: LossType,
+        loss_type: ValueType,
     }
 }
 

@@ -23,7 +23,7 @@ fn bf16_gives_its_loss_in_f32_or_in_bf16() {
     let args = || PointwiseArgs::new(&Bf16(0x4000), &Bf16(0));
     let (mut real, mut rounded) = (0.0_f32, Bf16(0));
     select(desc).run(args().loss(&mut real)).unwrap();
-    let plan = select(desc.loss_type(LossType::Input));
+    let plan = select(desc.loss_type(ValueType::Input));
     plan.run(args().loss(&mut rounded)).unwrap();
     assert_eq!((real, rounded), (1.5, Bf16(0x3fc0)));
 }

@@ -126,9 +126,9 @@ enum lossrt_reduction {
 };
 
 /* The type of the loss and of its upstream gradient. */
-enum lossrt_loss_type {
-  LOSSRT_LOSS_TYPE_REAL = 0, /* f32, or f64 for f64 inputs */
-  LOSSRT_LOSS_TYPE_INPUT = 1 /* the descriptor's dtype */
+enum lossrt_value_type {
+  LOSSRT_VALUE_TYPE_REAL = 0, /* f32, or f64 for f64 inputs */
+  LOSSRT_VALUE_TYPE_INPUT = 1 /* the descriptor's dtype */
 };
 
 /* A mean whose divisor is 0. Its gradient is 0 either way. */
@@ -245,7 +245,7 @@ LOSSRT_API lossrt_status lossrt_plan_get_info(lossrt_plan plan, lossrt_plan_info
  * lse's absolute error s = statistic_absolute on: it adds z_loss * |row_weight| * (2 |lse| + s) * s
  * to the first bound, and logit_scale * |g| * 2 * z_loss * s to the last. A pointwise loss
  * has these bounds per element, with mass = 1 and terms = |g|. The bound of a sum or mean is the
- * sum or mean of its terms' bounds. The loss is then rounded once, to its lossrt_loss_type. */
+ * sum or mean of its terms' bounds. The loss is then rounded once, to its lossrt_value_type. */
 typedef struct lossrt_guarantee {
   uint64_t size;
   int32_t arithmetic_dtype;  /* lossrt_dtype: within a row */
@@ -335,7 +335,7 @@ typedef struct lossrt_cross_entropy_desc {
   int32_t target_kind;    /* lossrt_target_kind; default i64 */
   int32_t layout;         /* lossrt_layout; default classes last */
   int32_t reduction;      /* lossrt_reduction; default mean */
-  int32_t loss_type;      /* lossrt_loss_type; default real */
+  int32_t loss_type;      /* lossrt_value_type; default real */
   int32_t empty_mean;     /* lossrt_empty_mean; default NaN */
   int32_t invalid_target; /* lossrt_invalid_target; default report */
 
@@ -453,7 +453,7 @@ typedef struct lossrt_pointwise_desc {
   int32_t pass;       /* lossrt_pass; default forward */
   int32_t dtype;      /* lossrt_dtype; default f32 */
   int32_t reduction;  /* lossrt_reduction; default mean */
-  int32_t loss_type;  /* lossrt_loss_type; default real */
+  int32_t loss_type;  /* lossrt_value_type; default real */
   int32_t empty_mean; /* lossrt_empty_mean; default NaN */
   int32_t has_normalizer;
   int32_t reserved; /* 0 */
@@ -519,7 +519,7 @@ LOSSRT_API lossrt_status lossrt_pointwise_tune(lossrt_context context,
 typedef struct lossrt_rescale_desc {
   uint64_t size;
   int32_t dtype;     /* lossrt_dtype of the gradient; default f32 */
-  int32_t loss_type; /* lossrt_loss_type of `upstream`; default real */
+  int32_t loss_type; /* lossrt_value_type of `upstream`; default real */
 } lossrt_rescale_desc;
 
 typedef struct lossrt_rescale_args {
