@@ -41,27 +41,30 @@ struct Destroyer {
 using Context = std::unique_ptr<lossrt_context_s, Destroyer<lossrt_context_destroy>>;
 using Plan = std::unique_ptr<lossrt_plan_s, Destroyer<lossrt_plan_destroy>>;
 
-// The calls of one descriptor type, so that code can be written once for every loss.
-template <typename Desc>
+// The calls of one descriptor or arguments type, so that code can be written once for every loss.
+template <typename Struct>
 struct Calls;
 
-template <>
-struct Calls<lossrt_cross_entropy_desc> {
-  using Args = lossrt_cross_entropy_args;
-  static constexpr auto select = lossrt_cross_entropy_select;
-  static constexpr auto candidates = lossrt_cross_entropy_candidates;
-  static constexpr auto tune = lossrt_cross_entropy_tune;
-  static constexpr auto run = lossrt_cross_entropy_run;
-};
-
-template <>
-struct Calls<lossrt_pointwise_desc> {
-  using Args = lossrt_pointwise_args;
-  static constexpr auto select = lossrt_pointwise_select;
-  static constexpr auto candidates = lossrt_pointwise_candidates;
-  static constexpr auto tune = lossrt_pointwise_tune;
-  static constexpr auto run = lossrt_pointwise_run;
-};
+#define LOSSRT_CALLS(family)                                         \
+  template <>                                                        \
+  struct Calls<lossrt_##family##_desc> {                             \
+    using Desc = lossrt_##family##_desc;                             \
+    using Args = lossrt_##family##_args;                             \
+    static constexpr auto desc_init = lossrt_##family##_desc_init;   \
+    static constexpr auto args_init = lossrt_##family##_args_init;   \
+    static constexpr auto select = lossrt_##family##_select;         \
+    static constexpr auto get_desc = lossrt_##family##_get_desc;     \
+    static constexpr auto candidates = lossrt_##family##_candidates; \
+    static constexpr auto tune = lossrt_##family##_tune;             \
+    static constexpr auto run = lossrt_##family##_run;               \
+  };                                                                 \
+  template <>                                                        \
+  struct Calls<lossrt_##family##_args> : Calls<lossrt_##family##_desc> {};
+LOSSRT_CALLS(cross_entropy)
+LOSSRT_CALLS(linear_cross_entropy)
+LOSSRT_CALLS(pointwise)
+LOSSRT_CALLS(divergence)
+#undef LOSSRT_CALLS
 
 template <typename Desc>
 Plan select_plan(lossrt_context context, const Desc& desc,
