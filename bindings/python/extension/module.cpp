@@ -65,7 +65,9 @@ void bind_families(nb::module_& core) {
       core, #name, lossrt_##name##_select, lossrt_##name##_run, lossrt_##name##_candidates, \
       lossrt_##name##_tune)
   LOSSRT_BIND_LOSS(cross_entropy);
+  LOSSRT_BIND_LOSS(linear_cross_entropy);
   LOSSRT_BIND_LOSS(pointwise);
+  LOSSRT_BIND_LOSS(divergence);
 #undef LOSSRT_BIND_LOSS
 
   bind_family<lossrt_rescale_desc, lossrt_rescale_args>(

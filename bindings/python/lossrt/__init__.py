@@ -3,7 +3,9 @@
 from lossrt import _core
 from lossrt._context import Context, device_count
 from lossrt._cross_entropy import CrossEntropy
+from lossrt._divergence import Divergence
 from lossrt._error import Error
+from lossrt._linear_cross_entropy import LinearCrossEntropy
 from lossrt._plan import Descriptor, Guarantee, Plan, Preference
 from lossrt._pointwise import Pointwise
 from lossrt._rescale import Rescale
@@ -12,8 +14,10 @@ __all__ = [
     "Context",
     "CrossEntropy",
     "Descriptor",
+    "Divergence",
     "Error",
     "Guarantee",
+    "LinearCrossEntropy",
     "Plan",
     "Pointwise",
     "Preference",

@@ -52,5 +52,7 @@ class _Loss(_Family, Protocol):
     ) -> str: ...
 
 cross_entropy: _Loss
+linear_cross_entropy: _Loss
 pointwise: _Loss
+divergence: _Loss
 rescale: _Family

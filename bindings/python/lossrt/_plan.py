@@ -4,7 +4,7 @@ import abc
 import dataclasses
 from typing import Any, ClassVar
 
-from lossrt import _core, _nvrtc
+from lossrt import _core, _wheels
 from lossrt._arrays import Arguments, Array
 from lossrt._context import Context
 from lossrt._vocabulary import Dtype, Origin, decode, encode
@@ -36,22 +36,28 @@ class Guarantee:
     gradient_absolute: float
     gradient_underflow: float
     gradient_cancellation: float
+    logit_relative: float
+    product_relative: float
 
 
 class Descriptor(abc.ABC):
     """A frozen dataclass with the fields of a descriptor in lossrt.h. Arrays bring the strides."""
 
     _family: ClassVar["_core._Family"]
+    _gpu_libraries: ClassVar[tuple[str, ...]] = ()
 
     @abc.abstractmethod
     def _gather(self, arguments: Arguments) -> None:
         """Takes what a run may be given, with the type and shape that each array must have."""
 
-    def _selection(self, preference: Preference | None) -> tuple[dict[str, Any], dict[str, Any]]:
+    def _selection(
+        self, context: Context, preference: Preference | None
+    ) -> tuple[_core.Context, dict[str, Any], dict[str, Any]]:
         preference = preference or Preference()
-        if preference.allow_compile:
-            _nvrtc.preload()
-        return encode(vars(self)), vars(preference)
+        if context.backend == "cuda":
+            for library in self._gpu_libraries + (("NVRTC",) if preference.allow_compile else ()):
+                _wheels.preload(library)
+        return context._handle, encode(vars(self)), vars(preference)
 
 
 class LossDescriptor(Descriptor):
@@ -65,7 +71,7 @@ class LossDescriptor(Descriptor):
 
     def candidates(self, context: Context, preference: Preference | None = None) -> list[str]:
         """The SKUs that can serve, the choice of `select` first."""
-        return self._family.candidates(context._handle, *self._selection(preference))
+        return self._family.candidates(*self._selection(context, preference))
 
     def tune(
         self,
@@ -78,8 +84,7 @@ class LossDescriptor(Descriptor):
         """Times the candidates on a run's arguments and names the fastest. It synchronises."""
         gathered = Arguments(context, stream, arguments)
         self._gather(gathered)
-        selection = self._selection(preference)
-        return self._family.tune(context._handle, *selection, gathered.finish(), stream)
+        return self._family.tune(*self._selection(context, preference), gathered.finish(), stream)
 
 
 class Plan:
@@ -88,9 +93,7 @@ class Plan:
     def __init__(
         self, descriptor: Descriptor, context: Context, preference: Preference | None = None
     ) -> None:
-        self._handle = descriptor._family.select(
-            context._handle, *descriptor._selection(preference)
-        )
+        self._handle = descriptor._family.select(*descriptor._selection(context, preference))
         info = decode(self._handle.info())
         promises = decode(self._handle.guarantee())
         promises |= {flag: bool(promises[flag]) for flag in ("deterministic", "batch_invariant")}
@@ -102,6 +105,9 @@ class Plan:
         self.fingerprint: int = info["fingerprint"]
         self.architecture: int = info["architecture"]
         self.origin: Origin = info["origin"]
+        # For sharded classes, else 0: the all-gathers of a run, and what a shard gives each.
+        self.exchanges: int = info["exchanges"]
+        self.exchange_bytes: int = info["exchange_bytes"]
         self.guarantee = Guarantee(**promises)
 
     def describe(self) -> str:
@@ -114,10 +120,13 @@ class Plan:
         The keywords are `workspace` and those that the descriptor's class lists. The arrays give
         the extents, which may be below the descriptor's, and the strides. They must stay alive
         until the stream has done the work.
+
+        A sharded plan runs once for each `step` from 0 to `exchanges`, with this shard's
+        `first_class`. Between steps, all-gather `own_statistics` into `all_statistics`.
         """
-        gathered = Arguments(self.context, stream, arguments)
+        gathered = Arguments(self.context, stream, arguments, self.exchange_bytes)
         self.descriptor._gather(gathered)
-        workspace, workspace_bytes = gathered.workspace()
+        workspace, workspace_bytes = gathered.memory("workspace", written=True)
         self._prepare(gathered.finish(), [], workspace_bytes).run(stream, workspace, [])
 
     def _prepare(

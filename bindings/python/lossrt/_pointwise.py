@@ -8,12 +8,12 @@ from lossrt._plan import LossDescriptor
 from lossrt._vocabulary import (
     Dtype,
     EmptyMean,
-    Loss,
-    ValueType,
     Pass,
+    PointwiseLoss,
     Reduction,
-    loss_dtype,
+    ValueType,
     real_dtype,
+    value_dtype,
 )
 
 
@@ -29,22 +29,38 @@ class Pointwise(LossDescriptor):
     rows: int = 1
     columns: int
     beta: float = 1.0
-    loss: Loss = "smooth_l1"
+    delta: float = 1.0
+    alpha: float = 0.25
+    gamma: float = 2.0
+    loss: PointwiseLoss = "smooth_l1"
     pass_: Pass = "forward"
     dtype: Dtype = "f32"
     reduction: Reduction = "mean"
     loss_type: ValueType = "real"
+    weights_type: ValueType = "real"
     empty_mean: EmptyMean = "nan"
     has_normalizer: bool = False
+    has_weights: bool = False
+    has_pos_weights: bool = False
+    has_targets_gradient: bool = False
 
     _family = _core.pointwise
 
     def _gather(self, arguments: Arguments) -> None:
         axes = ("row", None)
         shape = arguments.strided("input", self.dtype, axes)
-        arguments.fields["rows"], arguments.fields["columns"] = (1, 1, *shape)[-2:]
+        arguments.extents(("rows", "columns"), shape)
         arguments.strided("targets", self.dtype, axes, shape)
-        if arguments.has("gradient"):
-            arguments.strided("gradient", self.dtype, axes, shape, written=True)
+        arguments.gradient("gradient", self.dtype, axes, shape)
+        arguments.gradient("targets_gradient", self.dtype, axes, shape)
+        arguments.flags("zero_padding", "broadcast_weights", "broadcast_pos_weights")
+
+        real, row = real_dtype(self.dtype), shape[-1:]
         terms = shape if self.reduction == "none" else None
-        arguments.reduction(loss_dtype(self.dtype, self.loss_type), real_dtype(self.dtype), terms)
+        arguments.reduction(value_dtype(self.dtype, self.loss_type), real, terms)
+        if arguments.has("weights"):
+            dtype = value_dtype(self.dtype, self.weights_type)
+            is_row = arguments.fields["broadcast_weights"]
+            arguments.strided("weights", dtype, axes, row if is_row else shape)
+        is_value = arguments.fields["broadcast_pos_weights"]
+        arguments.dense("pos_weights", real, None if is_value else row)

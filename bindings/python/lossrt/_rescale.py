@@ -6,7 +6,7 @@ from lossrt import _core
 from lossrt._arrays import Arguments
 from lossrt._context import Context
 from lossrt._plan import Descriptor, Plan
-from lossrt._vocabulary import Dtype, ValueType, loss_dtype, real_dtype
+from lossrt._vocabulary import Dtype, ValueType, real_dtype, value_dtype
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -27,7 +27,6 @@ class Rescale(Descriptor):
 
     def _gather(self, arguments: Arguments) -> None:
         shape = arguments.strided("gradient", self.dtype, ("batch", "row", None), written=True)
-        batches, rows, columns = (1, 1, 1, *shape)[-3:]
-        arguments.fields |= {"batches": batches, "rows": rows, "columns": columns}
-        arguments.dense("upstream", loss_dtype(self.dtype, self.loss_type), None)
+        arguments.extents(("batches", "rows", "columns"), shape)
+        arguments.dense("upstream", value_dtype(self.dtype, self.loss_type), None)
         arguments.dense("gradient_scale", real_dtype(self.dtype), None)

@@ -5,16 +5,18 @@ from typing import Any, Literal, get_args
 
 # Each lists its words in the order of their values in lossrt.h.
 Backend = Literal["host", "cuda"]
+DivergenceLoss = Literal["forward_kl", "reverse_kl", "jensen_shannon"]
 Dtype = Literal["f16", "bf16", "f32", "f64"]
 EmptyMean = Literal["nan", "zero"]
+GradientKind = Literal["none", "input", "real", "accumulated"]
 InvalidTarget = Literal["report", "ignore", "top"]
 Layout = Literal["classes_last", "classes_middle"]
-Loss = Literal["cross_entropy", "smooth_l1"]
-ValueType = Literal["real", "input"]
 Origin = Literal["precompiled", "ptx", "compiled"]
 Pass = Literal["forward", "backward", "fused"]
+PointwiseLoss = Literal["smooth_l1", "huber", "mse", "l1", "bce_with_logits", "sigmoid_focal"]
 Reduction = Literal["none", "mean", "sum"]
 TargetKind = Literal["i64", "i32", "u8", "soft"]
+ValueType = Literal["real", "input"]
 
 
 def _numbered(words: object, first: int = 0) -> dict[str, int]:
@@ -25,16 +27,21 @@ _ENUMS = {
     "accumulator_dtype": _numbered(Dtype, 1),
     "arithmetic_dtype": _numbered(Dtype, 1),
     "backend": _numbered(Backend),
+    "bias_gradient_kind": _numbered(GradientKind),
     "dtype": _numbered(Dtype, 1),
     "empty_mean": _numbered(EmptyMean),
+    "hidden_gradient_kind": _numbered(GradientKind),
     "invalid_target": _numbered(InvalidTarget),
     "layout": _numbered(Layout),
-    "loss": _numbered(Loss, 1),
+    "logits_type": _numbered(ValueType),
+    "loss": _numbered(PointwiseLoss, 100) | _numbered(DivergenceLoss, 200),
     "loss_type": _numbered(ValueType),
     "origin": _numbered(Origin),
     "pass": _numbered(Pass),
     "reduction": _numbered(Reduction),
     "target_kind": _numbered(TargetKind),
+    "weight_gradient_kind": _numbered(GradientKind),
+    "weights_type": _numbered(ValueType),
 }
 
 
@@ -61,5 +68,5 @@ def real_dtype(dtype: Dtype) -> Dtype:
     return "f64" if dtype == "f64" else "f32"
 
 
-def loss_dtype(dtype: Dtype, loss_type: ValueType) -> Dtype:
-    return dtype if loss_type == "input" else real_dtype(dtype)
+def value_dtype(dtype: Dtype, value_type: ValueType) -> Dtype:
+    return dtype if value_type == "input" else real_dtype(dtype)

@@ -226,11 +226,13 @@ def test_a_refused_selection_names_its_status_and_field():
 
 @pytest.mark.parametrize("field", _vocabulary._ENUMS)
 def test_words_have_the_headers_values(field):
-    enum = "dtype" if field.endswith("dtype") else field
+    shared = {"dtype": "dtype", "_type": "value_type", "gradient_kind": "gradient_kind"}
+    enum = next((enum for ending, enum in shared.items() if field.endswith(ending)), field)
     body = re.search(rf"enum lossrt_{enum} \{{(.*?)\}}", HEADER, re.DOTALL)[1]
     names = {int(value): name.lower() for name, value in re.findall(r"(LOSSRT\w+) = (\d+)", body)}
     words = {value: word for word, value in _vocabulary._ENUMS[field].items()}
-    assert names.keys() - words.keys() == ({0} if field == "loss" else set())
+    # The first losses are named by their descriptor's class.
+    assert names.keys() - words.keys() == ({0, 1, 2} if field == "loss" else set())
     assert all(names[value].endswith(f"_{word}") for value, word in words.items())
 
 
@@ -240,7 +242,7 @@ def test_the_package_is_typed_holds_its_library_and_needs_no_pytorch():
     script = "import lossrt, sys; print('torch' in sys.modules, open('/proc/self/maps').read())"
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert output.startswith("False")
-    assert str(Path(lossrt.__file__).resolve().with_name("liblossrt.so.1")) in output
+    assert str(Path(lossrt.__file__).with_name("liblossrt.so.1").resolve()) in output
 
 
 @pytest.mark.parametrize("example", ["softmax_classifier.py", "language_model.py"])
