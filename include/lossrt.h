@@ -423,6 +423,7 @@ typedef struct lossrt_cross_entropy_args {
   int32_t accumulate_statistics;
   int64_t step;
   int64_t first_class;
+  int64_t total_classes; /* default LOSSRT_AS_PLANNED */
   void* own_statistics;
   const void* all_statistics;
 } lossrt_cross_entropy_args;
@@ -566,6 +567,7 @@ typedef struct lossrt_linear_cross_entropy_args {
 
   int64_t step;
   int64_t first_class;
+  int64_t total_classes; /* default LOSSRT_AS_PLANNED */
   void* own_statistics;
   const void* all_statistics;
 } lossrt_linear_cross_entropy_args;
