@@ -50,8 +50,8 @@ LOSSRT_STRUCT(lossrt_cross_entropy_args, F(logits), F(targets), F(loss), F(gradi
               F(logits_class_stride), F(targets_batch_stride), F(targets_row_stride),
               F(targets_class_stride), F(gradient_batch_stride), F(gradient_row_stride),
               F(gradient_class_stride), F(accumulate_loss), F(broadcast_upstream), F(zero_padding),
-              F(accumulate_statistics), F(step), F(first_class), F(own_statistics),
-              F(all_statistics));
+              F(accumulate_statistics), F(step), F(first_class), F(total_classes),
+              F(own_statistics), F(all_statistics));
 
 LOSSRT_STRUCT(lossrt_linear_cross_entropy_desc, F(rows), F(features), F(classes),
               F(hidden_row_stride), F(weight_row_stride), F(hidden_gradient_row_stride),
@@ -68,7 +68,7 @@ LOSSRT_STRUCT(lossrt_linear_cross_entropy_args, F(hidden), F(weight), F(bias), F
               F(gradient_scale), F(row_losses), F(lse), F(entropy), F(z_terms), F(argmax),
               F(divisor), F(invalid_count), F(normalizer_value), F(gradient_scale_value), F(rows),
               F(classes), F(accumulate_loss), F(broadcast_upstream), F(step), F(first_class),
-              F(own_statistics), F(all_statistics));
+              F(total_classes), F(own_statistics), F(all_statistics));
 
 LOSSRT_STRUCT(lossrt_pointwise_desc, F(rows), F(columns), F(input_row_stride),
               F(targets_row_stride), F(weights_row_stride), F(gradient_row_stride),

@@ -163,12 +163,12 @@ class Arguments:
         self.number_or_array("normalizer", real)
         self.number_or_array("gradient_scale", real)
 
-    def exchange(self, shards: int) -> None:
+    def exchange(self, shards: int, total_classes: int) -> None:
         """What a step of a sharded run takes."""
         if self._exchange_bytes is None:
             raise ValueError("a sharded descriptor cannot be tuned: its ranks must choose alike")
-        for name in ("step", "first_class"):
-            self.fields[name] = self._given.pop(name, 0)
+        for name, default in (("step", 0), ("first_class", 0), ("total_classes", total_classes)):
+            self.fields[name] = self._given.pop(name, default)
         for name, parts in (("own_statistics", 1), ("all_statistics", shards)):
             if self.has(name):
                 self.fields[name], size = self.memory(name, written=name == "own_statistics")

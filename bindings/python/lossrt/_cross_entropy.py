@@ -48,7 +48,10 @@ class CrossEntropyOptions(LossDescriptor):
         real = real_dtype(self.dtype)
         terms = per_row if self.reduction == "none" else None
         arguments.reduction(value_dtype(self.dtype, self.loss_type), real, terms)
-        arguments.dense("class_weights", real, (self.total_classes or classes,))
+        if self.shards:
+            arguments.exchange(self.shards, self.total_classes)
+            classes = arguments.fields["total_classes"]
+        arguments.dense("class_weights", real, (classes,))
         for name in ("row_weights", "upstream_lse", "upstream_entropy"):
             arguments.dense(name, real, per_row)
         for name in ("row_losses", "lse", "entropy", "z_terms"):
@@ -56,8 +59,6 @@ class CrossEntropyOptions(LossDescriptor):
         arguments.dense("argmax", "i64", per_row, written=True)
         arguments.dense("divisor", real, None, written=True)
         arguments.dense("invalid_count", "i64", None, written=True)
-        if self.shards:
-            arguments.exchange(self.shards)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -25,15 +25,13 @@ from lossrt.torch import (
     ("ours", "theirs"),
     [
         (cross_entropy, F.cross_entropy),
-        (smooth_l1_loss, F.smooth_l1_loss),
         (CrossEntropyLoss, torch.nn.CrossEntropyLoss),
-        (SmoothL1Loss, torch.nn.SmoothL1Loss),
     ],
 )
 def test_positional_parameters_are_pytorchs(ours, theirs):
     def positional(function):
         parameters = inspect.signature(function).parameters.values()
-        return [(p.name, p.default) for p in parameters if p.kind != p.KEYWORD_ONLY]
+        return [(p.name, p.default) for p in parameters if p.kind == p.POSITIONAL_OR_KEYWORD]
 
     assert positional(ours) == positional(theirs)
 
@@ -183,15 +181,15 @@ def test_modules_and_legacy_arguments_match_pytorchs(device):
         assert cross_entropy(logits, targets, reduce=False).shape == targets.shape
 
 
-def test_modules_pass_every_option_on(monkeypatch):
-    for module, function in ((CrossEntropyLoss, cross_entropy), (SmoothL1Loss, smooth_l1_loss)):
-        monkeypatch.setattr(f"lossrt.torch._modules.{function.__name__}", lambda *_, **given: given)
-        options = {name: object() for name in inspect.getfullargspec(function).kwonlyargs}
-        per_step = {
-            name: options[name] for name in inspect.getfullargspec(module.forward).kwonlyargs
-        }
-        fixed = {name: value for name, value in options.items() if name not in per_step}
-        assert module(**fixed)(None, None, **per_step).items() >= options.items()
+def test_the_module_passes_every_option_on(monkeypatch):
+    monkeypatch.setattr(
+        "lossrt.torch._cross_entropy_modules.cross_entropy", lambda *_, **given: given
+    )
+    options = {name: object() for name in inspect.getfullargspec(cross_entropy).kwonlyargs}
+    names = inspect.getfullargspec(CrossEntropyLoss.forward).kwonlyargs
+    per_step = {name: options[name] for name in names}
+    fixed = {name: value for name, value in options.items() if name not in per_step}
+    assert CrossEntropyLoss(**fixed)(None, None, **per_step).items() >= options.items()
 
 
 @pytest.mark.parametrize(

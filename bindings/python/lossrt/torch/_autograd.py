@@ -16,7 +16,7 @@ from lossrt.torch._launch import launch, rescale
 from lossrt.torch._loss import Loss
 from lossrt.torch._operators import define_operators
 
-_ORDINARY_TYPES = (Tensor, torch.nn.Parameter)
+ORDINARY_TYPES = (Tensor, torch.nn.Parameter)
 
 
 class Schedule(NamedTuple):
@@ -30,19 +30,37 @@ class Schedule(NamedTuple):
 _IN_BACKWARD = Schedule()
 
 
-def _is_observed() -> bool:
+def schedule(reduction: str, overwrite: bool, in_forward: bool, scale: Tensor | None) -> Schedule:
+    if not (overwrite or in_forward or scale is not None):
+        return _IN_BACKWARD
+    if in_forward and reduction == "none":
+        raise ValueError('gradient_in_forward needs one upstream gradient: "mean" or "sum"')
+    if scale is not None and not in_forward:
+        raise ValueError("gradient_scale needs gradient_in_forward; backward gets the scale anyway")
+    if scale is not None and not isinstance(scale, Tensor):
+        raise TypeError(f"gradient_scale is a {type(scale).__name__}; it must be a tensor")
+    return Schedule(overwrite, in_forward, scale)
+
+
+def is_observed() -> bool:
     """Whether something traces or transforms operators, and would miss a bare launch."""
     # Dynamo takes the first as a constant, and so never meets the others.
     return bool(is_compiling() or _dispatch_modes() or _has_transforms() or _is_jit_tracing())
 
 
-def _has_memory(upstream: Tensor) -> bool:
+def has_memory(upstream: Tensor) -> bool:
     """Autograd also passes batched gradients, and zeros that are stored nowhere."""
     return (
-        type(upstream) in _ORDINARY_TYPES
+        type(upstream) in ORDINARY_TYPES
         and torch._C._has_storage(upstream)
         and not upstream._is_zerotensor()
     )
+
+
+def refuse_tangents(tensors: tuple[Any, ...]) -> None:
+    for tensor in tensors:
+        if tensor is not None and forward_ad.unpack_dual(tensor).tangent is not None:
+            raise NotImplementedError("lossrt's losses have no forward-mode derivatives")
 
 
 class Differentiable:
@@ -53,34 +71,29 @@ class Differentiable:
         self.operators = define_operators(loss)
 
     def apply(
-        self, options: tuple[Any, ...], tensors: tuple[Any, ...], schedule: Schedule = _IN_BACKWARD
+        self, options: tuple[Any, ...], tensors: tuple[Any, ...], when: Schedule
     ) -> Sequence[Tensor]:
-        ordinary = not (_is_observed() or tensors[0].is_meta)
+        ordinary = not (is_observed() or tensors[0].is_meta)
         last_variable = -1
         for position, tensor in enumerate(tensors):
             if tensor is not None:
-                if type(tensor) not in _ORDINARY_TYPES:
+                if type(tensor) not in ORDINARY_TYPES:
                     ordinary = False
                 if tensor.requires_grad:
                     last_variable = position
         if forward_ad._current_level >= 0:
-            self._refuse_tangents(tensors)
+            refuse_tangents(tensors)
 
         if last_variable >= 0 and torch.is_grad_enabled():
-            if last_variable > (1 if self.loss.differentiates_targets else 0):
-                name = self.loss.operands[last_variable]
-                raise NotImplementedError(f"lossrt has no gradient for {name}; detach it")
+            if last_variable > 0:
+                wanted = [tensor is not None and tensor.requires_grad for tensor in tensors]
+                self.loss.require_gradients(options, wanted)
             if ordinary:
-                return _record((self, options, schedule, tensors), tensors[0], tensors[1])
+                return _record((self, options, when, tensors), tensors[0], tensors[1])
         elif ordinary:
             return launch(self.loss, "forward", False, options, tensors)
         result = self.operators.forward(*tensors, *options)
         return (result,) if len(self.loss.outputs) == 1 else tuple(result)
-
-    def _refuse_tangents(self, tensors: tuple[Any, ...]) -> None:
-        for tensor in tensors:
-            if tensor is not None and forward_ad.unpack_dual(tensor).tangent is not None:
-                raise NotImplementedError("lossrt's losses have no forward-mode derivatives")
 
 
 class _Function(torch.autograd.Function):
@@ -105,13 +118,13 @@ class _Function(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *upstreams: Tensor) -> tuple[Tensor | None, ...]:
         owner, options, overwrite, gradient, input_is_intact = ctx.state
-        ordinary = not (_is_observed() or torch.is_grad_enabled())
+        ordinary = not (is_observed() or torch.is_grad_enabled())
         for upstream in upstreams:
-            ordinary = ordinary and _has_memory(upstream)
+            ordinary = ordinary and has_memory(upstream)
         if not (input_is_intact or (ordinary and gradient is not None)):
             raise RuntimeError(
-                "overwrite_logits has replaced the logits with their gradient, which allows one "
-                "backward pass, neither traced nor batched nor with create_graph"
+                f"overwrite_{owner.loss.operands[0]} has put the gradient in the input's place, "
+                "which allows one backward pass, neither traced nor batched nor with create_graph"
             )
         scale, *tensors = ctx.saved_tensors
         if not ordinary:

@@ -145,11 +145,7 @@ def _arrange(options: Options, pass_: Pass, overwrite: bool, given: dict[str, Fo
         **settings,
     )
     arrangement = Arrangement(descriptor, values, forms, preference)
-    arrangement.reorders_outputs = not per_row.serves_as(dense.packed(shape, real))
-    loss = per_row if options.reduction == "none" else dense.packed((), real)
-    arrangement.add_reduction(
-        given, loss if options.real_loss else loss._replace(dtype=dense.dtype)
-    )
+    arrangement.add_row_reduction(given, options, per_row, dense.dtype)
     return arrangement
 
 

@@ -57,14 +57,32 @@ class Form(NamedTuple):
         gpu, current_gpu = self.device.index, torch._C._cuda_getDevice
         return lambda: directly(shape, strides, dtype) if current_gpu() == gpu else anywhere()
 
+    def copier(self) -> Callable[[torch.Tensor], torch.Tensor]:
+        """Makes memory in this form. The tensor must repeat along the axes that this one does."""
+        shape = self.stored_shape()
+        allocate = self._replace(shape=shape).allocator()
+        if shape == self.shape:
+            return lambda tensor: allocate().copy_(tensor.detach())
+        return lambda tensor: allocate().copy_(tensor.detach()[tuple(map(slice, shape))])
+
+    def stored_shape(self) -> tuple[int, ...]:
+        axes = zip(self.shape, self.strides, strict=True)
+        return tuple(extent if stride else min(extent, 1) for extent, stride in axes)
+
+    def repeated(self, axes: Group) -> "Form":
+        strides = (0 if axis in axes else stride for axis, stride in enumerate(self.strides))
+        return self._replace(strides=tuple(strides))
+
     def serves_as(self, other: "Form") -> bool:
         axes = zip(self.shape, self.strides, other.strides, strict=True)
         same_places = all(extent == 1 or mine == theirs for extent, mine, theirs in axes)
         return same_places and self.dtype == other.dtype and self.negated == other.negated
 
-    def dense(self) -> "Form":
-        """The form of torch.empty_like, which keeps the order of the axes in memory."""
-        like = torch.empty_like(torch.empty_strided(self.shape, self.strides, device="meta"))
+    def dense(
+        self, empty_like: Callable[[torch.Tensor], torch.Tensor] = torch.empty_like
+    ) -> "Form":
+        """By default the form of torch.empty_like, which keeps the order of the axes in memory."""
+        like = empty_like(torch.empty_strided(self.shape, self.strides, device="meta"))
         return self._replace(strides=like.stride(), negated=False)
 
     def packed(

@@ -26,7 +26,7 @@ class _Job:
     gpu: int | None
     allocate_workspace: Callable[[], Tensor] | None
     #: For the inputs that cannot be used as they are, by position.
-    copies: tuple[tuple[int, Callable[[], Tensor]], ...]
+    copies: tuple[tuple[int, Callable[[Tensor], Tensor]], ...]
     allocate_outputs: tuple[Callable[[], Tensor], ...]
     gradient_in_place: bool
     reorders_outputs: bool
@@ -60,7 +60,7 @@ def prepare(
     for name, form in given.items():
         require_shape(name, form, needed[name].shape)
     copies = {
-        names.index(name): needed[name].allocator()
+        names.index(name): needed[name].copier()
         for name, form in given.items()
         if not form.serves_as(needed[name])
     }
@@ -99,8 +99,8 @@ def launch(
 
     if job.copies:
         tensors = list(tensors)
-        for position, allocate in job.copies:
-            tensors[position] = allocate().copy_(tensors[position].detach())
+        for position, copy in job.copies:
+            tensors[position] = copy(tensors[position])
     results = []
     for allocate in job.allocate_outputs:
         results.append(allocate())

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -38,6 +38,14 @@ class Arrangement:
                 raise ValueError(f"{name} has shape {tuple(shape)}; it must hold one value")
             self.forms[name] = loss.packed(shape, real_dtype(loss.dtype))
 
+    def add_row_reduction(
+        self, given: dict[str, Form], options: Any, per_row: Form, dtype: torch.dtype
+    ) -> None:
+        """The same, for a loss with a term for each row of an input of this dtype."""
+        self.reorders_outputs = not per_row.serves_as(per_row.packed(per_row.shape, per_row.dtype))
+        loss = per_row if options.reduction == "none" else per_row.packed((), per_row.dtype)
+        self.add_reduction(given, loss if options.real_loss else loss._replace(dtype=dtype))
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Loss:
@@ -51,15 +59,25 @@ class Loss:
     outputs: dict[str, str]
     #: From the options, the pass, whether the input may be overwritten, and the tensors given.
     arrange: Callable[[Any, Pass, bool, dict[str, Form]], Arrangement]
-    #: Uninitialised outputs, for tracing.
+    #: Uninitialised outputs and gradient, for tracing.
     empty_outputs: Callable[[Any, torch.Tensor], list[torch.Tensor]]
-    #: It is a function of input - target, so the target's gradient is the input's, negated.
-    differentiates_targets: bool = False
+    empty_gradient: Callable[[torch.Tensor], torch.Tensor] = torch.empty_like
+    #: Whether these options make it a function of input - target, so that the target's gradient is
+    #: the input's, negated.
+    differentiates_targets: Callable[[Any], bool] = lambda options: False
 
     def inputs(self, pass_: Pass) -> tuple[str, ...]:
         if pass_ == "backward":
             return (*self.operands, *self.outputs.values())
         return (*self.operands, "gradient_scale") if pass_ == "fused" else self.operands
+
+    def require_gradients(self, options: Sequence[Any], wanted: Sequence[bool]) -> None:
+        """`wanted` begins with a flag for each operand."""
+        first = 2 if self.differentiates_targets(self.options(*options)) else 1
+        for position in range(first, len(self.operands)):
+            if wanted[position]:
+                name = self.operands[position]
+                raise NotImplementedError(f"lossrt has no gradient for {name}; detach it")
 
 
 def require_shape(name: str, form: Form, shape: tuple[int, ...]) -> None:

@@ -55,6 +55,8 @@ def define_operators(loss: Loss) -> Operators:
         ctx.options = inputs[first_option:]
 
     def differentiate(ctx: Any, *upstreams: Tensor) -> tuple[Tensor | None, ...]:
+        # An exported program may be given other tensors than those that it was traced with.
+        loss.require_gradients(ctx.options, ctx.needs_input_grad)
         gradient = backward(*ctx.saved_tensors, *upstreams, *ctx.options)
         of_input, of_targets, *others = ctx.needs_input_grad
         first_two = gradient if of_input else None, -gradient if of_targets else None
@@ -71,7 +73,7 @@ def define_operators(loss: Loss) -> Operators:
     backward = torch.library.custom_op(
         f"{name}_backward", run_backward, mutates_args=(), schema=_schema(loss, upstreams, 1)
     )
-    backward.register_fake(lambda input, *rest: torch.empty_like(input))
+    backward.register_fake(lambda input, *rest: loss.empty_gradient(input))
     backward.register_autograd(_refuse_second_order)
 
     namespace = torch.ops.lossrt

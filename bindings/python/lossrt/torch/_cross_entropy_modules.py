@@ -1,10 +1,10 @@
-"""The losses as modules. What changes from step to step is an argument of `forward`."""
+"""Cross entropy as a module. What changes from step to step is an argument of `forward`."""
 
 import torch
 from torch import Tensor
 
 from lossrt._vocabulary import EmptyMean, InvalidTarget
-from lossrt.torch._functional import cross_entropy, smooth_l1_loss
+from lossrt.torch._cross_entropy_functions import cross_entropy
 
 
 class CrossEntropyLoss(torch.nn.CrossEntropyLoss):
@@ -74,35 +74,4 @@ class CrossEntropyLoss(torch.nn.CrossEntropyLoss):
             gradient_scale=gradient_scale,
             batch_invariant=self.batch_invariant,
             allow_compile=self.allow_compile,
-        )
-
-
-class SmoothL1Loss(torch.nn.SmoothL1Loss):
-    """torch.nn.SmoothL1Loss, with the options of lossrt.torch.smooth_l1_loss."""
-
-    def __init__(
-        self,
-        size_average: bool | None = None,
-        reduce: bool | None = None,
-        reduction: str = "mean",
-        beta: float = 1.0,
-        *,
-        loss_dtype: torch.dtype | None = None,
-        empty_mean: EmptyMean = "nan",
-    ) -> None:
-        super().__init__(size_average, reduce, reduction, beta)
-        self.loss_dtype = loss_dtype
-        self.empty_mean = empty_mean
-
-    def forward(
-        self, input: Tensor, target: Tensor, *, normalizer: Tensor | float | None = None
-    ) -> Tensor:
-        return smooth_l1_loss(
-            input,
-            target,
-            reduction=self.reduction,
-            beta=self.beta,
-            loss_dtype=self.loss_dtype,
-            normalizer=normalizer,
-            empty_mean=self.empty_mean,
         )

@@ -1,6 +1,5 @@
-"""The losses as functions. docs/python.md describes the options."""
+"""Cross entropy and token log-probabilities as functions."""
 
-import warnings
 from typing import Literal, overload
 
 import torch
@@ -8,49 +7,18 @@ from torch import Tensor
 from torch.nn._reduction import legacy_get_string
 
 from lossrt._vocabulary import EmptyMean, InvalidTarget
-from lossrt.torch import _cross_entropy, _pointwise
-from lossrt.torch._autograd import Differentiable, Schedule
-from lossrt.torch._forms import real_dtype
+from lossrt.torch import _cross_entropy
+from lossrt.torch._arguments import as_tensor, has_real_loss, promoted, shift_tokens, without_last
+from lossrt.torch._autograd import Differentiable, Schedule, schedule
 
 _CROSS_ENTROPY = Differentiable(_cross_entropy.CROSS_ENTROPY)
 _CROSS_ENTROPY_AND_ENTROPY = Differentiable(_cross_entropy.CROSS_ENTROPY_AND_ENTROPY)
-_POINTWISE = Differentiable(_pointwise.POINTWISE)
-
-
-def _has_real_loss(input: Tensor, loss_dtype: torch.dtype | None) -> bool:
-    dtype = input.dtype
-    is_half = dtype is torch.bfloat16 or dtype is torch.float16
-    if loss_dtype is None:
-        # Autocast runs PyTorch's losses in float32. The kernels do that without casting the input.
-        return is_half and torch.is_autocast_enabled("cuda" if input.is_cuda else "cpu")
-    if loss_dtype is not dtype and not (is_half and loss_dtype is torch.float32):
-        raise ValueError(
-            f"loss_dtype is {loss_dtype}; it must be the input's, {dtype}, "
-            "or float32 for a 16-bit input"
-        )
-    return loss_dtype is not dtype
-
-
-def _as_tensor(value: Tensor | float, input: Tensor) -> Tensor:
-    if isinstance(value, Tensor):
-        return value
-    # A fill, unlike a copy from the host, does not synchronise.
-    return input.new_full((), value, dtype=real_dtype(input.dtype))
-
-
-def _promoted(input: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
-    dtype = torch.result_type(input, target)
-    return input.to(dtype), target.to(dtype)
 
 
 def _by_token(
     logits: Tensor, tokens: Tensor, weights: Tensor | None, shift: int, ignore_index: int
 ) -> tuple[Tensor, Tensor, Tensor | None]:
-    """[..., classes] logits as a view with PyTorch's axes, and each position's later token.
-
-    Positions with no such token are ignored rows, so the logits need no slice, and the kernel
-    writes their whole gradient.
-    """
+    """[..., classes] logits as a view with PyTorch's axes, and each position's later token."""
     if tokens.is_floating_point():
         raise TypeError(f"the tokens are {tokens.dtype}; they must be class indices")
     if tokens.shape != logits.shape[:-1]:
@@ -58,20 +26,11 @@ def _by_token(
             f"the tokens have shape {tuple(tokens.shape)}; with logits of shape "
             f"{tuple(logits.shape)}, classes last, it must be {tuple(logits.shape[:-1])}"
         )
-    if shift < 0 or (shift and tokens.dim() == 0):
-        raise ValueError(f"shift is {shift}; it must not be negative, and needs an axis of tokens")
     if shift:
-        padding = (0, min(int(shift), tokens.shape[-1]))
-        tokens = torch.nn.functional.pad(
-            tokens[..., int(shift) :].long(), padding, value=ignore_index
-        )
+        tokens = shift_tokens(tokens.long(), shift, ignore_index)
         if weights is not None:
-            weights = torch.nn.functional.pad(weights[..., int(shift) :], padding)
+            weights = shift_tokens(weights, shift, 0)
     return logits.movedim(-1, 1) if logits.dim() > 2 else logits, tokens, weights
-
-
-def _without_last(per_row: Tensor, shift: int) -> Tensor:
-    return per_row[..., : -int(shift)].contiguous() if shift else per_row
 
 
 def cross_entropy(
@@ -124,13 +83,13 @@ def cross_entropy(
     if shift:
         input, target, row_weights = _by_token(input, target, row_weights, shift, ignore_index)
     elif target.is_floating_point() and target.dtype is not input.dtype:
-        input, target = _promoted(input, target)
+        input, target = promoted(input, target)
     if normalizer is not None:
-        normalizer = _as_tensor(normalizer, input)
+        normalizer = as_tensor(normalizer, input)
     # The fields of _cross_entropy.Options, which takes half a microsecond to construct.
     options = (
         reduction,
-        _has_real_loss(input, loss_dtype),
+        has_real_loss(input, loss_dtype),
         ignore_index,
         label_smoothing,
         z_loss,
@@ -143,22 +102,9 @@ def cross_entropy(
         allow_compile,
     )
     tensors = (input, target, weight, row_weights, normalizer)
-    if overwrite_logits or gradient_in_forward or gradient_scale is not None:
-        schedule = _schedule(reduction, overwrite_logits, gradient_in_forward, gradient_scale)
-        (loss,) = _CROSS_ENTROPY.apply(options, tensors, schedule)
-    else:
-        (loss,) = _CROSS_ENTROPY.apply(options, tensors)
-    return _without_last(loss, shift) if reduction == "none" else loss
-
-
-def _schedule(reduction: str, overwrite: bool, in_forward: bool, scale: Tensor | None) -> Schedule:
-    if in_forward and reduction == "none":
-        raise ValueError('gradient_in_forward needs one upstream gradient: "mean" or "sum"')
-    if scale is not None and not in_forward:
-        raise ValueError("gradient_scale needs gradient_in_forward; backward gets the scale anyway")
-    if scale is not None and not isinstance(scale, Tensor):
-        raise TypeError(f"gradient_scale is a {type(scale).__name__}; it must be a tensor")
-    return Schedule(overwrite, in_forward, scale)
+    when = schedule(reduction, overwrite_logits, gradient_in_forward, gradient_scale)
+    (loss,) = _CROSS_ENTROPY.apply(options, tensors, when)
+    return without_last(loss, shift) if reduction == "none" else loss
 
 
 @overload
@@ -232,37 +178,5 @@ def token_logprobs(
     )
     loss = _CROSS_ENTROPY_AND_ENTROPY if return_entropy else _CROSS_ENTROPY
     outputs = loss.apply(options, (logits, tokens, None, weights, None), Schedule(overwrite_logits))
-    logprobs = -_without_last(outputs[0], shift)
-    return (logprobs, _without_last(outputs[1], shift)) if return_entropy else logprobs
-
-
-def smooth_l1_loss(
-    input: Tensor,
-    target: Tensor,
-    size_average: bool | None = None,
-    reduce: bool | None = None,
-    reduction: str = "mean",
-    beta: float = 1.0,
-    *,
-    loss_dtype: torch.dtype | None = None,
-    normalizer: Tensor | float | None = None,
-    empty_mean: EmptyMean = "nan",
-) -> Tensor:
-    """torch.nn.functional.smooth_l1_loss. The added options are those of cross_entropy."""
-    if size_average is not None or reduce is not None:
-        reduction = legacy_get_string(size_average, reduce)
-    if target.dtype is not input.dtype:
-        input, target = _promoted(input, target)
-    if target.shape != input.shape:
-        if not torch.compiler.is_compiling():
-            warnings.warn(
-                f"the target's shape {tuple(target.shape)} is not the input's, "
-                f"{tuple(input.shape)}; they are broadcast, which is often a mistake",
-                stacklevel=2,
-            )
-        input, target = torch.broadcast_tensors(input, target)
-    if normalizer is not None:
-        normalizer = _as_tensor(normalizer, input)
-    real_loss = _has_real_loss(input, loss_dtype)
-    options = _pointwise.Options("smooth_l1", reduction, real_loss, beta, empty_mean)
-    return _POINTWISE.apply(options, (input, target, normalizer))[0]
+    logprobs = -without_last(outputs[0], shift)
+    return (logprobs, without_last(outputs[1], shift)) if return_entropy else logprobs
