@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 
-from lossrt.torch import cross_entropy, smooth_l1_loss
+from lossrt.torch import binary_cross_entropy_with_logits, cross_entropy, smooth_l1_loss
 
 EARLY = {"gradient_in_forward": True}
 OVERWRITE = {"overwrite_logits": True}
@@ -108,13 +108,6 @@ def test_an_f16_loss_scale_is_applied_before_rounding(upstream, device):
     assert_close(logits.grad.double(), unscaled * upstream, rtol=2**-10, atol=2**-24)
 
 
-def test_a_smooth_l1_target_gets_its_gradient(device):
-    input, target = torch.randn(2, 4, 5, device=device)
-    assert_agrees(
-        lambda t, x: smooth_l1_loss(x, t), lambda t, x: F.smooth_l1_loss(x, t), target, input
-    )
-
-
 def test_an_upstream_of_lazy_zeros_gives_zeros(device):
     logits, targets = problem(device)
     cross_entropy(logits, targets).sgn().backward()
@@ -127,6 +120,11 @@ def test_autocast_gives_an_f32_loss(dtype, device):
     for ours, theirs, other in (
         (cross_entropy, F.cross_entropy, targets),
         (smooth_l1_loss, F.smooth_l1_loss, torch.randn_like(logits)),
+        (
+            binary_cross_entropy_with_logits,
+            F.binary_cross_entropy_with_logits,
+            (logits > 1).to(dtype),
+        ),
     ):
         loss, _ = assert_agrees(torch.autocast(device, dtype)(ours), theirs, logits, other)
         assert loss.dtype == torch.float32

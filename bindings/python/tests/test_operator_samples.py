@@ -1,4 +1,4 @@
-"""PyTorch's own samples of the two operators, and its checkers of gradients and operators."""
+"""PyTorch's own samples of the losses that it has, and its checkers of gradients and operators."""
 
 import functools
 
@@ -10,7 +10,14 @@ from torch.testing import assert_close
 
 import lossrt.torch
 
-NAMES = ["cross_entropy", "smooth_l1_loss"]
+NAMES = [
+    "cross_entropy",
+    "smooth_l1_loss",
+    "huber_loss",
+    "mse_loss",
+    "l1_loss",
+    "binary_cross_entropy_with_logits",
+]
 DTYPES = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
 
 
@@ -20,7 +27,7 @@ def samples(name, device, dtype):
 
     (info,) = (info for info in op_db if info.name == f"nn.functional.{name}")
     found = list(info.sample_inputs("cpu", dtype, requires_grad=True))
-    assert len(found) >= 8
+    assert len(found) >= 6
 
     def moved(value):
         if not torch.is_tensor(value):
@@ -30,8 +37,11 @@ def samples(name, device, dtype):
     for sample in found:
         input, target = moved(sample.input), moved(*sample.args)
         options = {key: moved(value) for key, value in sample.kwargs.items()}
-        # A soft target's gradient is not offered.
-        yield input, target.detach() if name == "cross_entropy" else target, options
+        if "cross_entropy" in name:  # Only the logits' gradient is offered.
+            target = target.detach()
+            options = {k: v.detach() if torch.is_tensor(v) else v for k, v in options.items()}
+        if not (input.is_complex() or target.is_complex()):
+            yield input, target, options
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -73,6 +83,15 @@ def test_every_option_at_once_passes_gradcheck(device):
     )
 
 
+@pytest.mark.parametrize(
+    "name", ["sigmoid_focal_loss", "forward_kl", "reverse_kl", "jensen_shannon"]
+)
+def test_losses_that_pytorch_lacks_pass_gradcheck(name, device):
+    logits, other = problem(device, (4, 5), torch.float64)[0], torch.rand(4, 5, device=device)
+    function = functools.partial(getattr(lossrt.torch, name), reduction="none")
+    assert torch.autograd.gradcheck(function, (logits, other), check_batched_grad=True)
+
+
 class Recorder(torch.utils._python_dispatch.TorchDispatchMode):
     """Collects the calls of lossrt's operators."""
 
@@ -99,6 +118,15 @@ CALLS = {
         lossrt.torch.token_logprobs(x.movedim(1, -1), t, return_entropy=True)
     ),
     "smooth l1": lambda x, t: lossrt.torch.smooth_l1_loss(images(x), x.flip(0), reduction="none"),
+    "broadcast weights": lambda x, t: lossrt.torch.binary_cross_entropy_with_logits(
+        x, x.detach().sigmoid(), t[0], pos_weight=t[0, 0] + 0.5
+    ),
+    "divergence": lambda x, t: lossrt.torch.jensen_shannon(
+        x.transpose(0, 2), x.detach().transpose(0, 2).cos(), reduction="none"
+    ),
+    "outer classes": lambda x, t: lossrt.torch.forward_kl(
+        x.movedim(1, -1), x.detach().movedim(1, -1).cos(), mask=t > 1
+    ),
 }
 
 

@@ -22,18 +22,15 @@ from lossrt.torch import (
 
 
 @pytest.mark.parametrize(
-    ("ours", "theirs"),
-    [
-        (cross_entropy, F.cross_entropy),
-        (CrossEntropyLoss, torch.nn.CrossEntropyLoss),
-    ],
+    "name", [name for name in lossrt.torch.__all__ if hasattr(F, name) or hasattr(torch.nn, name)]
 )
-def test_positional_parameters_are_pytorchs(ours, theirs):
+def test_positional_parameters_are_pytorchs(name):
     def positional(function):
         parameters = inspect.signature(function).parameters.values()
         return [(p.name, p.default) for p in parameters if p.kind == p.POSITIONAL_OR_KEYWORD]
 
-    assert positional(ours) == positional(theirs)
+    theirs = getattr(F, name, None) or getattr(torch.nn, name)
+    assert positional(getattr(lossrt.torch, name)) == positional(theirs)
 
 
 @pytest.mark.parametrize(

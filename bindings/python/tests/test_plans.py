@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import oracle
 import pytest
 import torch
 from numpy.testing import assert_allclose
@@ -118,6 +119,126 @@ def test_a_smooth_l1_gradient_can_be_rescaled(library):
     wanted = expected(F.smooth_l1_loss, values, targets.astype(np.float64), beta=0.5)
     assert_near(library.numpy(loss), wanted[0])
     assert_near(library.numpy(gradient), 3 * wanted[1])
+
+
+def test_a_weighted_huber_loss_gives_both_gradients(library):
+    (values, targets), weights = normal(2, 3, 7), np.abs(normal(7))
+    loss, gradient, targets_gradient = library.zeros(), library.zeros((3, 7)), library.zeros((3, 9))
+    library.run(
+        lossrt.Pointwise(
+            loss="huber",
+            rows=3,
+            columns=7,
+            pass_="fused",
+            has_weights=True,
+            has_targets_gradient=True,
+        ),
+        input=library.array(values),
+        targets=library.array(targets),
+        weights=library.array(weights),
+        broadcast_weights=True,
+        loss=loss,
+        gradient=gradient,
+        targets_gradient=targets_gradient[:, :7],
+    )
+    weight = torch.tensor(weights).expand(3, 7)
+    wanted = expected(F.huber_loss, values, targets.astype(np.float64), weight=weight)
+    assert_near(library.numpy(loss), wanted[0])
+    assert_near(library.numpy(gradient), wanted[1])
+    assert_near(library.numpy(targets_gradient)[:, :7], -wanted[1])
+
+
+@pytest.mark.parametrize("mask_type", [np.bool_, np.uint8])
+def test_a_divergence_skips_masked_rows(mask_type, library):
+    (student, teacher), kept = normal(2, 2, 3, 9), normal(2, 3) > 0
+    loss, gradient, divisor = library.zeros(), library.zeros((2, 3, 9)), library.zeros()
+    library.run(
+        lossrt.Divergence(batches=2, rows=3, classes=9, pass_="fused", has_row_mask=True),
+        logits=library.array(student),
+        teacher=library.array(teacher),
+        row_mask=library.array(kept.astype(mask_type)),
+        loss=loss,
+        gradient=gradient,
+        divisor=divisor,
+    )
+    wanted = expected(
+        lambda s, t: oracle.divergence("forward_kl", s, t.double())[kept].mean(), student, teacher
+    )
+    assert_near(library.numpy(loss), wanted[0])
+    assert_near(library.numpy(gradient), wanted[1])
+    assert library.numpy(divisor) == kept.sum()
+
+
+def test_a_linear_plan_takes_matrices_at_its_own_strides(library):
+    hidden, weight, bias, targets = normal(5, 8), normal(9, 6), normal(9), np.arange(5)
+    descriptor = lossrt.LinearCrossEntropy(
+        rows=8,
+        features=6,
+        classes=9,
+        pass_="fused",
+        hidden_row_stride=8,
+        has_bias=True,
+        weight_gradient_kind="accumulated",
+    )
+    loss, gradient = library.zeros(), library.zeros((9, 6)) + 1
+    arguments = {
+        "hidden": library.array(hidden)[:, :6],
+        "weight": library.array(weight),
+        "bias": library.array(bias),
+        "targets": library.array(targets),
+        "loss": loss,
+        "weight_gradient": gradient,
+    }
+    for change, message in (
+        ({"hidden": library.zeros((5, 6))}, r"hidden_row_stride makes them \(8, 1\)"),
+        ({"weight": library.zeros((9, 5))}, r"must be \(any, 6\)"),
+        ({"weight_gradient": gradient[:8]}, r"must be \(9, 6\)"),
+        ({"bias": library.zeros(8)}, r"must be \(9,\)"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            library.run(descriptor, **(arguments | change))
+    library.run(descriptor, **arguments)
+
+    layer = torch.tensor(hidden[:, :6]).double(), torch.tensor(bias).double()
+    wanted = expected(
+        lambda w, t: F.cross_entropy(F.linear(layer[0], w, layer[1]), t), weight, targets
+    )
+    assert_near(library.numpy(loss), wanted[0])
+    assert_near(library.numpy(gradient), 1 + wanted[1])
+
+
+def test_uneven_shards_give_the_unsharded_loss_in_steps(library):
+    values, targets, weights = normal(4, 9), np.array([0, 8, 5, 2]), np.abs(normal(9))
+    descriptor = lossrt.CrossEntropy(
+        rows=4, classes=6, shards=2, total_classes=9, pass_="fused", has_class_weights=True
+    )
+    plan = descriptor.select(library.context)
+    logits, gathered = library.array(values), library.zeros((2, plan.exchange_bytes), np.uint8)
+    ranks = [
+        {
+            "logits": logits[:, first:end],
+            "gradient": logits[:, first:end],
+            "targets": library.array(targets),
+            "class_weights": library.array(weights),
+            "loss": library.zeros(),
+            "workspace": library.zeros(plan.workspace_bytes, np.uint8),
+            "first_class": first,
+            "own_statistics": gathered[rank],
+            "all_statistics": gathered,
+        }
+        for rank, (first, end) in enumerate([(0, 6), (6, 9)])
+    ]
+    with pytest.raises(ValueError, match=f"this plan needs {2 * plan.exchange_bytes}"):
+        plan.run(**(ranks[0] | {"all_statistics": gathered[0]}))
+    with pytest.raises(ValueError, match="cannot be tuned"):
+        descriptor.tune(library.context, **ranks[0])
+
+    for step in range(plan.exchanges + 1):
+        for arguments in ranks:
+            plan.run(step=step, **arguments)
+    wanted = expected(F.cross_entropy, values, targets, weight=torch.tensor(weights).double())
+    assert_near([library.numpy(rank["loss"]) for rank in ranks], [wanted[0]] * 2)
+    assert_near(library.numpy(logits), wanted[1])
 
 
 def test_bf16_tensors_run_on_a_given_stream(device):
@@ -245,7 +366,9 @@ def test_the_package_is_typed_holds_its_library_and_needs_no_pytorch():
     assert str(Path(lossrt.__file__).with_name("liblossrt.so.1").resolve()) in output
 
 
-@pytest.mark.parametrize("example", ["softmax_classifier.py", "language_model.py"])
+@pytest.mark.parametrize(
+    "example", ["softmax_classifier.py", "language_model.py", "distillation.py"]
+)
 def test_an_examples_loss_falls(example, capsys):
     runpy.run_path(str(BINDING / "examples" / example), run_name="__main__")
     losses = [float(loss) for loss in re.findall(r"loss (\S+)", capsys.readouterr().out)]

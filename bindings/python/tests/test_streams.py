@@ -6,7 +6,14 @@ from oracle import assert_agrees, problem
 from torch.nn import functional as F
 from torch.testing import assert_close
 
-from lossrt.torch import cross_entropy, smooth_l1_loss, token_logprobs
+from lossrt.torch import (
+    binary_cross_entropy_with_logits,
+    cross_entropy,
+    forward_kl,
+    mse_loss,
+    smooth_l1_loss,
+    token_logprobs,
+)
 
 # Long enough for the host to run far ahead of the GPU.
 DELAY_CYCLES = 4_000_000_000
@@ -22,6 +29,9 @@ def step(logits, tokens):
         cross_entropy(leaf, tokens, shift=1)
         + cross_entropy(leaf + 1, tokens, shift=1, normalizer=100, **early)
         + smooth_l1_loss(logprobs, entropy)
+        + mse_loss(logprobs, entropy, weight=tokens > 99)
+        + binary_cross_entropy_with_logits(leaf, logits > 1, pos_weight=scale)
+        + forward_kl(leaf + 1, logits.flip(0), shift=1, mask=tokens > 99, **early)
     )
     return loss.detach(), torch.autograd.grad(loss, leaf)[0]
 

@@ -6,6 +6,7 @@ from oracle import assert_agrees, problem
 from torch.nn import functional as F
 from torch.testing import assert_close
 
+import lossrt.torch
 from lossrt.torch import CrossEntropyLoss, cross_entropy, smooth_l1_loss, token_logprobs
 
 
@@ -15,7 +16,7 @@ def _fresh_compiler():
     torch.compiler.reset()
 
 
-def everything(logits, tokens):
+def cross_entropies(logits, tokens):
     logprobs, entropy = token_logprobs(logits, tokens, return_entropy=True, mask=tokens > 1)
     return (
         cross_entropy(logits, tokens, shift=1, label_smoothing=0.1, normalizer=7)
@@ -26,13 +27,31 @@ def everything(logits, tokens):
     )
 
 
-def test_every_function_compiles_to_one_graph_for_all_shapes(device):
-    compiled = torch.compile(everything, fullgraph=True, dynamic=True, backend="aot_eager")
+DISTILLATION = lossrt.torch.JensenShannonLoss(beta=0.3, temperature=2.0, shift=1)
+FOCAL = lossrt.torch.SigmoidFocalLoss(reduction="mean", gradient_in_forward=True)
+
+
+def other_families(logits, tokens):
+    other = logits.detach().flip(0)
+    labels, row = other.sigmoid(), other[0, 0].abs()
+    return (
+        lossrt.torch.mse_loss(logits, other, weight=labels)
+        + lossrt.torch.huber_loss(other, logits, delta=0.5)
+        + lossrt.torch.binary_cross_entropy_with_logits(logits, labels, row, pos_weight=row)
+        + FOCAL(logits, labels, normalizer=7)
+        + lossrt.torch.reverse_kl(logits + 1, other, shift=1, overwrite_logits=True)
+        + DISTILLATION(logits, other, mask=tokens > 1)
+    )
+
+
+@pytest.mark.parametrize("losses", [cross_entropies, other_families])
+def test_losses_compile_to_one_graph_for_all_shapes(losses, device):
+    compiled = torch.compile(losses, fullgraph=True, dynamic=True, backend="aot_eager")
     for shape, stance in (((3, 5, 11), "default"), ((4, 7, 13), "fail_on_recompile")):
         logits = torch.randn(shape, device=device)
         tokens = torch.randint(11, shape[:-1], device=device)
         with torch.compiler.set_stance(stance):
-            assert_agrees(compiled, everything, logits, tokens)
+            assert_agrees(compiled, losses, logits, tokens)
 
 
 def test_inductor_compiles_a_module_on_channels_last_logits(device):
@@ -57,6 +76,13 @@ def test_an_exported_program_runs(device):
     assert_close(program.module()(2 * logits, targets), F.cross_entropy(2 * logits, targets))
 
 
+def test_an_exported_program_refuses_a_gradient_that_it_lacks(device):
+    input, target = torch.rand(4, device=device), torch.rand(4, device=device)
+    program = torch.export.export(lossrt.torch.BCEWithLogitsLoss(), (input, target)).module()
+    with pytest.raises(NotImplementedError, match="no gradient for targets"):
+        program(input, target.requires_grad_()).backward()
+
+
 def test_vmap_maps_over_problems(device):
     logits, targets = torch.randn(3, 4, 5, device=device), torch.randint(5, (3, 4), device=device)
     assert_close(
@@ -68,3 +94,4 @@ def test_meta_tensors_give_shapes_and_types():
     logits, targets = problem("meta", (2, 5, 3), torch.bfloat16)
     loss = cross_entropy(logits, targets, reduction="none", loss_dtype=torch.float32)
     assert (loss.shape, loss.dtype, loss.is_meta) == ((2, 3), torch.float32, True)
+    assert lossrt.torch.forward_kl(logits, logits.detach(), reduction="none").shape == (2, 5)

@@ -6,41 +6,11 @@ import random
 
 import pytest
 import torch
-from oracle import assert_agrees, on_host, problem
+from oracle import assert_agrees, on_host, problem, random_shape, random_view
 from torch.nn import functional as F
 
 import lossrt.torch
 from lossrt.torch import _launch
-
-
-@pytest.fixture
-def copies(monkeypatch):
-    """The positions of the tensors that the test's calls copy."""
-    copied = set()
-    prepare = _launch.prepare
-
-    def recording(*arguments):
-        job = prepare(*arguments)
-        copied.update(position for position, _ in job.copies)
-        return job
-
-    monkeypatch.setattr(_launch, "prepare", recording)
-    return copied
-
-
-def random_view(shape, generator, make):
-    """A tensor of this shape with its axes in any order, padded, stepped or expanded."""
-    order = generator.sample(range(len(shape)), len(shape))
-    steps = [generator.choice([1, 1, 1, 1, 2]) for _ in shape]
-    pads = [generator.choice([0, 0, 0, 1]) for _ in shape]
-    kept = [1 if generator.random() < 0.08 else extent for extent in shape]
-    base = make([kept[axis] * steps[axis] + pads[axis] for axis in order])
-    base = base.permute([order.index(axis) for axis in range(len(shape))])
-    return base[tuple(map(slice, pads, [None] * len(shape), steps))].expand(shape)
-
-
-def random_shape(generator):
-    return [generator.choice([1, 2, 3, 5]) for _ in range(generator.randint(1, 5))]
 
 
 @pytest.mark.parametrize("route", ["default", "overwrite_logits", "gradient_in_forward", "both"])
