@@ -69,17 +69,22 @@ def _foldings(dense: Form, class_axis: int) -> list[_Folding]:
     return [_Folding(axes[:i], axes[i:], classes, classes_last=True) for i in range(len(axes) + 1)]
 
 
+def index_kind(dtype: torch.dtype) -> TargetKind:
+    if dtype not in _INDEX_KINDS:
+        raise TypeError(f"target is {dtype}; class indices must be int64, int32 or uint8")
+    return _INDEX_KINDS[dtype]
+
+
 def _target_kind(options: Options, logits: Form, targets: Form) -> TargetKind:
     if targets.dtype.is_floating_point:
         require_shape("a target of probabilities", targets, logits.shape)
         if options.ignore_index >= 0:
             raise ValueError("ignore_index needs a target of class indices")
         return "soft"
-    if targets.dtype not in _INDEX_KINDS:
-        raise TypeError(f"target is {targets.dtype}; class indices must be int64, int32 or uint8")
+    kind = index_kind(targets.dtype)
     if len(logits.shape) > 1 or targets.shape != (1,):
         require_shape("a target of class indices", targets, _per_row_shape(logits.shape))
-    return _INDEX_KINDS[targets.dtype]
+    return kind
 
 
 def _per_row_shape(shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -32,7 +32,7 @@ def _returned(tensors: list[Tensor]) -> Tensor | tuple[Tensor, ...]:
     return tensors[0] if len(tensors) == 1 else tuple(tensors)
 
 
-def _refuse_second_order(ctx: Any, upstream: Tensor) -> None:
+def refuse_second_order(ctx: Any, upstream: Tensor) -> None:
     raise NotImplementedError("lossrt's losses have no second derivatives")
 
 
@@ -74,7 +74,7 @@ def define_operators(loss: Loss) -> Operators:
         f"{name}_backward", run_backward, mutates_args=(), schema=_schema(loss, upstreams, 1)
     )
     backward.register_fake(lambda input, *rest: loss.empty_gradient(input))
-    backward.register_autograd(_refuse_second_order)
+    backward.register_autograd(refuse_second_order)
 
     namespace = torch.ops.lossrt
     return Operators(
