@@ -13,42 +13,41 @@
 
 #include "lossrt.h"
 
-#define LOSSRT_FUNCTIONS(X)           \
-  X(version)                          \
-  X(status_name)                      \
-  X(last_error)                       \
-  X(context_create_cuda)              \
-  X(context_create_from_cuda_context) \
-  X(context_create_from_stream)       \
-  X(context_create_host)              \
-  X(context_destroy)                  \
-  X(device_count)                     \
-  X(context_info_init)                \
-  X(context_get_info)                 \
-  X(preference_init)                  \
-  X(plan_info_init)                   \
-  X(plan_get_info)                    \
-  X(guarantee_init)                   \
-  X(plan_get_guarantee)               \
-  X(plan_describe)                    \
-  X(plan_destroy)                     \
-  X(cross_entropy_desc_init)          \
-  X(cross_entropy_args_init)          \
-  X(cross_entropy_select)             \
-  X(cross_entropy_run)                \
-  X(cross_entropy_get_desc)           \
-  X(cross_entropy_candidates)         \
-  X(cross_entropy_tune)               \
-  X(pointwise_desc_init)              \
-  X(pointwise_args_init)              \
-  X(pointwise_select)                 \
-  X(pointwise_run)                    \
-  X(pointwise_get_desc)               \
-  X(pointwise_candidates)             \
-  X(pointwise_tune)                   \
-  X(rescale_desc_init)                \
-  X(rescale_args_init)                \
-  X(rescale_select)                   \
+#define LOSSRT_LOSS_FUNCTIONS(X, loss) \
+  X(loss##_desc_init)                  \
+  X(loss##_args_init)                  \
+  X(loss##_select)                     \
+  X(loss##_run)                        \
+  X(loss##_get_desc)                   \
+  X(loss##_candidates)                 \
+  X(loss##_tune)
+
+#define LOSSRT_FUNCTIONS(X)                      \
+  X(version)                                     \
+  X(status_name)                                 \
+  X(last_error)                                  \
+  X(context_create_cuda)                         \
+  X(context_create_from_cuda_context)            \
+  X(context_create_from_stream)                  \
+  X(context_create_host)                         \
+  X(context_destroy)                             \
+  X(device_count)                                \
+  X(context_info_init)                           \
+  X(context_get_info)                            \
+  X(preference_init)                             \
+  X(plan_info_init)                              \
+  X(plan_get_info)                               \
+  X(guarantee_init)                              \
+  X(plan_get_guarantee)                          \
+  X(plan_describe)                               \
+  X(plan_destroy)                                \
+  LOSSRT_LOSS_FUNCTIONS(X, cross_entropy)        \
+  LOSSRT_LOSS_FUNCTIONS(X, linear_cross_entropy) \
+  LOSSRT_LOSS_FUNCTIONS(X, pointwise)            \
+  LOSSRT_LOSS_FUNCTIONS(X, divergence)           \
+  X(rescale_desc_init)                           \
+  X(rescale_args_init)                           \
+  X(rescale_select)                              \
   X(rescale_run)
 
 /* Each function of lossrt.h, without its prefix. */

@@ -6,7 +6,6 @@
 #pragma once
 
 #include <cstring>
-#include <limits>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -15,47 +14,11 @@
 #include <vector>
 
 #include "lossrt.h"
+#include "lossrt/enums.hpp"
+#include "lossrt/structs.hpp"
 
-// The inline namespace keeps these names apart from the static library's own.
 namespace lossrt {  // NOLINT(modernize-concat-nested-namespaces): that needs C++20
 inline namespace v1 {
-
-enum class Status : int32_t {
-  kOk = 0,
-  kNullPointer = 1,
-  kStructTooSmall = 2,
-  kUnknownField = 3,
-  kUnknownEnum = 4,
-  kOutOfRange = 5,
-  kInconsistent = 6,
-  kSizeOverflow = 7,
-  kMisalignedPointer = 8,
-  kOverlappingBuffers = 9,
-  kWorkspaceMissing = 10,
-  kWorkspaceTooSmall = 11,
-  kWorkspaceMisaligned = 12,
-  kWrongPlan = 13,
-  kPreferenceUnmet = 14,
-  kUnknownSku = 15,
-  kNoDriver = 16,
-  kNoDevice = 17,
-  kUnsupportedDevice = 18,
-  kCudaError = 19,
-  kOutOfMemory = 20,
-  kInternalError = 21
-};
-
-enum class Dtype : int32_t { kF16 = 1, kBf16 = 2, kF32 = 3, kF64 = 4 };
-enum class Loss : int32_t { kNone = 0, kCrossEntropy = 1, kSmoothL1 = 2 };
-enum class Pass : int32_t { kForward = 0, kBackward = 1, kFused = 2 };
-enum class Reduction : int32_t { kNone = 0, kMean = 1, kSum = 2 };
-enum class ValueType : int32_t { kReal = 0, kInput = 1 };
-enum class EmptyMean : int32_t { kNan = 0, kZero = 1 };
-enum class Backend : int32_t { kHost = 0, kCuda = 1 };
-enum class Origin : int32_t { kPrecompiled = 0, kPtx = 1, kCompiled = 2 };
-enum class TargetKind : int32_t { kIndexI64 = 0, kIndexI32 = 1, kIndexU8 = 2, kSoft = 3 };
-enum class InvalidTarget : int32_t { kReport = 0, kIgnore = 1, kTop = 2 };
-enum class Layout : int32_t { kClassesLast = 0, kClassesMiddle = 1 };
 
 // What every failing call throws.
 class Error : public std::runtime_error {
@@ -66,213 +29,6 @@ class Error : public std::runtime_error {
 
  private:
   Status status_;
-};
-
-// A bool as wide as the ABI's.
-class Flag {
- public:
-  constexpr Flag(bool value = false) noexcept : value_(value ? 1 : 0) {}
-  constexpr operator bool() const noexcept { return value_ != 0; }
-
- private:
-  int32_t value_;
-};
-
-// ---- Structs: each has the layout of its `Abi`, with typed fields and the defaults in place ----
-
-inline constexpr int64_t kAsPlanned = LOSSRT_AS_PLANNED;
-inline constexpr double kNotGiven = std::numeric_limits<double>::quiet_NaN();
-
-struct ContextInfo {
-  using Abi = lossrt_context_info;
-  uint64_t size = sizeof(Abi);
-  const char* name = nullptr;
-  Backend backend{};
-  int32_t device = 0;
-  int32_t architecture = 0;
-  int32_t driver_version = 0;
-  int32_t multiprocessors = 0;
-  int32_t shared_bytes_per_block = 0;
-};
-
-struct Preference {
-  using Abi = lossrt_preference;
-  uint64_t size = sizeof(Abi);
-  uint64_t max_workspace_bytes = UINT64_MAX;
-  const char* sku = nullptr;
-  Flag batch_invariant = false;
-  Flag allow_compile = false;
-};
-
-// NOLINTBEGIN(bugprone-invalid-enum-default-initialization): the library fills these two.
-struct PlanInfo {
-  using Abi = lossrt_plan_info;
-  uint64_t size = sizeof(Abi);
-  const char* sku = nullptr;
-  uint64_t workspace_bytes = 0;
-  uint64_t workspace_alignment = 0;
-  uint64_t fingerprint = 0;
-  Loss loss{};
-  Pass pass{};
-  Dtype dtype{};
-  Backend backend{};
-  int32_t architecture = 0;
-  Origin origin{};
-};
-
-struct Guarantee {
-  using Abi = lossrt_guarantee;
-  uint64_t size = sizeof(Abi);
-  Dtype arithmetic_dtype{};
-  Dtype accumulator_dtype{};
-  Flag deterministic = false;
-  Flag batch_invariant = false;
-  double loss_relative = 0;
-  double loss_absolute = 0;
-  double statistic_absolute = 0;
-  double gradient_relative = 0;
-  double gradient_of_largest = 0;
-  double gradient_absolute = 0;
-  double gradient_underflow = 0;
-  double gradient_cancellation = 0;
-};
-// NOLINTEND(bugprone-invalid-enum-default-initialization)
-
-struct CrossEntropyDesc {
-  using Abi = lossrt_cross_entropy_desc;
-  uint64_t size = sizeof(Abi);
-  int64_t batches = 1;
-  int64_t rows = 0;
-  int64_t classes = 0;
-  int64_t logits_batch_stride = 0;
-  int64_t logits_row_stride = 0;
-  int64_t logits_class_stride = 0;
-  int64_t targets_batch_stride = 0;
-  int64_t targets_row_stride = 0;
-  int64_t targets_class_stride = 0;
-  int64_t gradient_batch_stride = 0;
-  int64_t gradient_row_stride = 0;
-  int64_t gradient_class_stride = 0;
-  int64_t ignore_index = -100;
-  double label_smoothing = 0;
-  double z_loss = 0;
-  double softcap = 0;
-  double logit_scale = 1;
-  Pass pass = Pass::kForward;
-  Dtype dtype = Dtype::kF32;
-  TargetKind target_kind = TargetKind::kIndexI64;
-  Layout layout = Layout::kClassesLast;
-  Reduction reduction = Reduction::kMean;
-  ValueType loss_type = ValueType::kReal;
-  EmptyMean empty_mean = EmptyMean::kNan;
-  InvalidTarget invalid_target = InvalidTarget::kReport;
-  Flag has_normalizer = false;
-  Flag has_class_weights = false;
-  Flag has_entropy = false;
-  Flag has_argmax = false;
-};
-
-struct CrossEntropyArgs {
-  using Abi = lossrt_cross_entropy_args;
-  uint64_t size = sizeof(Abi);
-  const void* logits = nullptr;
-  const void* targets = nullptr;
-  void* loss = nullptr;
-  void* gradient = nullptr;
-  const void* upstream = nullptr;
-  const void* class_weights = nullptr;
-  const void* row_weights = nullptr;
-  const void* upstream_lse = nullptr;
-  const void* upstream_entropy = nullptr;
-  const void* normalizer = nullptr;
-  const void* gradient_scale = nullptr;
-  void* row_losses = nullptr;
-  void* lse = nullptr;
-  void* entropy = nullptr;
-  void* z_terms = nullptr;
-  int64_t* argmax = nullptr;
-  void* divisor = nullptr;
-  int64_t* invalid_count = nullptr;
-  double normalizer_value = kNotGiven;
-  double gradient_scale_value = 1;
-  int64_t batches = kAsPlanned;
-  int64_t rows = kAsPlanned;
-  int64_t classes = kAsPlanned;
-  int64_t logits_batch_stride = 0;
-  int64_t logits_row_stride = 0;
-  int64_t logits_class_stride = 0;
-  int64_t targets_batch_stride = 0;
-  int64_t targets_row_stride = 0;
-  int64_t targets_class_stride = 0;
-  int64_t gradient_batch_stride = 0;
-  int64_t gradient_row_stride = 0;
-  int64_t gradient_class_stride = 0;
-  Flag accumulate_loss = false;
-  Flag broadcast_upstream = false;
-  Flag zero_padding = false;
-  int32_t reserved = 0;
-};
-
-struct PointwiseDesc {
-  using Abi = lossrt_pointwise_desc;
-  uint64_t size = sizeof(Abi);
-  int64_t rows = 1;
-  int64_t columns = 0;
-  int64_t input_row_stride = 0;
-  int64_t targets_row_stride = 0;
-  int64_t gradient_row_stride = 0;
-  double beta = 1;
-  Loss loss = Loss::kSmoothL1;
-  Pass pass = Pass::kForward;
-  Dtype dtype = Dtype::kF32;
-  Reduction reduction = Reduction::kMean;
-  ValueType loss_type = ValueType::kReal;
-  EmptyMean empty_mean = EmptyMean::kNan;
-  Flag has_normalizer = false;
-  int32_t reserved = 0;
-};
-
-struct PointwiseArgs {
-  using Abi = lossrt_pointwise_args;
-  uint64_t size = sizeof(Abi);
-  const void* input = nullptr;
-  const void* targets = nullptr;
-  void* loss = nullptr;
-  void* gradient = nullptr;
-  const void* upstream = nullptr;
-  const void* normalizer = nullptr;
-  const void* gradient_scale = nullptr;
-  double normalizer_value = kNotGiven;
-  double gradient_scale_value = 1;
-  int64_t rows = kAsPlanned;
-  int64_t columns = kAsPlanned;
-  int64_t input_row_stride = 0;
-  int64_t targets_row_stride = 0;
-  int64_t gradient_row_stride = 0;
-  Flag accumulate_loss = false;
-  Flag broadcast_upstream = false;
-  Flag zero_padding = false;
-  int32_t reserved = 0;
-};
-
-struct RescaleDesc {
-  using Abi = lossrt_rescale_desc;
-  uint64_t size = sizeof(Abi);
-  Dtype dtype = Dtype::kF32;
-  ValueType loss_type = ValueType::kReal;
-};
-
-struct RescaleArgs {
-  using Abi = lossrt_rescale_args;
-  uint64_t size = sizeof(Abi);
-  void* gradient = nullptr;
-  const void* upstream = nullptr;
-  const void* gradient_scale = nullptr;
-  int64_t batches = 1;
-  int64_t rows = 1;
-  int64_t columns = 0;
-  int64_t gradient_batch_stride = 0;
-  int64_t gradient_row_stride = 0;
 };
 
 namespace detail {
@@ -325,7 +81,9 @@ struct Calls;
     static constexpr auto tune = lossrt_##name##_tune;             \
   }
 LOSSRT_LOSS_CALLS(CrossEntropy, cross_entropy);
+LOSSRT_LOSS_CALLS(LinearCrossEntropy, linear_cross_entropy);
 LOSSRT_LOSS_CALLS(Pointwise, pointwise);
+LOSSRT_LOSS_CALLS(Divergence, divergence);
 #undef LOSSRT_LOSS_CALLS
 
 }  // namespace detail
@@ -369,6 +127,21 @@ class Plan : public AnyPlan {
            lossrt_stream stream = nullptr) const {
     const auto abi = detail::to_abi(args);
     detail::check(detail::Calls<Desc>::run(get(), &abi, workspace, workspace_bytes, stream));
+  }
+
+  // Runs every step of a plan with sharded classes. Between steps it calls
+  // all_gather(const void* own, void* all, size_t bytes) on the arguments' statistics, which must
+  // be ordered with the stream. If this throws, the other ranks are left in their next all-gather.
+  template <class AllGather>
+  void run_sharded(Args args, AllGather&& all_gather, void* workspace = nullptr,
+                   size_t workspace_bytes = 0, lossrt_stream stream = nullptr) const {
+    const PlanInfo planned = info();
+    for (args.step = 0; args.step < planned.exchanges; ++args.step) {
+      run(args, workspace, workspace_bytes, stream);
+      all_gather(args.own_statistics, const_cast<void*>(args.all_statistics),
+                 size_t{planned.exchange_bytes});
+    }
+    run(args, workspace, workspace_bytes, stream);
   }
 };
 

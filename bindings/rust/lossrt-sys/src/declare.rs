@@ -5,7 +5,7 @@ macro_rules! constants {
         $(pub const $name: $type = $value;)*
 
         #[cfg(test)]
-        fn constant_claims() -> Vec<String> {
+        pub(crate) fn constant_claims() -> Vec<String> {
             vec![$(format!("{} == {}", stringify!($name), $name)),*]
         }
     };
@@ -21,7 +21,7 @@ macro_rules! structs {
             }
 
             #[cfg(test)]
-            impl header_test::InC for $name {
+            impl crate::header_test::InC for $name {
                 fn in_c() -> String {
                     stringify!($name).into()
                 }
@@ -29,13 +29,14 @@ macro_rules! structs {
         )*
 
         #[cfg(test)]
-        fn struct_claims() -> Vec<String> {
+        pub(crate) fn struct_claims() -> Vec<String> {
+            use crate::header_test::{field_claim, size_claim};
             let mut claims = Vec::new();
             $(
                 // SAFETY: zero is valid for numbers and raw pointers.
                 let value: $name = unsafe { std::mem::zeroed() };
-                claims.push(header_test::size_claim(&value));
-                $(claims.push(header_test::field_claim(&value, &value.$field, stringify!($field)));)*
+                claims.push(size_claim(&value));
+                $(claims.push(field_claim(&value, &value.$field, stringify!($field)));)*
             )*
             claims
         }
@@ -43,15 +44,56 @@ macro_rules! structs {
 }
 
 macro_rules! functions {
+    // Every loss has the same seven calls.
+    (loss $desc:ident, $args:ident {
+        $desc_init:ident, $args_init:ident, $select:ident, $run:ident, $get_desc:ident,
+        $candidates:ident, $tune:ident,
+    } $($rest:tt)*) => {
+        functions! {
+            $($rest)*
+            fn $desc_init(desc: *mut $desc, size: usize);
+            fn $args_init(args: *mut $args, size: usize);
+            fn $select(
+                context: lossrt_context,
+                desc: *const $desc,
+                preference: *const lossrt_preference,
+                plan: *mut lossrt_plan,
+            ) -> lossrt_status;
+            fn $run(
+                plan: lossrt_plan,
+                args: *const $args,
+                workspace: *mut c_void,
+                workspace_bytes: usize,
+                stream: lossrt_stream,
+            ) -> lossrt_status;
+            fn $get_desc(plan: lossrt_plan, desc: *mut $desc) -> lossrt_status;
+            fn $candidates(
+                context: lossrt_context,
+                desc: *const $desc,
+                preference: *const lossrt_preference,
+                skus: *mut *const c_char,
+                capacity: usize,
+                count: *mut usize,
+            ) -> lossrt_status;
+            fn $tune(
+                context: lossrt_context,
+                desc: *const $desc,
+                preference: *const lossrt_preference,
+                args: *const $args,
+                stream: lossrt_stream,
+                sku: *mut *const c_char,
+            ) -> lossrt_status;
+        }
+    };
     ($(fn $name:ident($($argument:ident: $type:ty),* $(,)?) $(-> $result:ty)?;)*) => {
         extern "C" {
             $(pub fn $name($($argument: $type),*) $(-> $result)?;)*
         }
 
         #[cfg(test)]
-        fn function_claims() -> Vec<String> {
-            use header_test::InC;
-            vec![$(header_test::function_claim(
+        pub(crate) fn function_claims() -> Vec<String> {
+            use crate::header_test::InC;
+            vec![$(crate::header_test::function_claim(
                 stringify!($name),
                 &[$(<$type>::in_c()),*],
                 &[$(<$result>::in_c())?],

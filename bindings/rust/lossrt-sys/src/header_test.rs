@@ -3,6 +3,7 @@
 use super::*;
 use std::collections::BTreeSet;
 use std::io::Write;
+use std::os::raw::c_char;
 use std::process::{Command, Stdio};
 
 const HEADER: &str = include_str!("../../../../include/lossrt.h");
@@ -25,6 +26,7 @@ macro_rules! spell {
 spell! {
     c_void: "void",
     c_char: "char",
+    u8: "uint8_t",
     i32: "int32_t",
     i64: "int64_t",
     u64: "uint64_t",

@@ -192,7 +192,8 @@ impl Context {
         args: Args<D>,
         stream: Stream,
     ) -> Result<String> {
-        let args = args.checked(desc, self.info()?.backend)?;
+        args.check_no_statistics("tuning makes no exchange")?;
+        let args = args.checked(desc, self.info()?.backend, 0)?;
         // SAFETY: the buffers are long enough, and the rest is the caller's promise.
         preference.with_raw(|preference| unsafe {
             let mut sku = null();

@@ -37,19 +37,6 @@ pub(crate) type Tune<D, A> = unsafe extern "C" fn(
 mod private {
     use super::*;
 
-    /// Which of a run's shapes a buffer has.
-    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub enum Role {
-        Input,
-        Targets,
-        Gradient,
-        Loss,
-        Upstream,
-        PerRow,
-        PerClass,
-        One,
-    }
-
     pub trait Runnable {
         type RawDesc;
         type RawArgs;
@@ -57,12 +44,6 @@ mod private {
         const RUN: Run<Self::RawArgs>;
 
         fn raw(&self) -> &Self::RawDesc;
-
-        /// The elements that the run touches in such a buffer.
-        fn needed_len(&self, args: &Self::RawArgs, role: Role) -> u64;
-
-        /// The buffer's element type, where the descriptor decides it and the setter cannot.
-        fn needed_item(&self, role: Role) -> Option<&'static str>;
     }
 
     pub trait Tunable: Runnable {
@@ -70,4 +51,115 @@ mod private {
         const TUNE: Tune<Self::RawDesc, Self::RawArgs>;
     }
 }
-pub(crate) use private::{Role, Runnable, Tunable};
+pub(crate) use private::{Runnable, Tunable};
+
+/// Declares a descriptor type and its arguments, and ties them to their structs in C.
+macro_rules! descriptor {
+    ($(#[$doc:meta])* $desc:ident($desc_init:ident), $args:ident($args_init:ident),
+     $raw_desc:ident, $raw_args:ident, $select:path, $run:path) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug)]
+        #[must_use]
+        pub struct $desc<T> {
+            raw: crate::sys::$raw_desc,
+            element: std::marker::PhantomData<T>,
+        }
+
+        pub type $args<'a, T> = crate::Args<'a, $desc<T>>;
+
+        impl<T: crate::Element> $desc<T> {
+            fn defaults() -> Self {
+                let mut raw = initialized!($desc_init);
+                raw.dtype = T::DTYPE as i32;
+                let element = std::marker::PhantomData;
+                Self { raw, element }
+            }
+
+            pub fn as_raw(&self) -> &crate::sys::$raw_desc {
+                &self.raw
+            }
+        }
+
+        impl<T: crate::Element> $args<'_, T> {
+            fn defaults() -> Self {
+                Self::from_raw(initialized!($args_init))
+            }
+        }
+
+        impl<T: crate::Element> crate::Descriptor for $desc<T> {}
+
+        impl<T: crate::Element> crate::descriptor::Runnable for $desc<T> {
+            type RawDesc = crate::sys::$raw_desc;
+            type RawArgs = crate::sys::$raw_args;
+            const SELECT: crate::descriptor::Select<Self::RawDesc> = $select;
+            const RUN: crate::descriptor::Run<Self::RawArgs> = $run;
+
+            fn raw(&self) -> &Self::RawDesc {
+                &self.raw
+            }
+        }
+    };
+}
+
+/// A `descriptor!` for a loss. Its `Needs` must say how many `terms` the loss has.
+macro_rules! loss_descriptor {
+    ($(#[$doc:meta])* $desc:ident($desc_init:ident), $args:ident($args_init:ident),
+     $raw_desc:ident, $raw_args:ident, $select:ident, $run:ident, $candidates:ident,
+     $tune:ident) => {
+        descriptor! {
+            $(#[$doc])* $desc($desc_init), $args($args_init),
+            $raw_desc, $raw_args, crate::sys::$select, crate::sys::$run
+        }
+
+        impl<T: crate::Element> crate::LossDescriptor for $desc<T> {}
+
+        impl<T: crate::Element> crate::descriptor::Tunable for $desc<T> {
+            const CANDIDATES: crate::descriptor::Candidates<Self::RawDesc> =
+                crate::sys::$candidates;
+            const TUNE: crate::descriptor::Tune<Self::RawDesc, Self::RawArgs> = crate::sys::$tune;
+        }
+
+        impl<T: crate::Element> $desc<T> {
+            setters! {
+                pass: crate::Pass,
+                reduction: crate::Reduction,
+                loss_type: crate::ValueType,
+                empty_mean: crate::EmptyMean,
+                has_normalizer: bool,
+            }
+        }
+
+        impl<'a, T: crate::Element> $args<'a, T> {
+            buffers! {
+                /// Of the descriptor's `loss_type`: one value, or one a term without a reduction.
+                loss: Output as loss,
+                /// Shaped and typed like the loss.
+                upstream: Input as upstream,
+                normalizer: Input<T::Real> as one,
+                gradient_scale: Input<T::Real> as one,
+            }
+
+            setters! {
+                normalizer_value: f64,
+                gradient_scale_value: f64,
+                accumulate_loss: bool,
+                broadcast_upstream: bool,
+            }
+        }
+
+        impl<T: crate::Element> crate::needs::Needs<'_, $desc<T>> {
+            fn loss(&self) -> crate::needs::Need {
+                let reduced = self.desc.reduction != crate::sys::LOSSRT_REDUCTION_NONE;
+                let len = if reduced { 1 } else { self.terms() };
+                crate::needs::Need::of_value_type::<T>(len, self.desc.loss_type)
+            }
+
+            fn upstream(&self) -> crate::needs::Need {
+                match self.args.broadcast_upstream {
+                    0 => self.loss(),
+                    _ => crate::needs::Need { len: 1, ..self.loss() },
+                }
+            }
+        }
+    };
+}

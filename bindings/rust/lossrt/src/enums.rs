@@ -52,6 +52,7 @@ enums! {
         CudaError = LOSSRT_STATUS_CUDA_ERROR,
         OutOfMemory = LOSSRT_STATUS_OUT_OF_MEMORY,
         InternalError = LOSSRT_STATUS_INTERNAL_ERROR,
+        NoCublaslt = LOSSRT_STATUS_NO_CUBLASLT,
     }
 
     /// An element type.
@@ -66,7 +67,16 @@ enums! {
     Loss {
         None = LOSSRT_LOSS_NONE,
         CrossEntropy = LOSSRT_LOSS_CROSS_ENTROPY,
+        LinearCrossEntropy = LOSSRT_LOSS_LINEAR_CROSS_ENTROPY,
         SmoothL1 = LOSSRT_LOSS_SMOOTH_L1,
+        Huber = LOSSRT_LOSS_HUBER,
+        Mse = LOSSRT_LOSS_MSE,
+        L1 = LOSSRT_LOSS_L1,
+        BceWithLogits = LOSSRT_LOSS_BCE_WITH_LOGITS,
+        SigmoidFocal = LOSSRT_LOSS_SIGMOID_FOCAL,
+        ForwardKl = LOSSRT_LOSS_FORWARD_KL,
+        ReverseKl = LOSSRT_LOSS_REVERSE_KL,
+        JensenShannon = LOSSRT_LOSS_JENSEN_SHANNON,
     }
 
     /// Whether a run gives the loss, its gradient or both.
@@ -83,7 +93,7 @@ enums! {
         Sum = LOSSRT_REDUCTION_SUM,
     }
 
-    /// The type of the loss and its upstream gradient: [`crate::Element::Real`], or the input's.
+    /// How a value such as the loss is stored: as [`crate::Element::Real`], or like the input.
     ValueType {
         Real = LOSSRT_VALUE_TYPE_REAL,
         Input = LOSSRT_VALUE_TYPE_INPUT,
@@ -127,5 +137,13 @@ enums! {
     Layout {
         ClassesLast = LOSSRT_LAYOUT_CLASSES_LAST,
         ClassesMiddle = LOSSRT_LAYOUT_CLASSES_MIDDLE,
+    }
+
+    /// Whether a linear cross entropy's gradient is wanted, and how it is stored.
+    GradientKind {
+        None = LOSSRT_GRADIENT_NONE,
+        Input = LOSSRT_GRADIENT_INPUT,
+        Real = LOSSRT_GRADIENT_REAL,
+        Accumulated = LOSSRT_GRADIENT_ACCUMULATED,
     }
 }

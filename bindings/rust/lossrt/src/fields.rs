@@ -17,25 +17,35 @@ macro_rules! initialized {
 
 /// Setters for the fields of `self.raw` that are numbers, flags or enums.
 macro_rules! setters {
-    (@convert usize $value:ident) => { crate::extent::signed($value) };
-    (@convert i64 $value:ident) => { $value };
-    (@convert f64 $value:ident) => { $value };
-    (@convert $flag_or_enum:ident $value:ident) => { $value as i32 };
-    ($($(#[$doc:meta])* $field:ident: $type:ident,)*) => {$(
+    // Saturates, so that no extent or stride is negative.
+    (@convert usize, $value:ident) => { i64::try_from($value).unwrap_or(i64::MAX) };
+    (@convert i64, $value:ident) => { $value };
+    (@convert f64, $value:ident) => { $value };
+    (@convert $($flag_or_enum:ident)::+, $value:ident) => { $value as i32 };
+    ($($(#[$doc:meta])* $field:ident: $($type:ident)::+,)*) => {$(
         $(#[$doc])*
-        pub fn $field(mut self, value: $type) -> Self {
-            self.raw.$field = setters!(@convert $type value);
+        pub fn $field(mut self, value: $($type)::+) -> Self {
+            self.raw.$field = setters!(@convert $($type)::+, value);
             self
         }
     )*};
 }
 
-/// Setters for the pointers of an `Args`. Each names the `Role` that its buffer is checked as.
+/// Sets a pointer of an `Args`, and names the method of `Needs` that its buffer is checked by.
+macro_rules! bind {
+    ($args:ident.$field:ident as $need:ident = $view:expr) => {
+        $args.raw.$field = $args
+            .bind(stringify!($field), |needs| needs.$need().into(), $view)
+            .cast()
+    };
+}
+
+/// Setters that `bind!` their buffer.
 macro_rules! buffers {
-    ($($(#[$doc:meta])* $field:ident: $access:ident $(<$item:ty>)? as $role:ident,)*) => {$(
+    ($($(#[$doc:meta])* $field:ident: $access:ident $(<$item:ty>)? as $need:ident,)*) => {$(
         $(#[$doc])*
-        pub fn $field(mut self, buffer: impl $access<'a $(, Item = $item)?>) -> Self {
-            self.raw.$field = self.bind(stringify!($field), Role::$role, buffer.into_view()).cast();
+        pub fn $field(mut self, buffer: impl crate::$access<'a $(, Item = $item)?>) -> Self {
+            bind!(self.$field as $need = buffer.into_view());
             self
         }
     )*};

@@ -2,7 +2,8 @@
 
 use crate::error::{check, text};
 use crate::{
-    sys, Args, Backend, Context, Descriptor, DeviceSlice, Dtype, Loss, Origin, Pass, Result, Stream,
+    sys, AlignedBytes, Args, Backend, Context, Descriptor, DeviceSlice, Dtype, Loss, Origin, Pass,
+    Result, Stream,
 };
 use std::ptr::{null, null_mut};
 
@@ -21,6 +22,9 @@ pub struct PlanInfo {
     pub backend: Backend,
     pub architecture: i32,
     pub origin: Origin,
+    /// For sharded classes, else 0: the all-gathers of a run, and the bytes that a shard gives each.
+    pub exchanges: usize,
+    pub exchange_bytes: usize,
 }
 
 /// A plan's error bounds and promises, as `lossrt_guarantee` in `lossrt.h` defines them.
@@ -40,6 +44,8 @@ pub struct Guarantee {
     pub gradient_absolute: f64,
     pub gradient_underflow: f64,
     pub gradient_cancellation: f64,
+    pub logit_relative: f64,
+    pub product_relative: f64,
 }
 
 #[derive(Debug)]
@@ -69,6 +75,8 @@ impl Handle {
             backend: raw.backend.try_into()?,
             architecture: raw.architecture,
             origin: raw.origin.try_into()?,
+            exchanges: raw.exchanges as usize,
+            exchange_bytes: raw.exchange_bytes as usize,
         })
     }
 
@@ -89,6 +97,8 @@ impl Handle {
             gradient_absolute: raw.gradient_absolute,
             gradient_underflow: raw.gradient_underflow,
             gradient_cancellation: raw.gradient_cancellation,
+            logit_relative: raw.logit_relative,
+            product_relative: raw.product_relative,
         })
     }
 }
@@ -164,11 +174,17 @@ impl<D: Descriptor> Plan<D> {
     }
 
     /// Runs a host plan on borrowed memory. A buffer that is too short or of the wrong type is
-    /// refused, and nothing is written.
+    /// refused, and nothing is written. A workspace, where the plan needs one, is allocated for the
+    /// call.
     pub fn run(&self, args: Args<D>) -> Result<()> {
         args.check_safe(self.info.backend)?;
-        // SAFETY: there is no device pointer, and the host needs no workspace or stream.
-        unsafe { self.run_on_stream(args, DeviceSlice::empty(), Stream::DEFAULT) }
+        let mut workspace = self.host_workspace()?;
+        // SAFETY: the only raw memory is the workspace, and the host is done when it returns.
+        unsafe { self.run_on_stream(args, workspace.as_device_slice(), Stream::DEFAULT) }
+    }
+
+    pub(crate) fn host_workspace(&self) -> Result<AlignedBytes> {
+        AlignedBytes::zeroed(self.info.workspace_bytes, self.info.workspace_alignment)
     }
 
     /// Queues a run and returns. Lengths and types are checked as by [`run`](Self::run).
@@ -185,7 +201,18 @@ impl<D: Descriptor> Plan<D> {
         workspace: DeviceSlice<u8>,
         stream: Stream,
     ) -> Result<()> {
-        let args = args.checked(&self.desc, self.info.backend)?;
+        // SAFETY: the caller's promise.
+        unsafe { self.enqueue(&args, workspace, stream) }
+    }
+
+    /// `run_on_stream`, for arguments that serve several steps.
+    pub(crate) unsafe fn enqueue(
+        &self,
+        args: &Args<D>,
+        workspace: DeviceSlice<u8>,
+        stream: Stream,
+    ) -> Result<()> {
+        let args = args.checked(&self.desc, self.info.backend, self.info.exchange_bytes)?;
         let DeviceSlice { pointer, len } = workspace;
         // SAFETY: the buffers are long enough, and the rest is the caller's promise.
         check(unsafe { D::RUN(self.handle.0, args, pointer.cast(), len, stream.0) })

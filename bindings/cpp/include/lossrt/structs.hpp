@@ -1,0 +1,371 @@
+// The structs of lossrt.h. Each has the layout of its `Abi`, with typed fields and their defaults.
+#pragma once
+
+#include <limits>
+
+#include "lossrt.h"
+#include "lossrt/enums.hpp"
+
+namespace lossrt {  // NOLINT(modernize-concat-nested-namespaces): that needs C++20
+inline namespace v1 {
+
+// A bool as wide as the ABI's.
+class Flag {
+ public:
+  constexpr Flag(bool value = false) noexcept : value_(value ? 1 : 0) {}
+  constexpr operator bool() const noexcept { return value_ != 0; }
+
+ private:
+  int32_t value_;
+};
+
+inline constexpr int64_t kAsPlanned = LOSSRT_AS_PLANNED;
+inline constexpr double kNotGiven = std::numeric_limits<double>::quiet_NaN();
+
+struct ContextInfo {
+  using Abi = lossrt_context_info;
+  uint64_t size = sizeof(Abi);
+  const char* name = nullptr;
+  Backend backend{};
+  int32_t device = 0;
+  int32_t architecture = 0;
+  int32_t driver_version = 0;
+  int32_t multiprocessors = 0;
+  int32_t shared_bytes_per_block = 0;
+};
+
+struct Preference {
+  using Abi = lossrt_preference;
+  uint64_t size = sizeof(Abi);
+  uint64_t max_workspace_bytes = UINT64_MAX;
+  const char* sku = nullptr;
+  Flag batch_invariant = false;
+  Flag allow_compile = false;
+};
+
+struct PlanInfo {
+  using Abi = lossrt_plan_info;
+  uint64_t size = sizeof(Abi);
+  const char* sku = nullptr;
+  uint64_t workspace_bytes = 0;
+  uint64_t workspace_alignment = 0;
+  uint64_t fingerprint = 0;
+  Loss loss{};
+  Pass pass{};
+  Dtype dtype{};
+  Backend backend{};
+  int32_t architecture = 0;
+  Origin origin{};
+  int64_t exchanges = 0;
+  uint64_t exchange_bytes = 0;
+};
+
+struct Guarantee {
+  using Abi = lossrt_guarantee;
+  uint64_t size = sizeof(Abi);
+  Dtype arithmetic_dtype{};
+  Dtype accumulator_dtype{};
+  Flag deterministic = false;
+  Flag batch_invariant = false;
+  double loss_relative = 0;
+  double loss_absolute = 0;
+  double statistic_absolute = 0;
+  double gradient_relative = 0;
+  double gradient_of_largest = 0;
+  double gradient_absolute = 0;
+  double gradient_underflow = 0;
+  double gradient_cancellation = 0;
+  double logit_relative = 0;
+  double product_relative = 0;
+};
+
+struct CrossEntropyDesc {
+  using Abi = lossrt_cross_entropy_desc;
+  uint64_t size = sizeof(Abi);
+  int64_t batches = 1;
+  int64_t rows = 0;
+  int64_t classes = 0;
+  int64_t logits_batch_stride = 0;
+  int64_t logits_row_stride = 0;
+  int64_t logits_class_stride = 0;
+  int64_t targets_batch_stride = 0;
+  int64_t targets_row_stride = 0;
+  int64_t targets_class_stride = 0;
+  int64_t gradient_batch_stride = 0;
+  int64_t gradient_row_stride = 0;
+  int64_t gradient_class_stride = 0;
+  int64_t ignore_index = -100;
+  double label_smoothing = 0;
+  double z_loss = 0;
+  double softcap = 0;
+  double logit_scale = 1;
+  Pass pass = Pass::kForward;
+  Dtype dtype = Dtype::kF32;
+  TargetKind target_kind = TargetKind::kIndexI64;
+  Layout layout = Layout::kClassesLast;
+  Reduction reduction = Reduction::kMean;
+  ValueType loss_type = ValueType::kReal;
+  EmptyMean empty_mean = EmptyMean::kNan;
+  InvalidTarget invalid_target = InvalidTarget::kReport;
+  Flag has_normalizer = false;
+  Flag has_class_weights = false;
+  Flag has_entropy = false;
+  Flag has_argmax = false;
+  int64_t shards = 0;
+  int64_t total_classes = 0;
+};
+
+struct CrossEntropyArgs {
+  using Abi = lossrt_cross_entropy_args;
+  uint64_t size = sizeof(Abi);
+  const void* logits = nullptr;
+  const void* targets = nullptr;
+  void* loss = nullptr;
+  void* gradient = nullptr;
+  const void* upstream = nullptr;
+  const void* class_weights = nullptr;
+  const void* row_weights = nullptr;
+  const void* upstream_lse = nullptr;
+  const void* upstream_entropy = nullptr;
+  const void* normalizer = nullptr;
+  const void* gradient_scale = nullptr;
+  void* row_losses = nullptr;
+  void* lse = nullptr;
+  void* entropy = nullptr;
+  void* z_terms = nullptr;
+  int64_t* argmax = nullptr;
+  void* divisor = nullptr;
+  int64_t* invalid_count = nullptr;
+  double normalizer_value = kNotGiven;
+  double gradient_scale_value = 1;
+  int64_t batches = kAsPlanned;
+  int64_t rows = kAsPlanned;
+  int64_t classes = kAsPlanned;
+  int64_t logits_batch_stride = 0;
+  int64_t logits_row_stride = 0;
+  int64_t logits_class_stride = 0;
+  int64_t targets_batch_stride = 0;
+  int64_t targets_row_stride = 0;
+  int64_t targets_class_stride = 0;
+  int64_t gradient_batch_stride = 0;
+  int64_t gradient_row_stride = 0;
+  int64_t gradient_class_stride = 0;
+  Flag accumulate_loss = false;
+  Flag broadcast_upstream = false;
+  Flag zero_padding = false;
+  Flag accumulate_statistics = false;
+  int64_t step = 0;
+  int64_t first_class = 0;
+  int64_t total_classes = 0;
+  void* own_statistics = nullptr;
+  const void* all_statistics = nullptr;
+};
+
+struct LinearCrossEntropyDesc {
+  using Abi = lossrt_linear_cross_entropy_desc;
+  uint64_t size = sizeof(Abi);
+  int64_t rows = 0;
+  int64_t features = 0;
+  int64_t classes = 0;
+  int64_t hidden_row_stride = 0;
+  int64_t weight_row_stride = 0;
+  int64_t hidden_gradient_row_stride = 0;
+  int64_t weight_gradient_row_stride = 0;
+  int64_t ignore_index = -100;
+  double label_smoothing = 0;
+  double z_loss = 0;
+  double softcap = 0;
+  double logit_scale = 1;
+  Pass pass = Pass::kForward;
+  Dtype dtype = Dtype::kF32;
+  TargetKind target_kind = TargetKind::kIndexI64;
+  Reduction reduction = Reduction::kMean;
+  ValueType loss_type = ValueType::kReal;
+  EmptyMean empty_mean = EmptyMean::kNan;
+  InvalidTarget invalid_target = InvalidTarget::kReport;
+  ValueType logits_type = ValueType::kInput;
+  GradientKind hidden_gradient_kind = GradientKind::kNone;
+  GradientKind weight_gradient_kind = GradientKind::kNone;
+  GradientKind bias_gradient_kind = GradientKind::kNone;
+  Flag has_bias = false;
+  Flag has_normalizer = false;
+  Flag has_class_weights = false;
+  Flag has_entropy = false;
+  Flag has_argmax = false;
+  int64_t shards = 0;
+  int64_t total_classes = 0;
+};
+
+struct LinearCrossEntropyArgs {
+  using Abi = lossrt_linear_cross_entropy_args;
+  uint64_t size = sizeof(Abi);
+  const void* hidden = nullptr;
+  const void* weight = nullptr;
+  const void* bias = nullptr;
+  const void* targets = nullptr;
+  void* loss = nullptr;
+  void* hidden_gradient = nullptr;
+  void* weight_gradient = nullptr;
+  void* bias_gradient = nullptr;
+  const void* upstream = nullptr;
+  const void* class_weights = nullptr;
+  const void* row_weights = nullptr;
+  const void* upstream_lse = nullptr;
+  const void* upstream_entropy = nullptr;
+  const void* normalizer = nullptr;
+  const void* gradient_scale = nullptr;
+  void* row_losses = nullptr;
+  void* lse = nullptr;
+  void* entropy = nullptr;
+  void* z_terms = nullptr;
+  int64_t* argmax = nullptr;
+  void* divisor = nullptr;
+  int64_t* invalid_count = nullptr;
+  double normalizer_value = kNotGiven;
+  double gradient_scale_value = 1;
+  int64_t rows = kAsPlanned;
+  int64_t classes = kAsPlanned;
+  Flag accumulate_loss = false;
+  Flag broadcast_upstream = false;
+  int64_t step = 0;
+  int64_t first_class = 0;
+  int64_t total_classes = 0;
+  void* own_statistics = nullptr;
+  const void* all_statistics = nullptr;
+};
+
+struct PointwiseDesc {
+  using Abi = lossrt_pointwise_desc;
+  uint64_t size = sizeof(Abi);
+  int64_t rows = 1;
+  int64_t columns = 0;
+  int64_t input_row_stride = 0;
+  int64_t targets_row_stride = 0;
+  int64_t weights_row_stride = 0;
+  int64_t gradient_row_stride = 0;
+  int64_t targets_gradient_row_stride = 0;
+  double beta = 1;
+  double delta = 1;
+  double alpha = 0.25;
+  double gamma = 2;
+  Loss loss = Loss::kSmoothL1;
+  Pass pass = Pass::kForward;
+  Dtype dtype = Dtype::kF32;
+  Reduction reduction = Reduction::kMean;
+  ValueType loss_type = ValueType::kReal;
+  ValueType weights_type = ValueType::kReal;
+  EmptyMean empty_mean = EmptyMean::kNan;
+  Flag has_normalizer = false;
+  Flag has_weights = false;
+  Flag has_pos_weights = false;
+  Flag has_targets_gradient = false;
+  int32_t reserved = 0;
+};
+
+struct PointwiseArgs {
+  using Abi = lossrt_pointwise_args;
+  uint64_t size = sizeof(Abi);
+  const void* input = nullptr;
+  const void* targets = nullptr;
+  void* loss = nullptr;
+  void* gradient = nullptr;
+  void* targets_gradient = nullptr;
+  const void* weights = nullptr;
+  const void* pos_weights = nullptr;
+  const void* upstream = nullptr;
+  const void* normalizer = nullptr;
+  const void* gradient_scale = nullptr;
+  double normalizer_value = kNotGiven;
+  double gradient_scale_value = 1;
+  int64_t rows = kAsPlanned;
+  int64_t columns = kAsPlanned;
+  int64_t input_row_stride = 0;
+  int64_t targets_row_stride = 0;
+  int64_t weights_row_stride = 0;
+  int64_t gradient_row_stride = 0;
+  int64_t targets_gradient_row_stride = 0;
+  Flag accumulate_loss = false;
+  Flag broadcast_upstream = false;
+  Flag broadcast_weights = false;
+  Flag broadcast_pos_weights = false;
+  Flag zero_padding = false;
+  int32_t reserved = 0;
+};
+
+struct DivergenceDesc {
+  using Abi = lossrt_divergence_desc;
+  uint64_t size = sizeof(Abi);
+  int64_t batches = 1;
+  int64_t rows = 0;
+  int64_t classes = 0;
+  int64_t logits_batch_stride = 0;
+  int64_t logits_row_stride = 0;
+  int64_t teacher_batch_stride = 0;
+  int64_t teacher_row_stride = 0;
+  int64_t gradient_batch_stride = 0;
+  int64_t gradient_row_stride = 0;
+  double temperature = 1;
+  double beta = 0.5;
+  Loss loss = Loss::kForwardKl;
+  Pass pass = Pass::kForward;
+  Dtype dtype = Dtype::kF32;
+  Reduction reduction = Reduction::kMean;
+  ValueType loss_type = ValueType::kReal;
+  EmptyMean empty_mean = EmptyMean::kNan;
+  Flag has_normalizer = false;
+  Flag has_row_mask = false;
+};
+
+struct DivergenceArgs {
+  using Abi = lossrt_divergence_args;
+  uint64_t size = sizeof(Abi);
+  const void* logits = nullptr;
+  const void* teacher = nullptr;
+  void* loss = nullptr;
+  void* gradient = nullptr;
+  const uint8_t* row_mask = nullptr;
+  const void* row_weights = nullptr;
+  const void* upstream = nullptr;
+  const void* normalizer = nullptr;
+  const void* gradient_scale = nullptr;
+  void* row_losses = nullptr;
+  void* divisor = nullptr;
+  double normalizer_value = kNotGiven;
+  double gradient_scale_value = 1;
+  int64_t batches = kAsPlanned;
+  int64_t rows = kAsPlanned;
+  int64_t classes = kAsPlanned;
+  int64_t logits_batch_stride = 0;
+  int64_t logits_row_stride = 0;
+  int64_t teacher_batch_stride = 0;
+  int64_t teacher_row_stride = 0;
+  int64_t gradient_batch_stride = 0;
+  int64_t gradient_row_stride = 0;
+  Flag accumulate_loss = false;
+  Flag broadcast_upstream = false;
+  Flag zero_padding = false;
+  int32_t reserved = 0;
+};
+
+struct RescaleDesc {
+  using Abi = lossrt_rescale_desc;
+  uint64_t size = sizeof(Abi);
+  Dtype dtype = Dtype::kF32;
+  ValueType loss_type = ValueType::kReal;
+};
+
+struct RescaleArgs {
+  using Abi = lossrt_rescale_args;
+  uint64_t size = sizeof(Abi);
+  void* gradient = nullptr;
+  const void* upstream = nullptr;
+  const void* gradient_scale = nullptr;
+  int64_t batches = 1;
+  int64_t rows = 1;
+  int64_t columns = 0;
+  int64_t gradient_batch_stride = 0;
+  int64_t gradient_row_stride = 0;
+};
+
+}  // namespace v1
+}  // namespace lossrt
