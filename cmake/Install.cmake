@@ -32,8 +32,8 @@ target_link_libraries(lossrt_static INTERFACE "$<INSTALL_INTERFACE:${runtime_lib
 
 install(TARGETS lossrt lossrt_static lossrt_headers EXPORT lossrt
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(FILES include/lossrt.h bindings/c/include/lossrt_loader.h bindings/cpp/include/lossrt.hpp
-        TYPE INCLUDE)
+list(TRANSFORM header_folders APPEND / OUTPUT_VARIABLE header_contents)
+install(DIRECTORY ${header_contents} TYPE INCLUDE FILES_MATCHING PATTERN *.h PATTERN *.hpp)
 
 if(TARGET lossrt_tool)
   file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

@@ -60,6 +60,65 @@ static void cross_entropy(lossrt_context context) {
   lossrt_plan_destroy(plan);
 }
 
+/* One shard, so that the fields at the structs' ends matter. */
+static void linear_cross_entropy(lossrt_context context) {
+  GUARDED(lossrt_linear_cross_entropy_desc, desc);
+  desc.value.rows = 1;
+  desc.value.features = 1;
+  desc.value.classes = desc.value.total_classes = 2;
+  desc.value.shards = 1;
+  desc.value.pass = LOSSRT_PASS_FUSED;
+  desc.value.bias_gradient_kind = LOSSRT_GRADIENT_REAL;
+  desc.value.has_bias = 1;
+  lossrt_plan plan;
+  OK(lossrt_linear_cross_entropy_select(context, &desc.value, NULL, &plan));
+  OK(lossrt_linear_cross_entropy_get_desc(plan, &desc.value));
+  INTACT(desc);
+  GUARDED(lossrt_plan_info, info);
+  OK(lossrt_plan_get_info(plan, &info.value));
+  EXPECT(info.value.exchanges == 1);
+
+  const float hidden = 2, weight[] = {1, 4}, bias[] = {6, 0};
+  const int64_t target = 0;
+  float loss, bias_gradient[2];
+  void* workspace = malloc(info.value.workspace_bytes);
+  GUARDED(lossrt_linear_cross_entropy_args, args);
+  args.value.hidden = &hidden;
+  args.value.weight = weight;
+  args.value.bias = bias;
+  args.value.targets = &target;
+  args.value.loss = &loss;
+  args.value.bias_gradient = bias_gradient;
+  args.value.all_statistics = args.value.own_statistics = malloc(info.value.exchange_bytes);
+  for (; args.value.step <= 1; ++args.value.step) {
+    OK(lossrt_linear_cross_entropy_run(plan, &args.value, workspace, info.value.workspace_bytes,
+                                       NULL));
+  }
+  EXPECT(fabs(loss - log(2)) <= 2e-5 * log(2) && fabs(bias_gradient[0] + 0.5) <= 1e-5);
+  free(args.value.own_statistics);
+  free(workspace);
+  lossrt_plan_destroy(plan);
+}
+
+static void divergence(lossrt_context context) {
+  GUARDED(lossrt_divergence_desc, desc);
+  desc.value.rows = 1;
+  desc.value.classes = 2;
+  lossrt_plan plan;
+  OK(lossrt_divergence_select(context, &desc.value, NULL, &plan));
+
+  const float logits[] = {3, 3};
+  const float teacher[] = {0, -INFINITY};
+  float loss;
+  GUARDED(lossrt_divergence_args, args);
+  args.value.logits = logits;
+  args.value.teacher = teacher;
+  args.value.loss = &loss;
+  OK(lossrt_divergence_run(plan, &args.value, NULL, 0, NULL));
+  EXPECT(fabs(loss - log(2)) <= 2e-5 * log(2));
+  lossrt_plan_destroy(plan);
+}
+
 static void pointwise(lossrt_context context) {
   GUARDED(lossrt_pointwise_desc, desc);
   desc.value.columns = 2;
@@ -104,6 +163,8 @@ int main(void) {
   INTACT(info);
 
   cross_entropy(context);
+  linear_cross_entropy(context);
+  divergence(context);
   pointwise(context);
   rescale(context);
   lossrt_context_destroy(context);

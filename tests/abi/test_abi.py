@@ -45,7 +45,7 @@ def edited(old: str, new: str, folder: Path) -> Header:
     ("old", "new", "reported"),
     [
         ("int64_t rows, columns;", "int64_t columns, rows;", "rows"),
-        ("double beta;", "double delta; double beta;", "beta"),
+        ("double beta;", "double inserted; double beta;", "beta"),
         ("double beta;", "int64_t beta;", "beta"),
         ("int32_t origin;", "", "origin"),
         ("int32_t origin;", "int32_t inserted, origin;", "origin"),
@@ -78,7 +78,7 @@ def test_the_check_fails_on_a_changed_export(
 @pytest.mark.parametrize(
     ("old", "new"),
     [
-        ("} lossrt_pointwise_desc;", "double delta; } lossrt_pointwise_desc;"),
+        ("} lossrt_pointwise_desc;", "double added; } lossrt_pointwise_desc;"),
         ("int32_t reserved;", "int32_t new_flag, later_flag, reserved;"),
         ("LOSSRT_DTYPE_F64 = 4", "LOSSRT_DTYPE_F64 = 4, LOSSRT_DTYPE_NEW = 99"),
     ],

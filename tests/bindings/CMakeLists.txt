@@ -9,6 +9,7 @@ execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libasan.so
 set(environment LOSSRT_TEST_BUILD=${PROJECT_BINARY_DIR} LOSSRT_TEST_ASAN=${asan_runtime}
     LOSSRT_TEST_CMAKE=${CMAKE_COMMAND} LOSSRT_TEST_NVCC=${LOSSRT_NVCC} CC=${CMAKE_C_COMPILER}
     CXX=${CMAKE_CXX_COMPILER} "CMAKE_GENERATOR=${CMAKE_GENERATOR}"
+    LOSSRT_TEST_CUDA_INCLUDE=${LOSSRT_CUDA_INCLUDE_DIR}
     PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/tests/abi)
 function(add_pytest name file)
   add_test(NAME ${name} COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -p no:cacheprovider
@@ -23,25 +24,54 @@ if(LOSSRT_INSTALL)
   add_pytest(bindings.install test_install.py)
 endif()
 
-add_executable(cpp_binding_test cpp_test.cpp)
-target_compile_options(cpp_binding_test PRIVATE -O0)
-target_link_libraries(cpp_binding_test PRIVATE lossrt lossrt_sanitizers GTest::gtest_main)
-add_test(NAME bindings.cpp COMMAND cpp_binding_test)
+add_library(lossrt_stand_ins STATIC stand_ins/cuda_runtime.cpp stand_ins/nccl.cpp)
+target_include_directories(lossrt_stand_ins BEFORE PUBLIC stand_ins)
+target_compile_options(lossrt_stand_ins PRIVATE -O0)
+target_link_libraries(lossrt_stand_ins PUBLIC lossrt_cuda_headers lossrt_sanitizers Threads::Threads)
 
-find_library(LOSSRT_CUDART cudart_static HINTS ${LOSSRT_CUDA_ROOT} PATH_SUFFIXES lib64 lib REQUIRED)
-function(add_gpu_example name source)
-  add_executable(example_${name} ${bindings}/c/examples/${source})
-  set_target_properties(example_${name} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
-  target_compile_definitions(example_${name} PRIVATE ON_GPU)
-  target_link_libraries(example_${name} PRIVATE lossrt lossrt_cuda_headers ${LOSSRT_CUDART}
-                                                Threads::Threads rt m)
-  add_test(NAME bindings.${name} COMMAND example_${name})
+add_executable(cpp_binding_test cpp_test.cpp nccl_test.cpp)
+target_compile_options(cpp_binding_test PRIVATE -O0)
+target_link_libraries(cpp_binding_test PRIVATE lossrt lossrt_stand_ins GTest::gtest_main)
+add_test(NAME bindings.cpp COMMAND cpp_binding_test --gtest_filter=Cpp.*)
+add_test(NAME bindings.nccl COMMAND cpp_binding_test --gtest_filter=Nccl.*)
+
+# A program that needs a GPU, and checks itself. Where there is none it is skipped.
+function(add_gpu_program name source)
+  add_executable(${name} ${source})
+  set_target_properties(${name} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+  target_compile_definitions(${name} PRIVATE ON_GPU)
+  target_compile_options(${name} PRIVATE -O0)
+  target_link_libraries(${name} PRIVATE lossrt ${ARGN} m)
+  add_test(NAME bindings.${name} COMMAND ${name})
   set_tests_properties(bindings.${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
-add_gpu_example(cuda_graph cuda_graph.c)
-add_gpu_example(softmax_gpu softmax_classifier.c)
-set_tests_properties(bindings.softmax_gpu PROPERTIES PASS_REGULAR_EXPRESSION "100  loss 0\\.0")
+set(examples ${bindings}/c/examples)
+find_library(LOSSRT_CUDART cudart_static HINTS ${LOSSRT_CUDA_ROOT} PATH_SUFFIXES lib64 lib REQUIRED)
+set(runtime lossrt_cuda_headers ${LOSSRT_CUDART} Threads::Threads rt)
+add_gpu_program(cuda_graph ${examples}/cuda_graph.c ${runtime})
+add_gpu_program(softmax_gpu ${examples}/softmax_classifier.c ${runtime})
+add_gpu_program(cpp_on_gpu cpp_on_gpu.cpp ${runtime})
+
+# PyTorch's wheels bring an NCCL where the toolkit has none.
+set(nccl_roots ${LOSSRT_CUDA_ROOT} ${Python3_SITELIB}/nvidia/nccl)
+find_path(LOSSRT_NCCL_INCLUDE_DIR nccl.h HINTS ${nccl_roots} PATH_SUFFIXES include)
+find_library(LOSSRT_NCCL NAMES nccl libnccl.so.2 NAMES_PER_DIR HINTS ${nccl_roots}
+             PATH_SUFFIXES lib64 lib)
+if(LOSSRT_NCCL_INCLUDE_DIR AND LOSSRT_NCCL)
+  add_gpu_program(tensor_parallel ${examples}/tensor_parallel.c ${LOSSRT_NCCL} ${runtime})
+  target_include_directories(tensor_parallel SYSTEM PRIVATE ${LOSSRT_NCCL_INCLUDE_DIR})
+else()
+  message(STATUS "NCCL was not found, so its example is built only against the stand-in")
+endif()
+
+# The simulated driver has three GPUs, each of another model.
+set(simulated lossrt_stand_ins lossrt_simulator)
+add_gpu_program(softmax_simulated ${examples}/softmax_classifier.c ${simulated})
+add_gpu_program(cpp_simulated cpp_on_gpu.cpp ${simulated})
+add_gpu_program(tensor_parallel_simulated ${examples}/tensor_parallel.c ${simulated})
+set_tests_properties(bindings.softmax_gpu bindings.softmax_simulated PROPERTIES
+                     PASS_REGULAR_EXPRESSION "100  loss 0\\.0")
 
 add_subdirectory(../abi abi)
 add_subdirectory(${bindings}/python/tests python)

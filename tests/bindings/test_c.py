@@ -1,5 +1,6 @@
-"""The C examples, the README's among them, and the loader."""
+"""The C examples, the README's among them, the loader and the NCCL header."""
 
+import os
 import re
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from c_header import Header
 from clients import BINDINGS, BUILD, C99, FIRST_LOSS, INCLUDES, LINK, LOADER_LOSS, ROOT, run
 
 EXAMPLES = BINDINGS / "c/examples"
+CUDA_INCLUDE = os.environ["LOSSRT_TEST_CUDA_INCLUDE"]
 HEADER = Header(ROOT / "include/lossrt.h")
 
 
@@ -35,8 +37,16 @@ def test_the_classifier_starts_at_chance_and_its_loss_falls(tmp_path: Path) -> N
 
 
 def test_the_loader_lists_every_function() -> None:
-    listed = re.findall(r"\bX\((\w+)\)", (BINDINGS / "c/include/lossrt_loader.h").read_text())
-    assert sorted(f"lossrt_{name}" for name in listed) == sorted(HEADER.functions)
+    source = run(*C99, *INCLUDES, "-E", "-xc", BINDINGS / "c/include/lossrt_loader.h")
+    assert sorted(re.findall(r"__typeof__\((lossrt_\w+)\)", source)) == sorted(HEADER.functions)
+
+
+def test_the_nccl_header_is_strict_c99_and_cpp17(tmp_path: Path) -> None:
+    (tmp_path / "client.c").write_text("#include <lossrt_nccl.h>\n")
+    stand_in = Path(__file__).with_name("stand_ins")
+    flags = [*INCLUDES, f"-I{stand_in}", f"-isystem{CUDA_INCLUDE}", "-Wconversion", "-fsyntax-only"]
+    run(*C99, *flags, tmp_path / "client.c")
+    run(*CXX, "-std=c++17", *flags, "-xc++", tmp_path / "client.c")
 
 
 def test_the_loader_opens_a_path_or_the_soname(loading: Path) -> None:

@@ -47,8 +47,12 @@ def needs_library(program: Path) -> bool:
 
 
 def test_only_the_product_is_installed(prefix: Path) -> None:
-    product = r"lossrt(\.h|\.hpp|_loader\.h|\.pc|-[\w-]+\.cmake)?|liblossrt\.(a|so[.\d]*)"
-    assert [path for path in files(prefix) if not re.fullmatch(product, path.name)] == []
+    c_headers = {"lossrt.h", "lossrt_loader.h", "lossrt_nccl.h"}
+    cpp_headers = {"lossrt.hpp", "lossrt/enums.hpp", "lossrt/structs.hpp"}
+    assert {str(path) for path in files(prefix / "include")} == c_headers | cpp_headers
+    product = r"lossrt(\.pc|-[\w-]+\.cmake)?|liblossrt\.(a|so[.\d]*)"
+    others = [path for path in files(prefix) if path.parts[0] != "include"]
+    assert [path for path in others if not re.fullmatch(product, path.name)] == []
 
 
 def test_the_packages_name_no_build_dependency_or_path(prefix: Path) -> None:

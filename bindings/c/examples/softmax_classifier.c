@@ -2,6 +2,7 @@
 #include <lossrt.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { kRows = 256, kFeatures = 8, kClasses = 4, kSteps = 100, kExitNoGpu = 77 };
 
@@ -27,15 +28,18 @@ static void create_context(lossrt_context* context) {
   check(lossrt_context_create_cuda(0, context));
 }
 
-/* Managed memory lets the rest of the model stay on the CPU. */
 static void* allocate(size_t bytes) {
   void* memory = NULL;
-  check_cuda(cudaMallocManaged(&memory, bytes, cudaMemAttachGlobal));
+  check_cuda(cudaMalloc(&memory, bytes));
   return memory;
 }
 
 static void release(void* memory) { check_cuda(cudaFree(memory)); }
-static void synchronize(void) { check_cuda(cudaStreamSynchronize(NULL)); }
+
+/* Ordered with the default stream, on which the loss runs. */
+static void copy(void* to, const void* from, size_t bytes) {
+  check_cuda(cudaMemcpy(to, from, bytes, cudaMemcpyDefault));
+}
 #else
 static void create_context(lossrt_context* context) { check(lossrt_context_create_host(context)); }
 
@@ -46,7 +50,7 @@ static void* allocate(size_t bytes) {
 }
 
 static void release(void* memory) { free(memory); }
-static void synchronize(void) {}
+static void copy(void* to, const void* from, size_t bytes) { memcpy(to, from, bytes); }
 #endif
 
 /* What lossrt reads and writes. */
@@ -108,7 +112,8 @@ int main(void) {
 
   void* workspace = info.workspace_bytes ? allocate(info.workspace_bytes) : NULL;
   batch* data = allocate(sizeof *data);
-  make_samples(data);
+  static batch local; /* the rest of the model stays on the CPU */
+  make_samples(&local);
 
   lossrt_cross_entropy_args args;
   lossrt_cross_entropy_args_init(&args, sizeof args);
@@ -118,11 +123,12 @@ int main(void) {
   args.gradient = data->logits;
 
   for (int step = 0; step <= kSteps; ++step) {
-    predict(data);
+    predict(&local);
+    copy(data, &local, sizeof local);
     check(lossrt_cross_entropy_run(plan, &args, workspace, info.workspace_bytes, NULL));
-    synchronize();
-    if (step % 20 == 0) printf("step %3d  loss %.4f\n", step, data->loss);
-    descend(data, 2.0F);
+    copy(&local, data, sizeof local);
+    if (step % 20 == 0) printf("step %3d  loss %.4f\n", step, local.loss);
+    descend(&local, 2.0F);
   }
 
   release(data);

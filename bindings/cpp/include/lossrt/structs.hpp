@@ -156,7 +156,7 @@ struct CrossEntropyArgs {
   Flag accumulate_statistics = false;
   int64_t step = 0;
   int64_t first_class = 0;
-  int64_t total_classes = 0;
+  int64_t total_classes = kAsPlanned;
   void* own_statistics = nullptr;
   const void* all_statistics = nullptr;
 };
@@ -229,7 +229,7 @@ struct LinearCrossEntropyArgs {
   Flag broadcast_upstream = false;
   int64_t step = 0;
   int64_t first_class = 0;
-  int64_t total_classes = 0;
+  int64_t total_classes = kAsPlanned;
   void* own_statistics = nullptr;
   const void* all_statistics = nullptr;
 };

@@ -2,7 +2,7 @@
 //!
 //! A real program has its own CUDA bindings. This one opens the driver, and so links to nothing.
 
-use lossrt::{Context, CrossEntropyArgs, CrossEntropyDesc, DeviceSlice, Pass, Stream};
+use lossrt::{Context, CrossEntropyArgs, CrossEntropyDesc, DeviceSlice, Pass, Statistics, Stream};
 use std::mem::{size_of, size_of_val, transmute};
 use std::os::raw::{c_char, c_int, c_void};
 use std::process::exit;
@@ -82,12 +82,28 @@ fn main() -> lossrt::Result<()> {
         (download(loss)[0], download(logits))
     };
 
+    // SAFETY: likewise. With one shard, `own` can be all of `all`, and there is nothing to gather.
+    let sharded_loss = unsafe {
+        let desc = desc.pass(Pass::Forward).shards(1).total_classes(classes);
+        let plan = Context::cuda(0)?.select(&desc)?;
+        let (own, loss) = (allocate(plan.info().exchange_bytes), allocate::<f32>(1));
+        let args = CrossEntropyArgs::new(upload(&logits), upload(&targets)).loss(loss);
+        let (statistics, workspace) = (
+            Statistics { own, all: own },
+            allocate(plan.workspace_size()),
+        );
+        plan.run_sharded_on_stream(args, statistics, workspace, Stream::DEFAULT, |_| {
+            lossrt::Result::Ok(())
+        })?;
+        download(loss)[0]
+    };
+
     let mut host_loss = 0.0_f32;
     let args = CrossEntropyArgs::in_place(&mut logits, &targets).loss(&mut host_loss);
     Context::host()?.select(&desc)?.run(args)?;
     println!("{}: loss {loss:.5}, on the host {host_loss:.5}", plan.sku());
     let agree = |a: &f32, b: &f32| (a - b).abs() <= 4e-5 * b.abs();
-    assert!(agree(&loss, &host_loss));
+    assert!(agree(&loss, &host_loss) && agree(&sharded_loss, &host_loss));
     assert!(gradient.iter().zip(&logits).all(|(a, b)| agree(a, b)));
 
     let refused = plan.run(CrossEntropyArgs::new(&logits, &targets));

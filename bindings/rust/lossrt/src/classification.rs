@@ -39,12 +39,13 @@ macro_rules! classification {
 
             setters! {
                 first_class: usize,
+                total_classes: usize,
             }
         }
 
         impl<T: crate::Element> crate::needs::Needs<'_, $desc<T>> {
             fn per_class(&self) -> u64 {
-                extent!(self.classes).max(self.desc.total_classes as u64)
+                extent!(self.classes).max(extent!(self.total_classes))
             }
 
             fn own_statistics(&self) -> u64 {

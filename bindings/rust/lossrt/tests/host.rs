@@ -1,6 +1,7 @@
 //! The safe API's results and refusals, on the host.
 
 use lossrt::*;
+use std::f32::consts::LN_2;
 
 fn select<D: Descriptor>(desc: D) -> Plan<D> {
     Context::host().unwrap().select(&desc).unwrap()
@@ -38,6 +39,99 @@ fn a_gradient_in_place_can_be_rescaled() {
     let args = RescaleArgs::new(&mut logits, &8.0_f32).gradient_scale(&2.0);
     select(RescaleDesc::new()).run(args).unwrap();
     assert_eq!(logits, [2.0, -2.0]);
+}
+
+#[test]
+fn linear_cross_entropy_stores_each_gradient_as_its_kind_says() {
+    let desc = LinearCrossEntropyDesc::<Bf16>::new(1, 1, 2)
+        .pass(Pass::Fused)
+        .has_bias(true)
+        .hidden_gradient_kind(GradientKind::Input)
+        .weight_gradient_kind(GradientKind::Accumulated)
+        .bias_gradient_kind(GradientKind::Real);
+    let plan = select(desc);
+    let bf16 = |value: f32| Bf16((value.to_bits() >> 16) as u16);
+    // Both logits are 8.
+    let (hidden, weight, bias) = (bf16(2.0), [1.0, 4.0].map(bf16), [6.0, 0.0].map(bf16));
+    let args = || LinearCrossEntropyArgs::new(&hidden, &weight, &0_i64).bias(&bias);
+    let (mut loss, mut hidden_gradient) = (0.0_f32, Bf16(0));
+    let (mut weight_gradient, mut bias_gradient) = ([10.0_f32; 2], [0.0_f32; 2]);
+    plan.run(
+        args()
+            .loss(&mut loss)
+            .hidden_gradient(&mut hidden_gradient)
+            .weight_gradient(&mut weight_gradient)
+            .bias_gradient(&mut bias_gradient),
+    )
+    .unwrap();
+    assert!((loss - LN_2).abs() < 1e-6);
+    assert_eq!(hidden_gradient, bf16(1.5));
+    assert_eq!((weight_gradient, bias_gradient), ([9.0, 11.0], [-0.5, 0.5]));
+
+    let message =
+        |args: LinearCrossEntropyArgs<Bf16>| plan.run(args).unwrap_err().message().to_owned();
+    assert_eq!(
+        message(args().hidden_gradient(&mut 0.0_f32)),
+        "hidden_gradient holds f32; the descriptor says Bf16"
+    );
+    assert_eq!(
+        message(args().weight_gradient(&mut [Bf16(0); 2])),
+        "weight_gradient holds Bf16; the descriptor says f32"
+    );
+    assert_eq!(
+        message(args().bias_gradient(&mut [Bf16(0); 2])),
+        "bias_gradient holds Bf16; the descriptor says f32"
+    );
+}
+
+#[test]
+fn a_weighted_huber_loss_leaves_both_gradients_in_place() {
+    let desc = PointwiseDesc::<f64>::new(Loss::Huber, 1, 2)
+        .delta(2.0)
+        .pass(Pass::Fused);
+    let plan = select(desc.has_weights(true).has_targets_gradient(true));
+    let (mut input, mut targets, mut loss) = ([1.0, 5.0], [0.0; 2], 0.0);
+    let args = PointwiseArgs::both_in_place(&mut input, &mut targets);
+    plan.run(args.weights(&[4.0, 0.5]).loss(&mut loss)).unwrap();
+    assert_eq!((loss, input, targets), (3.0, [2.0, 0.5], [-2.0, -0.5]));
+}
+
+#[test]
+fn pointwise_weights_are_of_the_descriptors_type() {
+    let desc = PointwiseDesc::<Bf16>::new(Loss::Mse, 1, 1).has_weights(true);
+    let (two, mut loss) = (Bf16(0x4000), 0.0_f32);
+    let args = || PointwiseArgs::new(&two, &Bf16(0)).weights(&two);
+    let error = select(desc).run(args().loss(&mut loss)).unwrap_err();
+    assert_eq!(
+        error.message(),
+        "weights holds Bf16; the descriptor says f32"
+    );
+    select(desc.weights_type(ValueType::Input))
+        .run(args().loss(&mut loss))
+        .unwrap();
+    assert_eq!(loss, 8.0);
+}
+
+#[test]
+fn a_divergence_skips_masked_rows_and_gives_the_students_gradient() {
+    let desc = DivergenceDesc::<f32>::new(Loss::ForwardKl, 2, 2).temperature(2.0);
+    let plan = select(desc.pass(Pass::Fused).has_row_mask(true));
+    let (mut logits, mut loss) = ([0.0, 0.0, 1.0, 2.0], 0.0_f32);
+    let args = DivergenceArgs::in_place(&mut logits, &[1.0, f32::NEG_INFINITY, 0.0, 0.0]);
+    plan.run(args.row_mask(&[1, 0]).loss(&mut loss)).unwrap();
+    assert!((loss - LN_2).abs() < 1e-6);
+    assert_eq!(logits, [-0.25, 0.25, 0.0, 0.0]);
+}
+
+#[test]
+fn aligned_bytes_are_aligned_or_refused() {
+    let bytes = AlignedBytes::zeroed(3, 4096).unwrap();
+    assert_eq!(
+        (bytes.as_ptr() as usize % 4096, &bytes[..]),
+        (0, &[0; 3][..])
+    );
+    let error = AlignedBytes::zeroed(usize::MAX, 16).unwrap_err();
+    assert_eq!(error.status(), Status::OutOfMemory);
 }
 
 #[test]

@@ -148,6 +148,159 @@ fn pointwise_and_rescale_buffers_follow_their_strides() {
 }
 
 #[test]
+fn pointwise_weights_and_the_targets_gradient_have_their_lengths() {
+    let args = || PointwiseArgs::new(&FLOATS, &FLOATS);
+    let desc = PointwiseDesc::<f32>::new(Loss::BceWithLogits, 3, 4);
+    let plan = select(desc.has_weights(true).weights_row_stride(6));
+    for (stride, broadcast, len) in [(0, false, 16), (9, false, 22), (0, true, 4)] {
+        needs("weights", len, |memory| {
+            let args = args().weights(memory).weights_row_stride(stride);
+            plan.run(args.broadcast_weights(broadcast).loss(&mut 0.0_f32))
+        });
+    }
+    let plan = select(desc.has_pos_weights(true));
+    for (broadcast, len) in [(false, 4), (true, 1)] {
+        needs("pos_weights", len, |memory| {
+            let args = args().pos_weights(memory).broadcast_pos_weights(broadcast);
+            plan.run(args.loss(&mut 0.0_f32))
+        });
+    }
+    let both = desc
+        .loss(Loss::Mse)
+        .pass(Pass::Backward)
+        .has_targets_gradient(true);
+    let plan = select(both.targets_gradient_row_stride(7));
+    for (padded, len) in [(false, 18), (true, 21)] {
+        fills("targets_gradient", len, |memory| {
+            let args = args().targets_gradient(memory).zero_padding(padded);
+            plan.run(args.gradient(&mut [0.0; 12]))
+        });
+    }
+}
+
+#[test]
+fn a_divergences_buffers_follow_their_strides() {
+    let args = || DivergenceArgs::new(&FLOATS, &FLOATS);
+    let desc = DivergenceDesc::<f32>::new(Loss::ReverseKl, 3, 4).batches(2);
+    let plan = select(desc.logits_row_stride(5).teacher_batch_stride(100));
+    let run = |args: DivergenceArgs<f32>| plan.run(args.loss(&mut 0.0_f32));
+    needs("logits", 29, |memory| {
+        run(DivergenceArgs::new(memory, &FLOATS))
+    });
+    needs("teacher", 116, |memory| {
+        run(DivergenceArgs::new(&FLOATS, memory).teacher_row_stride(6))
+    });
+    needs("row_weights", 6, |memory| run(args().row_weights(memory)));
+    fills("row_losses", 4, |memory| {
+        run(args().rows(2).row_losses(memory))
+    });
+    fills("divisor", 1, |memory| run(args().divisor(memory)));
+
+    let plan = select(desc.has_row_mask(true).reduction(Reduction::None));
+    fills("loss", 6, |memory| {
+        plan.run(args().row_mask(&[1; 6]).loss(memory))
+    });
+    needs("row_mask", 6, |memory| {
+        plan.run(
+            args()
+                .row_mask(&[1; 6][..memory.len()])
+                .loss(&mut [0.0_f32; 6]),
+        )
+    });
+    let plan = select(desc.pass(Pass::Backward).gradient_row_stride(10));
+    for (padded, len) in [(false, 54), (true, 60)] {
+        fills("gradient", len, |memory| {
+            plan.run(args().gradient(memory).zero_padding(padded))
+        });
+    }
+}
+
+#[test]
+fn a_linear_cross_entropys_buffers_follow_the_descriptors_strides() {
+    type Args<'a> = LinearCrossEntropyArgs<'a, f32>;
+    let args = || Args::new(&FLOATS, &FLOATS, &INDICES);
+    let desc = LinearCrossEntropyDesc::<f32>::new(3, 2, 5);
+    let plan = select(desc.hidden_row_stride(4).weight_row_stride(3));
+    let run = |args: Args| plan.run(args.loss(&mut 0.0_f32));
+    needs("hidden", 10, |memory| {
+        run(Args::new(memory, &FLOATS, &INDICES))
+    });
+    needs("weight", 14, |memory| {
+        run(Args::new(&FLOATS, memory, &INDICES))
+    });
+    needs("targets", 3, |memory| {
+        run(Args::new(&FLOATS, &FLOATS, &INDICES[..memory.len()]))
+    });
+    fills("lse", 2, |memory| run(args().rows(2).lse(memory)));
+    let plan = select(desc.has_class_weights(true));
+    needs("class_weights", 4, |memory| {
+        plan.run(args().classes(4).class_weights(memory).loss(&mut 0.0_f32))
+    });
+
+    let backward = desc.pass(Pass::Backward);
+    let plan = select(
+        backward
+            .hidden_gradient_kind(GradientKind::Input)
+            .hidden_gradient_row_stride(7),
+    );
+    for (rows, len) in [(3, 16), (2, 9)] {
+        fills("hidden_gradient", len, |memory| {
+            plan.run(args().rows(rows).hidden_gradient(memory))
+        });
+    }
+    let plan = select(
+        backward
+            .weight_gradient_kind(GradientKind::Real)
+            .weight_gradient_row_stride(6),
+    );
+    for (rows, classes, len) in [(3, 5, 26), (3, 2, 8), (0, 5, 26)] {
+        fills("weight_gradient", len, |memory| {
+            plan.run(args().rows(rows).classes(classes).weight_gradient(memory))
+        });
+    }
+    let plan = select(
+        backward
+            .has_bias(true)
+            .bias_gradient_kind(GradientKind::Real),
+    );
+    needs("bias", 5, |memory| {
+        plan.run(args().bias(memory).bias_gradient(&mut [0.0_f32; 5]))
+    });
+    fills("bias_gradient", 4, |memory| {
+        plan.run(args().classes(4).bias(&FLOATS).bias_gradient(memory))
+    });
+}
+
+#[test]
+fn a_shard_needs_every_classes_weight_and_the_plans_statistics() {
+    let desc = CrossEntropyDesc::<f32>::new(3, 4)
+        .shards(2)
+        .total_classes(7);
+    let plan = select(desc.has_class_weights(true));
+    for (total, len) in [(7, 7), (6, 6)] {
+        needs("class_weights", len, |memory| {
+            let mut loss = 0.0_f32;
+            let args = args().total_classes(total).class_weights(memory);
+            plan.run_sharded(args.loss(&mut loss), |own, all| {
+                all.copy_from_slice(&own.repeat(2));
+                Ok(())
+            })
+        });
+    }
+
+    let plan = select(desc);
+    let part = plan.info().exchange_bytes;
+    let bytes = |len| AlignedBytes::zeroed(len, 16).unwrap();
+    needs("own_statistics", part, |memory| {
+        plan.run(args().rows(1).own_statistics(&mut bytes(memory.len())[..]))
+    });
+    needs("all_statistics", 2 * part, |memory| {
+        let all = bytes(memory.len());
+        plan.run(args().step(1).all_statistics(&all[..]).loss(&mut 0.0_f32))
+    });
+}
+
+#[test]
 fn a_stride_whose_span_would_wrap_around_is_refused() {
     let plan = select(backward());
     for stride in [1 << 62, 1 << 63, usize::MAX] {
