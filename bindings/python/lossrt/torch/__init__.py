@@ -4,6 +4,8 @@ from lossrt.torch._cross_entropy_functions import cross_entropy, token_logprobs
 from lossrt.torch._cross_entropy_modules import CrossEntropyLoss
 from lossrt.torch._divergence_functions import forward_kl, jensen_shannon, reverse_kl
 from lossrt.torch._divergence_modules import ForwardKLLoss, JensenShannonLoss, ReverseKLLoss
+from lossrt.torch._linear_function import linear_cross_entropy
+from lossrt.torch._linear_module import LinearCrossEntropyLoss
 from lossrt.torch._pointwise_functions import (
     binary_cross_entropy_with_logits,
     huber_loss,
@@ -28,6 +30,7 @@ __all__ = [
     "HuberLoss",
     "JensenShannonLoss",
     "L1Loss",
+    "LinearCrossEntropyLoss",
     "MSELoss",
     "ReverseKLLoss",
     "SigmoidFocalLoss",
@@ -38,6 +41,7 @@ __all__ = [
     "huber_loss",
     "jensen_shannon",
     "l1_loss",
+    "linear_cross_entropy",
     "mse_loss",
     "reverse_kl",
     "sigmoid_focal_loss",
