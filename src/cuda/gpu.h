@@ -29,6 +29,7 @@ class Gpu {
   static Gpu of_stream(CUstream stream);
 
   CUcontext context() const { return context_; }
+  unsigned long long context_id() const { return context_id_; }  // never reused
   int ordinal() const { return device_; }
   const std::string& name() const { return name_; }
   const Properties& properties() const { return properties_; }

@@ -70,7 +70,7 @@ class Buffers {
     Direction direction;
   };
 
-  std::array<Range, 24> ranges_{};
+  std::array<Range, 32> ranges_{};
   size_t count_ = 0;
 };
 

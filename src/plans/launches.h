@@ -8,6 +8,7 @@
 #include "cuda/gpu.h"
 #include "kernels/finish.h"
 #include "kernels/in_place.h"
+#include "lossrt.h"
 
 namespace lossrt::plans {
 
@@ -20,10 +21,12 @@ enum class Role : uint8_t {
   kSpecialised,  // kMain, compiled for the descriptor's exact class count if that was possible
   kCount,
   kSkipped,
+  kUpstream,
+  kTotal,
   kFinish,
   kZero,
 };
-constexpr size_t kRoles = 6;
+constexpr size_t kRoles = static_cast<size_t>(Role::kZero) + 1;
 
 // The entry point `family_dtype_variant` of the module `family_dtype`.
 struct KernelName {
@@ -43,7 +46,13 @@ struct Specialisation {
   std::string_view variant;
 };
 
-// Takes a run's launches in order: to launch them, or to describe them.
+// Where a run's launches go: to a stream, or into a description if there is one.
+struct Outlet {
+  lossrt_stream stream = nullptr;
+  std::string* description = nullptr;
+};
+
+// Takes a run's launches in order.
 class Launcher {
  public:
   virtual void launch(Role role, const cuda::LaunchShape& shape, const void* params) = 0;
@@ -70,15 +79,18 @@ struct Extent {
 // Sizes a workspace by carving it, so that the two cannot disagree.
 class WorkspaceCarver {
  public:
+  explicit WorkspaceCarver(int64_t alignment = kWorkspaceAlignment) : alignment_(alignment) {}
+
   Extent take(int64_t count, int64_t element_bytes) {
     const Extent extent{bytes_, count};
-    bytes_ += round_up<int64_t>(count * element_bytes, kWorkspaceAlignment);
+    bytes_ += round_up(count * element_bytes, alignment_);
     return extent;
   }
 
   uint64_t bytes() const { return bytes_; }
 
  private:
+  int64_t alignment_;
   int64_t bytes_ = 0;
 };
 

@@ -79,33 +79,28 @@ void Plan::add_workspace(Buffers& buffers, void* workspace, size_t bytes) const 
               Buffers::kWritten);
 }
 
-void Plan::StreamLauncher::launch(Role role, const cuda::LaunchShape& shape, const void* params) {
-  plan_.device_->launch(plan_.functions_.at(index_of(role)), shape, params, stream_);
+void Plan::OutletLauncher::launch(Role role, const cuda::LaunchShape& shape, const void* params) {
+  if (outlet_.description == nullptr) {
+    plan_.device_->launch(plan_.functions_.at(index_of(role)), shape, params,
+                          static_cast<CUstream>(outlet_.stream));
+    return;
+  }
+  std::string& lines = *outlet_.description;
+  lines += text("{}: {} blocks of {} threads", plan_.kernel_names_.at(index_of(role)), shape.blocks,
+                shape.threads);
+  if (shape.cluster_blocks > 1) lines += text(" in clusters of {}", shape.cluster_blocks);
+  lines += text(", {} bytes of shared memory\n", shape.shared_bytes);
 }
 
 const char* Plan::description() const {
-  struct Describer final : Launcher {
-    explicit Describer(const Plan& described) : plan(described) {}
-
-    void launch(Role role, const cuda::LaunchShape& shape, const void* /*params*/) override {
-      lines += text("{}: {} blocks of {} threads", plan.kernel_names_.at(index_of(role)),
-                    shape.blocks, shape.threads);
-      if (shape.cluster_blocks > 1) lines += text(" in clusters of {}", shape.cluster_blocks);
-      lines += text(", {} bytes of shared memory\n", shape.shared_bytes);
-    }
-
-    const Plan& plan;
-    std::string lines;
-  };
-
+  if (on_host()) return "host: a loop on the calling thread\n";
   std::call_once(described_, [&] {
-    Describer describer(*this);
-    if (on_host()) {
-      describer.lines = "host: a loop on the calling thread\n";
-    } else {
-      launch_as_planned(describer);
+    std::string lines;
+    for (int64_t step = 0; step <= info_.exchanges; ++step) {
+      if (step != 0) lines += "the caller's all-gather\n";
+      describe(step, lines);
     }
-    description_ = describer.lines;
+    description_ = std::move(lines);
   });
   return description_.c_str();
 }

@@ -43,23 +43,42 @@ class Plan {
   void set_fingerprint(Hash of_descriptor);
   void add_workspace(Buffers& buffers, void* workspace, size_t bytes) const;
 
-  // Launches on a stream of the plan's GPU.
-  class StreamLauncher final : public Launcher {
+  // Launches the plan's kernels, or describes their launches.
+  class OutletLauncher final : public Launcher {
    public:
-    StreamLauncher(const Plan& plan, lossrt_stream stream)
-        : plan_(plan), current_(plan.device_->context()), stream_(static_cast<CUstream>(stream)) {}
+    OutletLauncher(const Plan& plan, const Outlet& outlet) : plan_(plan), outlet_(outlet) {
+      if (outlet.description == nullptr) current_.emplace(plan.device_->context());
+    }
     void launch(Role role, const cuda::LaunchShape& shape, const void* params) override;
 
    private:
     const Plan& plan_;
-    cuda::ScopedContext current_;
-    CUstream stream_;
+    Outlet outlet_;
+    std::optional<cuda::ScopedContext> current_;
   };
 
   bool on_host() const { return device_ == nullptr; }
 
+  template <class Selection>
+  static lossrt_plan_info info_of(const Selection& selection) {
+    lossrt_plan_info info{};
+    info.size = sizeof info;
+    info.sku = intern(selection.sku());
+    info.workspace_bytes = selection.workspace_bytes();
+    info.workspace_alignment = kWorkspaceAlignment;
+    info.loss = selection.loss();
+    info.pass = selection.pass();
+    info.dtype = selection.desc().dtype;
+    if constexpr (requires { selection.exchange_bytes(); }) {
+      info.exchanges = selection.exchanges();
+      info.exchange_bytes = selection.exchange_bytes();
+    }
+    return info;
+  }
+
  private:
-  virtual void launch_as_planned(Launcher& launcher) const = 0;
+  // Of a run at the descriptor's extents. Only a sharded plan has more than step 0.
+  virtual void describe(int64_t step, std::string& description) const = 0;
 
   Device device_;
   lossrt_plan_info info_;
@@ -95,33 +114,28 @@ class PlanOf final : public Plan {
     const auto bound = selection_.bind(args, &buffers);
     add_workspace(buffers, workspace, workspace_bytes);
     buffers.check_overlaps();
+    execute(bound, workspace, {stream});
+  }
+
+  // As a part of another plan, which has checked the buffers. It has no workspace to give.
+  void issue(const Args& args, const Outlet& outlet) const {
+    execute(selection_.bind(args, nullptr), nullptr, outlet);
+  }
+
+ private:
+  void execute(const auto& bound, void* workspace, const Outlet& outlet) const {
     if (on_host()) {
       selection_.run_on_host(bound);
     } else {
-      StreamLauncher launcher(*this, stream);
+      OutletLauncher launcher(*this, outlet);
       selection_.launch(bound, workspace, launcher);
     }
   }
 
- private:
-  static lossrt_plan_info info_of(const Selection& selection) {
-    lossrt_plan_info info{};
-    info.size = sizeof info;
-    info.sku = intern(selection.sku());
-    info.workspace_bytes = selection.workspace_bytes();
-    info.workspace_alignment = kWorkspaceAlignment;
-    info.loss = selection.loss();
-    info.pass = selection.pass();
-    info.dtype = selection.desc().dtype;
-    if constexpr (requires { selection.exchange_bytes(); }) {
-      info.exchanges = selection.exchanges();
-      info.exchange_bytes = selection.exchange_bytes();
-    }
-    return info;
-  }
-
-  void launch_as_planned(Launcher& launcher) const override {
-    selection_.launch(selection_.bind(selection_.planned_args(), nullptr), nullptr, launcher);
+  void describe([[maybe_unused]] int64_t step, std::string& description) const override {
+    Args args = selection_.planned_args();
+    if constexpr (requires { args.step; }) args.step = step;
+    issue(args, {nullptr, &description});
   }
 
   Selection selection_;

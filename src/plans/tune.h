@@ -20,12 +20,19 @@ const char* tune(const Device& device, const typename Selection::Desc& desc,
   constexpr double kHopelessMicroseconds = 100;
 
   std::vector<Selection> selections = candidates<Selection>(device, desc, preference);
-  if (const char* field = Selection::unrepeatable(args)) {
+  if constexpr (requires { desc.shards; }) {
+    if (desc.shards != 0) {
+      fail(LOSSRT_STATUS_INCONSISTENT, "shards is {}; ranks that tuned could choose differently",
+           desc.shards);
+    }
+  }
+  if (const char* field = selections.front().unrepeatable(args)) {
     fail(LOSSRT_STATUS_INCONSISTENT, "tuning repeats the run, so it cannot take {}", field);
   }
   if (!device) {
     const PlanOf<Selection> plan(device, std::move(selections.front()), false);
-    plan.run(args, nullptr, 0, stream);
+    std::vector<std::byte> workspace(plan.info().workspace_bytes);
+    plan.run(args, workspace.data(), workspace.size(), stream);
     return plan.info().sku;
   }
 

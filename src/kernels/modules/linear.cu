@@ -1,0 +1,17 @@
+// Entry points of the small kernels around a linear cross entropy's products.
+#include "kernels/entry.h"
+#include "kernels/linear/convert.h"
+#include "kernels/linear/row_kernels.h"
+
+namespace lossrt::kernels::linear {
+
+#define LOSSRT_LINEAR_KERNEL(name, Params, threads)                                   \
+  LOSSRT_KERNEL(LOSSRT_KERNEL_NAME(linear, LOSSRT_ELEMENT, name), Params, threads, 3, \
+                name<LOSSRT_ELEMENT>)
+
+LOSSRT_LINEAR_KERNEL(convert, ConvertParams, kConvertThreads)
+LOSSRT_LINEAR_KERNEL(survey, RowParams, kRowThreads)
+LOSSRT_LINEAR_KERNEL(upstream, RowParams, kRowThreads)
+LOSSRT_LINEAR_KERNEL(total, RowParams, kRowThreads)
+
+}  // namespace lossrt::kernels::linear

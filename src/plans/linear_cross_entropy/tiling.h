@@ -1,0 +1,64 @@
+// How a linear cross entropy cuts its logits into chunks, and the workspace that this takes.
+#pragma once
+
+#include "plans/launches.h"
+#include "plans/linear_cross_entropy/problem.h"
+
+namespace lossrt::plans::linear_cross_entropy {
+
+// The size of a chunk on each axis. 0 stands for all of it.
+struct Choice {
+  int64_t rows = 0;
+  int64_t classes = 0;
+
+  bool operator==(const Choice&) const = default;
+};
+
+// One axis in chunks, of which only the last may be short.
+struct Chunks {
+  int64_t extent = 0;
+  int64_t size = 0;
+
+  Chunks(int64_t whole, int64_t chosen)
+      : extent(whole), size(chosen == 0 ? whole : std::min(chosen, whole)) {}
+
+  // An empty axis is one empty chunk.
+  int64_t count() const { return extent == 0 ? 1 : ceil_div(extent, size); }
+  Range operator[](int64_t index) const {
+    const int64_t first = std::min(index * size, extent);
+    return {first, std::min(size, extent - first)};
+  }
+};
+
+// cuBLASLt's fastest kernels want whole vectors in a row. So the products take the last few classes
+// of a long chunk apart. Returns how many those are.
+inline int64_t odd_classes(int64_t classes) { return classes > 1024 ? classes % 8 : 0; }
+
+// A workspace for these chunks serves every run with at most the descriptor's extents.
+struct Tiling {
+  Tiling(const Desc& desc, bool on_host, const Choice& choice);
+
+  // Whether the statistics of all classes come in one step, and the results in another.
+  bool has_two_steps(const Desc& desc) const { return desc.shards != 0 || classes.count() > 1; }
+
+  Chunks rows;
+  Chunks classes;
+  int64_t logits_stride;
+  int64_t exchange_bytes;
+
+  // Offsets count from the workspace's first multiple of cuda::kProductAlignment.
+  Extent logits;
+  Extent bias;  // aligned, and in the logits' type
+  Extent statistics;
+  // Where a gradient of 16 bits is summed, if it has several parts.
+  Extent hidden_sum, weight_sum, bias_sum;
+  Extent for_products;
+  Extent surveys, scalars, row_upstream, upstream_lse, upstream_entropy, ones, row_losses;
+  Summation summation;
+  uint64_t workspace_bytes;
+};
+
+// The grid of each kernel in kernels/linear/row_kernels.h.
+int64_t row_blocks(int64_t rows);
+
+}  // namespace lossrt::plans::linear_cross_entropy
