@@ -19,7 +19,7 @@
  * Structs. Each starts with its size and grows only at its end. Call its _init function first,
  * for outputs too: it zeroes `size` bytes and sets the defaults. A struct from a newer header is
  * accepted if the fields that this library does not know are zero. Enums travel as int32_t, flags
- * are 0 or 1, and extents and strides count elements.
+ * are 0 or 1, and extents and strides count elements. A buffer whose has_ flag is 0 must be null.
  *
  * Memory. Data pointers are in the context's memory: device memory for CUDA, ordinary memory for
  * the host. Each is aligned to its element. "Real" below means float, or double when the inputs
@@ -31,7 +31,8 @@
  *
  * `select` does all that is slow. `run` never allocates, loads, compiles or synchronises, needs no
  * initialised workspace, and can be captured in a CUDA graph. A refused call has launched nothing
- * and written nothing.
+ * and written nothing. (cuBLASLt may load its own kernels in a linear plan's first run at given
+ * extents.)
  *
  * Environment. LOSSRT_LOG=1 prints to stderr what `select` chose and why the others declined.
  * LOSSRT_CACHE_DIR moves the cache of kernels compiled at run time (default
@@ -83,7 +84,7 @@ enum lossrt_status_code {
   LOSSRT_STATUS_NO_DRIVER = 16,            /* libcuda.so.1 is absent or too old */
   LOSSRT_STATUS_NO_DEVICE = 17,            /* no such GPU, or no current CUDA context */
   LOSSRT_STATUS_UNSUPPORTED_DEVICE = 18,   /* the library holds no code for this GPU */
-  LOSSRT_STATUS_CUDA_ERROR = 19,           /* the driver failed; the message has its error */
+  LOSSRT_STATUS_CUDA_ERROR = 19,           /* from the driver or cuBLASLt; see the message */
   LOSSRT_STATUS_OUT_OF_MEMORY = 20,
   LOSSRT_STATUS_INTERNAL_ERROR = 21,
   LOSSRT_STATUS_NO_CUBLASLT = 22 /* a plan with matrix products cannot open cuBLASLt */
@@ -201,7 +202,8 @@ typedef struct lossrt_plan_s* lossrt_plan;
 /* What `select` must respect: honoured or refused, never ignored. Null means the defaults. */
 typedef struct lossrt_preference {
   uint64_t size;
-  /* Default: no cap. 0 always succeeds where nothing is summed over rows. */
+  /* Default: no cap. A refusal names the least that would do. 0 always does where nothing is
+   * summed over rows, except for linear cross entropy. */
   uint64_t max_workspace_bytes;
   /* Pins the SKU with this name, from a plan, a list of candidates or a tuning run. */
   const char* sku;
@@ -418,8 +420,6 @@ typedef struct lossrt_cross_entropy_args {
   int32_t zero_padding;
 
   /* See "Sharded classes". */
-  /* Step 0 merges into own_statistics instead of overwriting them, so that a shard can be fed in
-   * several runs of classes. Each such merge adds a rounding error of 2^-22 to the guarantee's. */
   int32_t accumulate_statistics;
   int64_t step;
   int64_t first_class;
@@ -456,7 +456,7 @@ LOSSRT_API lossrt_status lossrt_cross_entropy_candidates(lossrt_context context,
 
 /* Times the candidates on the caller's buffers and names the fastest, for a preference to pin. It
  * allocates its own workspace, synchronises with the stream and writes the outputs many times, so
- * it refuses a gradient in place, accumulate_loss and invalid_count. */
+ * it refuses a gradient in place, anything that accumulates, invalid_count and shards. */
 LOSSRT_API lossrt_status lossrt_cross_entropy_tune(lossrt_context context,
                                                    const lossrt_cross_entropy_desc* desc,
                                                    const lossrt_preference* preference,
@@ -475,7 +475,7 @@ LOSSRT_API lossrt_status lossrt_cross_entropy_tune(lossrt_context context,
  * cross entropy's bounds hold for the computed logits. With G their computed gradient, an element
  * of G * weight, of G^T * hidden or of G's column sums is within product_relative times the sum of
  * its terms' magnitudes, and is then rounded once. The same bits need the same cuBLASLt, and
- * buffers at the same 256-byte alignment. No plan is batch-invariant on a GPU. */
+ * buffers at the same 256-byte alignment. No plan is batch-invariant. */
 
 /* Whether a gradient is wanted, and how it is stored. */
 enum lossrt_gradient_kind {
@@ -534,7 +534,7 @@ typedef struct lossrt_linear_cross_entropy_args {
   const void* bias;    /* of dtype [classes] */
   const void* targets; /* dense [rows] */
   void* loss;
-  /* Each is null exactly if its kind is none. */
+  /* Each is shaped like its operand, and is null exactly if its kind is none. */
   void* hidden_gradient;
   void* weight_gradient;
   void* bias_gradient;
@@ -611,8 +611,12 @@ LOSSRT_API lossrt_status lossrt_linear_cross_entropy_tune(
  *     if (args.step < info.exchanges) all_gather(own, all, info.exchange_bytes, stream);
  *   }
  *
- * Only `step` changes between steps, and the workspace keeps its contents. `own` may be the shard's
- * own part of `all`. A row's statistics take 32 bytes, or 64 in f64.
+ * Only `step` changes between steps, and the workspace keeps its contents. All ranks pass the same
+ * rows, targets and per-row inputs, and make every step however few rows a run has. Shard i's part
+ * of `all` starts at i * exchange_bytes, and `own` may be that part; the shards' classes may come
+ * in any order. A row's statistics take 32 bytes, or 64 in f64. Any bytes are safe there, and a
+ * part of 0xff bytes makes all kept rows NaN, so a rank whose run failed need not leave the others
+ * waiting. lossrt_nccl.h runs these steps over NCCL.
  *
  * Logits, soft targets, the weight, the bias and their gradients are the shard's. Index targets,
  * class weights and the argmax are over all total_classes, as are smoothing, z-loss and entropy.
@@ -620,10 +624,12 @@ LOSSRT_API lossrt_status lossrt_linear_cross_entropy_tune(
  * target that no shard holds makes its row NaN. hidden_gradient is the shard's part of a sum, which
  * the caller completes with an all-reduce: ask for it as Real.
  *
- * Plain cross entropy needs the layout classes last, and has one exchange. Its step 0 takes only
- * what the statistics need and writes only own_statistics, and its step 1 needs nothing from the
- * workspace. So a backward plan can begin at step 1, with a forward plan's all_statistics. Linear
- * cross entropy has one exchange for each chunk of rows. */
+ * Linear cross entropy has one exchange for each chunk of rows, whatever the GPU. Plain cross
+ * entropy has one, and needs the layout classes last. Its step 0 looks only at the logits, the
+ * targets, the weights and own_statistics, and its step 1 needs nothing from the workspace. So a
+ * backward plan can begin at step 1, with a forward plan's all_statistics. With
+ * accumulate_statistics, step 0 merges into own_statistics instead of overwriting them, so that a
+ * shard can be fed in several runs; each merge adds 2^-21 to the guarantee's relative bounds. */
 
 /* ---- Pointwise losses ------------------------------------------------------------------------ */
 
@@ -636,9 +642,9 @@ LOSSRT_API lossrt_status lossrt_linear_cross_entropy_tune(
  *   BCE with logits   -pos_weight * t * log(p) - (1 - t) * log(1 - p)
  *   sigmoid focal     (alpha * t + (1 - alpha) * (1 - t)) * (p * (1 - t) + (1 - p) * t)^gamma * BCE
  *
- * each times its element's weight. The first four are the regression losses. A mean divides by the
- * normalizer if there is one, else by the number of elements. Fields and calls mean what they do
- * for cross entropy.
+ * each times its element of `weights`. The first four are the regression losses. A mean divides by
+ * the normalizer if there is one, else by the number of elements. Fields and calls mean what they
+ * do for cross entropy.
  *
  * The guarantee holds for each element, for the last two losses with 0 <= t <= 1. It has cross
  * entropy's form, with mass = 1, the weight as row_weight and terms = |g| * max(1, pos_weight).
@@ -653,7 +659,7 @@ typedef struct lossrt_pointwise_desc {
   int64_t input_row_stride, targets_row_stride, weights_row_stride;
   int64_t gradient_row_stride, targets_gradient_row_stride;
 
-  /* Each loss reads only its own. */
+  /* Each loss reads and checks only its own. */
   double beta;  /* Smooth L1: 1e-30 to 1e30, or 0, which gives L1; default 1 */
   double delta; /* Huber: 1e-18 to 1e18; default 1 */
   double alpha; /* sigmoid focal: 0 to 1, or -1, which drops its factor; default 0.25 */
@@ -699,7 +705,7 @@ typedef struct lossrt_pointwise_args {
 
   int32_t accumulate_loss;
   int32_t broadcast_upstream;
-  int32_t broadcast_weights;     /* `weights` is one row for all rows */
+  int32_t broadcast_weights;     /* `weights` is one row for all rows, with no stride */
   int32_t broadcast_pos_weights; /* `pos_weights` is one value for all columns */
   int32_t zero_padding;          /* of both gradients */
   int32_t reserved;              /* 0 */
@@ -741,18 +747,20 @@ LOSSRT_API lossrt_status lossrt_pointwise_tune(lossrt_context context,
  *   Jensen-Shannon   beta * KL(t, m) + (1 - beta) * KL(s, m),  m = beta * t + (1 - beta) * s
  *
  * each times its row's weight, and with no factor of temperature^2. The gradient is the student's:
- * that of `logits`. Identical rows give exactly 0. A logit of -inf is a masked class. A mean
- * divides by the normalizer if there is one, else by the number of rows that the mask keeps. Fields
- * and calls mean what they do for cross entropy.
+ * that of `logits`. A mean divides by the normalizer if there is one, else by the number of rows
+ * that the mask keeps. Fields and calls mean what they do for cross entropy.
  *
- * The guarantee. A divergence is a difference of logarithms, so its error is also absolute. With
- * g as for cross entropy, and spread = 1 + sum((s + t) * (|log(s)| + |log(t)|)) over the classes
- * that neither masks, the error is at most
+ * Identical rows give exactly 0. A logit of -inf is a masked class. KL(a, b) is +inf if b masks a
+ * class that a does not; forward KL's gradient is then finite, and reverse KL's NaN. A row with NaN
+ * or +inf on either side, or with nothing but -inf on one, has NaN as its loss and gradient.
+ *
+ * The guarantee. A divergence is a difference of logarithms, so its error is also absolute. For a
+ * class, let logs = |log(s)| + |log(t)|, in which a masked side counts as 0, and which must be
+ * below 1e20. With spread = 1 + sum((s + t) * logs), and g as for cross entropy, it is at most
  *   loss:      loss_relative * |loss| + statistic_absolute * |row_weight| * spread
- *   gradient:  gradient_relative * |element| + gradient_absolute
- *              + |g| / temperature * (gradient_underflow + gradient_cancellation * size)
- * where size is s + t for forward KL, and else s * (spread + |log(s)| + |log(t)|), in which the
- * logarithms of a masked class count as 0. */
+ *   gradient:  gradient_relative * |element| + gradient_absolute + |g| / temperature * e
+ * where e = gradient_underflow + gradient_cancellation * (s + t) for forward KL, and else
+ * e = (gradient_underflow + gradient_cancellation * s) * (spread + logs). */
 
 typedef struct lossrt_divergence_desc {
   uint64_t size;

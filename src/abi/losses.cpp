@@ -1,6 +1,7 @@
 // The entry points of the losses that are one walk over their inputs, and of rescaling.
 #include "abi/entry.h"
 #include "plans/cross_entropy/selection.h"
+#include "plans/divergence/selection.h"
 #include "plans/pointwise/selection.h"
 #include "plans/rescale/selection.h"
 
@@ -10,6 +11,7 @@ using abi::guarded;
 using abi::required;
 
 LOSSRT_DEFINE_LOSS(cross_entropy)
+LOSSRT_DEFINE_LOSS(divergence)
 LOSSRT_DEFINE_LOSS(pointwise)
 LOSSRT_DEFINE_INIT(rescale)
 

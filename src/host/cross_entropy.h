@@ -1,11 +1,17 @@
 // Cross entropy on the CPU.
 #pragma once
 
-#include "kernels/cross_entropy/params.h"
+#include "kernels/cross_entropy/record.h"
 
 namespace lossrt::host {
 
-// Writes the per-row outputs and the gradient, and returns the sum over rows.
-kernels::Total cross_entropy(kernels::Dtype dtype, const kernels::cross_entropy::Params& params);
+// A shard's first step.
+void record_shard(kernels::Dtype dtype, const kernels::cross_entropy::Params& params,
+                  const kernels::cross_entropy::Exchange& exchange);
+
+// Writes all but the scalar loss, whose sum it returns. The rows' statistics come from the
+// exchange's parts, if it has any.
+kernels::Total cross_entropy(kernels::Dtype dtype, const kernels::cross_entropy::Params& params,
+                             const kernels::cross_entropy::Exchange& exchange);
 
 }  // namespace lossrt::host

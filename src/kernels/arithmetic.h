@@ -10,6 +10,9 @@ namespace lossrt::kernels {
 constexpr f64 kLog2E = 1.4426950408889634;
 constexpr f64 kLn2 = 0.6931471805599453;
 
+// exp2 of this is 0 even in f64. Clamping exponents to it keeps 0 * -inf out of a sum.
+constexpr f32 kVanishingExponent = -2000;
+
 #if defined(__CUDACC__)
 
 LOSSRT_DEVICE f32 multiply_add(f32 a, f32 b, f32 c) { return __fmaf_rn(a, b, c); }
@@ -37,6 +40,7 @@ LOSSRT_DEVICE f64 exp2(f64 x) {
   const f64 power = __hiloint2double((__double2loint(rounded) + 1023) << 20, 0);
   return x < -1022 ? 0 : series * power;
 }
+LOSSRT_DEVICE f64 log2(f64 x) { return ::log2(x); }
 LOSSRT_DEVICE f64 log1p(f64 x) { return ::log1p(x); }
 LOSSRT_DEVICE f64 tanh(f64 x) { return ::tanh(x); }
 
@@ -71,6 +75,7 @@ inline f32 abs(f32 x) { return __builtin_fabsf(x); }
 inline f64 abs(f64 x) { return __builtin_fabs(x); }
 inline f32 with_sign_of(f32 x, f32 sign) { return __builtin_copysignf(x, sign); }
 inline f64 exp2(f64 x) { return __builtin_exp2(x); }
+inline f64 log2(f64 x) { return __builtin_log2(x); }
 inline f64 log1p(f64 x) { return __builtin_log1p(x); }
 inline f64 tanh(f64 x) { return __builtin_tanh(x); }
 inline f32 exp2(f32 x) { return x < -126 ? 0 : __builtin_exp2f(x); }
@@ -100,12 +105,23 @@ LOSSRT_DEVICE Real not_a_number() {
   return bit_cast<f32>(0x7FC00000U);
 }
 template <class Real>
+LOSSRT_DEVICE bool is_nan(Real x) {
+  return !(abs(x) <= infinity<Real>());
+}
+template <class Real>
 LOSSRT_DEVICE Real lowest() {
   if constexpr (kSameType<Real, f64>) {
     return -0x1.fffffffffffffp1023;
   } else {
     return -0x1.fffffep127F;
   }
+}
+
+// What to subtract from the members of a set whose largest is `top`. While all are masked that is
+// -inf, and -inf - -inf must not arise.
+template <class Real>
+LOSSRT_DEVICE Real origin_of(Real top) {
+  return larger(lowest<Real>(), top);
 }
 
 // weight * x, where 0 times anything, infinity too, is 0.

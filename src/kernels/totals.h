@@ -106,8 +106,7 @@ struct ScalarOutput {
     }
     f64 value = total.loss / divide_by;
     if (divide_by == 0) {
-      const bool reported_nan = !(abs(total.loss) <= infinity<f64>());
-      value = empty_is_zero && !reported_nan ? 0 : not_a_number<f64>();
+      value = empty_is_zero && !is_nan(total.loss) ? 0 : not_a_number<f64>();
     }
     with_element_type(loss_dtype, [&](auto element) {
       using T = decltype(element);

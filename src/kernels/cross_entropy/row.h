@@ -5,26 +5,6 @@
 
 namespace lossrt::kernels::cross_entropy {
 
-LOSSRT_DEVICE i64 read_index(const u8* address, int bytes) {
-  if (bytes == sizeof(i64)) return *reinterpret_cast<const i64*>(address);
-  return bytes == sizeof(i32) ? *reinterpret_cast<const i32*>(address) : *address;
-}
-
-LOSSRT_DEVICE i64 read_index(const Params& params, i64 batch, i64 row) {
-  return read_index(params.targets.row_bytes(batch, row, params.target_bytes), params.target_bytes);
-}
-
-// What an index target adds to a mean's divisor.
-template <class Real>
-LOSSRT_DEVICE Real divisor_share(const Params& params, i64 index) {
-  if (index == params.ignore_index) return 0;
-  if (static_cast<u64>(index) >= static_cast<u64>(params.classes)) {
-    return params.invalid_target == InvalidTarget::kTop ? 1 : 0;
-  }
-  return params.class_weights != nullptr ? static_cast<const Real*>(params.class_weights)[index]
-                                         : 1;
-}
-
 template <class V, class Real = typename V::Real>
 struct Row {
   i64 position = 0;  // among all rows of all batches
@@ -41,7 +21,7 @@ struct Row {
   LOSSRT_DEVICE Row(const Params& params, i64 row_position, Index index) : position(row_position) {
     if (!V::has(params, kSoftTargets)) {
       const i64 raw = index();
-      const bool in_range = static_cast<u64>(raw) < static_cast<u32>(V::classes(params));
+      const bool in_range = static_cast<u64>(raw) < static_cast<u32>(V::total_classes(params));
       const bool ignored = raw == params.ignore_index;
       kept = in_range && !ignored;
       invalid = !in_range && !ignored;
@@ -87,11 +67,16 @@ struct RowGradient {
         result[i] = multiply_add(entropy_slope, exponent, amplitude);
       }
     }
+    Array<Real, N> terms;
     LOSSRT_UNROLL
-    for (int i = 0; i < N; ++i) result[i] *= exp2(exponents[i]);
+    for (int i = 0; i < N; ++i) terms[i] = exp2(exponents[i]);
     if (V::has(params, kSpreadMass)) {
       LOSSRT_UNROLL
-      for (int i = 0; i < N; ++i) result[i] = multiply_add(mass_factor, chunk.mass[i], result[i]);
+      for (int i = 0; i < N; ++i)
+        result[i] = multiply_add(result[i], terms[i], mass_factor * chunk.mass[i]);
+    } else {
+      LOSSRT_UNROLL
+      for (int i = 0; i < N; ++i) result[i] *= terms[i];
     }
     if (V::has(params, kSoftcap)) {
       LOSSRT_UNROLL
@@ -115,7 +100,7 @@ class ScoredRow {
         statistics_(statistics),
         target_(make_chunk<V, 1>(
             params, {{target_logit}}, [] { return Array<Real, 1>{}; },
-            [&] { return Array<Real, 1>{{row.share}}; })) {
+            [&](const Real*) { return Array<Real, 1>{{row.share}}; })) {
     // With +inf among the scores, or nothing but -inf, there is no distribution.
     if (!(abs(statistics.top) < infinity<Real>())) statistics_.rest = not_a_number<Real>();
   }

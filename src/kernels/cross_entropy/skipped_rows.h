@@ -4,7 +4,7 @@
 // fine-tuning, zeroing them among the others would give it the worst of both.
 #pragma once
 
-#include "kernels/cross_entropy/row.h"
+#include "kernels/cross_entropy/variant.h"
 #include "kernels/in_place.h"
 
 namespace lossrt::kernels::cross_entropy {

@@ -1,14 +1,12 @@
 // A row's statistics: the small mergeable value from which its loss and gradient follow.
 #pragma once
 
+#include "kernels/collectives.h"
 #include "kernels/cross_entropy/params.h"
 
 namespace lossrt::kernels::cross_entropy {
 
 constexpr i32 kNoClass = 0x7FFFFFFF;
-
-// exp2 of this is 0 even in f64. Clamping exponents to it keeps 0 * -inf out of the entropy.
-constexpr f32 kVanishingExponent = -2000;
 
 // N classes of one row, in increasing order.
 template <class Real, int N>
@@ -17,10 +15,12 @@ struct Chunk {
   Array<Real, N> score;
   Array<Real, N> slope;  // d score / d logit, relative to no cap; only under softcap
   Array<Real, N> mass;   // class_weight * q without an index target's part; only if mass is spread
+  int count = N;
 
   // Makes elements from `count` on count for nothing. It comes after the cap, which would turn a
   // logit of -inf into a finite score.
-  LOSSRT_DEVICE void mask_from(int count) {
+  LOSSRT_DEVICE void mask_from(int first_masked) {
+    count = first_masked;
     LOSSRT_UNROLL
     for (int i = 1; i < N; ++i) {
       if (i < count) continue;
@@ -55,7 +55,8 @@ LOSSRT_DEVICE Chunk<Real, N> make_chunk(const Params& params,
     }
   }
   if (V::has(params, kWeightedMass)) {
-    const Array<Real, N> weights = class_weights();
+    const Array<Real, N> weights =
+        class_weights(static_cast<const Real*>(params.own_class_weights));
     LOSSRT_UNROLL
     for (int i = 0; i < N; ++i) chunk.mass[i] *= weights[i];
   }
@@ -67,6 +68,8 @@ LOSSRT_DEVICE Chunk<Real, N> make_chunk(const Params& params,
 // confident row keeps its relative accuracy.
 template <class V, class Real = typename V::Real>
 struct Statistics {
+  using Number = Real;
+
   Real top = -infinity<Real>();  // the largest score; never NaN, which shows in `rest`
   Real rest = 0;                 // sum of exp(z - z_top) over the other classes
   Real mass = 0;                 // sum of Chunk::mass
@@ -79,16 +82,6 @@ struct Statistics {
   // `class_of(i)` is the class of the chunk's element i.
   template <int N, class ClassOf>
   LOSSRT_DEVICE void absorb(const Params& params, const Chunk<Real, N>& chunk, ClassOf class_of) {
-    if (V::has(params, kArgmax)) {
-      int best = -1;
-      LOSSRT_UNROLL
-      for (int i = 0; i < N; ++i) {
-        best = chunk.logit[i] > best_logit ? i : best;
-        best_logit = larger(best_logit, chunk.logit[i]);
-      }
-      if (best >= 0) best_class = class_of(best);
-    }
-
     // A knockout: each score meets the leader, and the loser joins the sum. That leaves out exactly
     // one largest score, ties included, for one more instruction than a plain maximum.
     Real leader = top;
@@ -97,6 +90,17 @@ struct Statistics {
     for (int i = 0; i < N; ++i) {
       losers[i] = smaller_or_nan(leader, chunk.score[i]);
       leader = larger(leader, chunk.score[i]);
+    }
+    if (V::has(params, kArgmax)) {
+      // Without a cap this follows the leader, and the compiler shares the maxima.
+      if constexpr (!V::may(kSoftcap)) best_logit = top;
+      int best = -1;
+      LOSSRT_UNROLL
+      for (int i = 0; i < N; ++i) {
+        best = chunk.logit[i] > best_logit ? i : best;
+        best_logit = larger(best_logit, chunk.logit[i]);
+      }
+      if (best >= 0) best_class = class_of(best);
     }
     const Real origin = origin_of(leader);
     rebase(params, origin);
@@ -119,19 +123,27 @@ struct Statistics {
       }
       entropy_gap -= moment;
     }
-    if (V::has(params, kSpreadMass)) {
+    if (V::has(params, kSoftTargets | kWeightedMass)) {
       LOSSRT_UNROLL
       for (int i = 0; i < N; ++i) terms[i] = weigh(chunk.mass[i], origin - chunk.score[i]);
       mass_gap += sum(terms);
       mass += sum(chunk.mass);
+    } else if (V::has(params, kSmoothing)) {  // all classes have one mass
+      const Real uniform = params.uniform_mass.as<Real>();
+      Array<Real, (N + 3) / 4> gaps{};  // scaled as they are added, or they could overflow
+      LOSSRT_UNROLL
+      for (int i = 0; i < N; ++i) {
+        if (i < chunk.count)
+          gaps[i / 4] = multiply_add(uniform, origin - chunk.score[i], gaps[i / 4]);
+      }
+      mass_gap += uniform == 0 ? 0 : sum(gaps);
+      mass += uniform * static_cast<Real>(chunk.count);
     }
   }
 
-  // Yields to another part of the row whose top is at least as large: ours joins `rest`.
-  LOSSRT_DEVICE void yield_to(const Params& params, Real other_top) {
-    rest += 1;
-    rebase(params, origin_of(other_top));
-    top = other_top;
+  LOSSRT_DEVICE void align(const Params& params, int lanes) {
+    const Real common = max_lanes(top, lanes);
+    if (!first_to_vote(top == common, lanes)) yield_to(params, common);
   }
 
   // Both have the same top, and at most one has not yielded. Commutes.
@@ -162,7 +174,7 @@ struct Statistics {
   }
 
   // The fields that the variant uses, each passed through `convert`.
-  template <class To, class Convert>
+  template <class To = Real, class Convert>
   LOSSRT_DEVICE Statistics<V, To> map(Convert convert) const {
     Statistics<V, To> result;
     result.top = static_cast<To>(convert(top));
@@ -185,8 +197,12 @@ struct Statistics {
   }
 
  private:
-  // While all classes so far are masked the top is -inf, and -inf - -inf must not arise.
-  static LOSSRT_DEVICE Real origin_of(Real top) { return larger(lowest<Real>(), top); }
+  // Yields to another part of the row whose top is at least as large: ours joins `rest`.
+  LOSSRT_DEVICE void yield_to(const Params& params, Real other_top) {
+    rest += 1;
+    rebase(params, origin_of(other_top));
+    top = other_top;
+  }
 
   LOSSRT_DEVICE void rebase(const Params& params, Real origin) {
     const Real exponent = (top - origin) * params.exponent_scale.as<Real>();
@@ -198,37 +214,6 @@ struct Statistics {
     if constexpr (V::may(kSpreadMass)) mass_gap += weigh(mass, origin - top);
     rest *= factor;
   }
-};
-
-// Statistics over any number of chunks. Each chunk can add a rounding error to all before it, so
-// every few steps the sums spill into f64. Short rows never get there.
-constexpr int kStepsBeforeSpill = 8;
-
-template <class V>
-class LongStatistics {
- public:
-  // What to absorb the next chunk into.
-  LOSSRT_DEVICE Statistics<V>& step(const Params& params) {
-    if (steps_ != 0 && steps_ % kStepsBeforeSpill == 0) spill(params);
-    ++steps_;
-    return recent_;
-  }
-
-  LOSSRT_DEVICE Statistics<V> result(const Params& params) {
-    if (steps_ <= kStepsBeforeSpill) return recent_;
-    spill(params);
-    return spilled_.template as<typename V::Real>();
-  }
-
- private:
-  LOSSRT_DEVICE void spill(const Params& params) {
-    spilled_.merge(params, recent_.template as<f64>());
-    recent_ = {};
-  }
-
-  Statistics<V> recent_;
-  Statistics<V, f64> spilled_;
-  u32 steps_ = 0;
 };
 
 }  // namespace lossrt::kernels::cross_entropy

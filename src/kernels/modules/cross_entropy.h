@@ -1,7 +1,7 @@
 // Which variants a cross entropy module holds for LOSSRT_ELEMENT, and their launch bounds.
 #pragma once
 
-#include "kernels/cross_entropy/params.h"
+#include "kernels/cross_entropy/variant.h"
 #include "kernels/entry.h"
 
 // Calls X for the base variants, and for those of the list `Tuned`.
@@ -14,7 +14,6 @@
 #define LOSSRT_FOR_EACH_VARIANT(X, Tuned) LOSSRT_BASE_VARIANTS(X) Tuned(X)
 #endif
 #define LOSSRT_NO_VARIANTS(X)
-#define LOSSRT_ALL_TUNED_VARIANTS(X) LOSSRT_LABEL_VARIANTS(X) LOSSRT_VOCABULARY_VARIANTS(X)
 
 #if !defined(LOSSRT_SPECIALISED_CLASSES)
 #define LOSSRT_SPECIALISED_CLASSES 0
@@ -24,11 +23,14 @@
 
 namespace lossrt::kernels::cross_entropy {
 
-// For launch bounds: variants with several features get more registers.
-LOSSRT_DEVICE constexpr int by_features(u32 features, int for_none, int for_one, int for_several) {
-  if (features == 0) return for_none;
-  const bool one = (features & (features - 1)) == 0 || features == (kEntropy | kArgmax);
-  return one ? for_one : for_several;
+using namespace walks;
+
+// For launch bounds: variants with many features get more registers.
+LOSSRT_DEVICE constexpr int by_features(u32 features, int for_none, int for_few, int for_many) {
+  int count = 0;
+  for (u32 left = features; left != 0; left &= left - 1) ++count;
+  if (count == 0) return for_none;
+  return count <= 2 ? for_few : for_many;
 }
 
 }  // namespace lossrt::kernels::cross_entropy

@@ -1,14 +1,14 @@
 // Entry points of cross entropy's narrow walk.
-#include "kernels/cross_entropy/narrow.h"
 #include "kernels/modules/cross_entropy.h"
+#include "kernels/walks/narrow.h"
 
 namespace lossrt::kernels::cross_entropy {
 
-#define LOSSRT_ENTRY(variant, features)                                                           \
-  LOSSRT_KERNEL(LOSSRT_KERNEL_NAME(narrow, LOSSRT_ELEMENT, variant), SpanParams, kMaxWalkThreads, \
-                by_features(features, sizeof(LOSSRT_ELEMENT) == 8 ? 2 : 3, 2, 2),                 \
+#define LOSSRT_ENTRY(variant, features)                                                            \
+  LOSSRT_KERNEL(LOSSRT_KERNEL_NAME(narrow, LOSSRT_ELEMENT, variant), SpanParams<Params>,           \
+                kMaxWalkThreads, by_features(features, sizeof(LOSSRT_ELEMENT) == 8 ? 2 : 3, 2, 2), \
                 walk_spans<Teams, LOSSRT_VARIANT(features)>)
-LOSSRT_FOR_EACH_VARIANT(LOSSRT_ENTRY, LOSSRT_LABEL_VARIANTS)
+LOSSRT_FOR_EACH_VARIANT(LOSSRT_ENTRY, LOSSRT_NARROW_VARIANTS)
 #undef LOSSRT_ENTRY
 
 }  // namespace lossrt::kernels::cross_entropy

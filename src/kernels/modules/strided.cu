@@ -1,11 +1,11 @@
 // Entry points of cross entropy's strided walk.
-#include "kernels/cross_entropy/strided.h"
 #include "kernels/modules/cross_entropy.h"
+#include "kernels/walks/strided.h"
 
 namespace lossrt::kernels::cross_entropy {
 
 #define LOSSRT_ENTRY(variant, features)                                                            \
-  LOSSRT_KERNEL(LOSSRT_KERNEL_NAME(strided, LOSSRT_ELEMENT, variant), StridedParams,               \
+  LOSSRT_KERNEL(LOSSRT_KERNEL_NAME(strided, LOSSRT_ELEMENT, variant), StridedParams<Params>,       \
                 kStridedThreads, by_features(features, sizeof(LOSSRT_ELEMENT) == 4 ? 6 : 4, 4, 4), \
                 strided<LOSSRT_VARIANT(features)>)
 LOSSRT_FOR_EACH_VARIANT(LOSSRT_ENTRY, LOSSRT_NO_VARIANTS)

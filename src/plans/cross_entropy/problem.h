@@ -1,9 +1,10 @@
 // A cross entropy's descriptor and arguments: their checks, and their form as kernel parameters.
 #pragma once
 
-#include "kernels/cross_entropy/params.h"
+#include "kernels/cross_entropy/record.h"
 #include "lossrt.h"
-#include "plans/buffers.h"
+#include "plans/cross_entropy/operands.h"
+#include "plans/walks/schedule.h"
 
 namespace lossrt::plans::cross_entropy {
 
@@ -20,14 +21,15 @@ inline bool is_soft(const Desc& desc) { return desc.target_kind == LOSSRT_TARGET
 // The kernels::cross_entropy::Feature bits that the descriptor needs.
 uint32_t features_of(const Desc& desc);
 
-// Whether a gradient has to wait for the weights of all rows to be added up.
-bool counts_first(const Desc& desc);
+// What a shard gives the one all-gather.
+inline int64_t exchange_bytes(const Desc& desc) {
+  return desc.shards != 0 ? desc.batches * desc.rows * record_bytes(desc) : 0;
+}
 
-// One run, for either back end.
-struct Run {
-  kernels::cross_entropy::Params params;
-  kernels::ScalarOutput output;  // if the loss is a scalar
-  kernels::Region padding;       // empty unless it is to be zeroed
+struct Run : walks::Run<kernels::cross_entropy::Params> {
+  // Of a shard.
+  int64_t step;
+  kernels::cross_entropy::Exchange exchange;
 };
 
 // Checks the extents and strides and, if `buffers` is given, the pointers.

@@ -1,7 +1,7 @@
 // A linear cross entropy's guarantee, and the start of its runs.
 #include "plans/linear_cross_entropy/plan.h"
 
-#include "plans/class_buffers.h"
+#include "plans/cross_entropy/operands.h"
 #include "plans/guarantee.h"
 
 namespace lossrt::plans {
@@ -54,7 +54,7 @@ void LinearPlan::run(const Args& args, void* workspace, size_t workspace_bytes,
                      lossrt_stream stream) const {
   Buffers buffers;
   const Run bound = linear_cross_entropy::bind(desc(), args, &buffers);
-  add_shard_buffers(buffers, desc(), args, info().exchanges, info().exchange_bytes);
+  cross_entropy::add_shard_buffers(buffers, desc(), args, info().exchanges, info().exchange_bytes);
   add_workspace(buffers, workspace, workspace_bytes);
   buffers.check_overlaps();
   const int64_t past = kernels::misalignment(workspace, cuda::kProductAlignment);

@@ -3,13 +3,12 @@
 
 #include <limits>
 
-#include "plans/class_buffers.h"
 #include "plans/cross_entropy/problem.h"
 
 namespace lossrt::plans::linear_cross_entropy {
 namespace {
 
-int target_bytes(const Desc& desc) { return std::array{8, 4, 1}.at(desc.target_kind); }
+using cross_entropy::target_bytes;
 
 void check_gradient_kind(const Desc& desc, const char* field, int32_t kind) {
   check_enum(field, kind, LOSSRT_GRADIENT_NONE, LOSSRT_GRADIENT_ACCUMULATED);
@@ -146,8 +145,7 @@ void check(const Desc& desc) {
 
 Run bind(const Desc& desc, const Args& args, Buffers* buffers) {
   const int64_t rows = run_extent("rows", args.rows, desc.rows);
-  const int64_t classes = run_extent("classes", args.classes, desc.classes, desc.shards == 0);
-  const int64_t total_classes = run_total_classes(desc, args, classes);
+  const auto [first_class, classes, total_classes] = cross_entropy::bind_classes(desc, args);
 
 #define LOSSRT_OPERAND(name, rows) \
   Operand{#name, #name "_row_stride", args.name, rows, desc.features, desc.name##_row_stride}
@@ -174,7 +172,8 @@ Run bind(const Desc& desc, const Args& args, Buffers* buffers) {
     buffers->add("targets", args.targets, rows * target_bytes(desc), target_bytes(desc),
                  Buffers::kRequired, Buffers::kRead);
     add_reduction_buffers(*buffers, desc, args, rows);
-    add_optional_buffers(*buffers, desc, args, rows, total_classes);
+    cross_entropy::add_weights(*buffers, desc, args, rows, total_classes);
+    cross_entropy::add_row_outputs(*buffers, desc, args, rows);
   }
   run.rows = row_params(desc, args);
   run.rows.rows = rows;

@@ -1,70 +1,58 @@
 // How a team of lanes shares contiguous classes that lie in shared memory.
 #pragma once
 
-#include "kernels/cross_entropy/row.h"
 #include "kernels/runs.h"
+#include "kernels/walks/sums.h"
 
-namespace lossrt::kernels::cross_entropy {
+namespace lossrt::kernels::walks {
 
 constexpr int kTileBytes = 4 * kVectorBytes;  // the unit in which walks deal out work to a lane
-
-// Merges the statistics of each aligned group of `lanes`. The whole warp calls it.
-template <class V>
-LOSSRT_DEVICE Statistics<V> merge_lanes(const Params& params, Statistics<V> own, int lanes) {
-  if (lanes == 1) return own;
-  const auto top = max_lanes(own.top, lanes);
-  if (!first_to_vote(own.top == top, lanes)) own.yield_to(params, top);
-  LOSSRT_UNROLL
-  for (int distance = 1; distance < kWarpSize; distance *= 2) {
-    if (distance >= lanes) break;
-    own.add(
-        own.template map<typename V::Real>([&](auto field) { return shuffle(field, distance); }));
-  }
-  return own;
-}
 
 // Classes `first_class` to `first_class + count` of one row.
 template <class V>
 struct Segment {
   using T = typename V::Element;
   using Real = typename V::Real;
+  using Params = typename V::Params;
   static constexpr int kWidth = kVectorElements<T>;
   // What a lane absorbs at once: at most 16 elements, or the richer variants spill registers.
   static constexpr int kChunkVectors = sizeof(T) == 2 ? 2 : 4;
 
   Staged<T> logits;
-  Staged<T> soft_targets;
+  Staged<T> targets;  // if they are paired
   int first_class;
   int count;
 
   // Several vectors at a time, then one, then single elements, so that no lane is ever padded.
-  LOSSRT_DEVICE void absorb_into(const Params& params, Statistics<V>& statistics, Team team) const {
+  template <class Sum, class Context>
+  LOSSRT_DEVICE void absorb_into(const Params& params, Sum& sum, const Context& context,
+                                 Team team) const {
     const int step = team.size * kWidth;
     const int vectors_end = count & -kWidth;
     int done = 0;
     LOSSRT_NO_UNROLL
     for (; done + (kChunkVectors * step) <= vectors_end; done += kChunkVectors * step) {
       const int index = done + (team.rank * kWidth);
-      statistics.absorb(params, vectors<kChunkVectors>(params, index, step), [&](u32 i) {
+      sum.absorb(context, vectors<kChunkVectors>(params, index, step), [&](u32 i) {
         return first_class + index + static_cast<int>((i / kWidth * step) + (i % kWidth));
       });
     }
     LOSSRT_NO_UNROLL
     for (int index = done + (team.rank * kWidth); index < vectors_end; index += step) {
-      statistics.absorb(params, vectors<1>(params, index, 0),
-                        [&](int i) { return first_class + index + i; });
+      sum.absorb(context, vectors<1>(params, index, 0),
+                 [&](int i) { return first_class + index + i; });
     }
     LOSSRT_NO_UNROLL
     for (int index = vectors_end + team.rank; index < count; index += team.size) {
-      statistics.absorb(params, element(params, index), [&](int) { return first_class + index; });
+      sum.absorb(context, element(params, index), [&](int) { return first_class + index; });
     }
   }
 
   // Writes `gradient(chunk)` for every class. No sum is involved, so here lanes follow the
   // destination's addresses: whole vectors from its first multiple of kAlignment bytes on.
   template <int kAlignment, class StoreVector>
-  LOSSRT_DEVICE void write_gradient(const Params& params, const RowGradient<V>& gradient, T* out,
-                                    Team team, StoreVector store_vector) const {
+  LOSSRT_DEVICE void write_gradient(const Params& params, const typename V::Gradient& gradient,
+                                    T* out, Team team, StoreVector store_vector) const {
     const Split split = split_at_alignment<kAlignment>(out, count);
     const int step = team.size * kWidth;
     int index = split.head + (team.rank * kWidth);
@@ -88,26 +76,20 @@ struct Segment {
   }
 
  private:
-  LOSSRT_DEVICE const Real* weights(const Params& params, int index) const {
-    return static_cast<const Real*>(params.class_weights) + first_class + index;
-  }
-
-  LOSSRT_DEVICE Chunk<Real, 1> element(const Params& params, int index) const {
-    return make_chunk<V, 1>(
-        params, {{widen(logits[index])}},
-        [&] { return Array<Real, 1>{{widen(soft_targets[index])}}; },
-        [&] { return Array<Real, 1>{{*weights(params, index)}}; });
+  LOSSRT_DEVICE auto element(const Params& params, int index) const {
+    return V::template chunk<1>(
+        params, {{widen(logits[index])}}, [&] { return Array<Real, 1>{{widen(targets[index])}}; },
+        [&](const Real* weights) { return Array<Real, 1>{{weights[first_class + index]}}; });
   }
 
   template <int kCount>
-  LOSSRT_DEVICE Chunk<Real, kCount * kWidth> vectors(const Params& params, int index,
-                                                     int step) const {
-    return make_chunk<V, kCount * kWidth>(
+  LOSSRT_DEVICE auto vectors(const Params& params, int index, int step) const {
+    return V::template chunk<kCount * kWidth>(
         params, logits.template load<kCount>(index, step),
-        [&] { return soft_targets.template load<kCount>(index, step); },
-        [&] {
+        [&] { return targets.template load<kCount>(index, step); },
+        [&](const Real* weights) {
           Array<Pack<Real, kWidth>, kCount> packs;
-          const Real* first = weights(params, index);
+          const Real* first = weights + first_class + index;
           if (misalignment(first) == 0) {
             LOSSRT_UNROLL
             for (int i = 0; i < kCount; ++i) packs[i] = load_pack<kWidth>(first + (i * step));
@@ -122,4 +104,4 @@ struct Segment {
   }
 };
 
-}  // namespace lossrt::kernels::cross_entropy
+}  // namespace lossrt::kernels::walks

@@ -1,23 +1,24 @@
 // Scores a span with a team of 2 to 32 lanes for each row.
 #pragma once
 
-#include "kernels/cross_entropy/lanes.h"
-#include "kernels/cross_entropy/spans.h"
+#include "kernels/walks/lanes.h"
+#include "kernels/walks/spans.h"
 
-namespace lossrt::kernels::cross_entropy {
+namespace lossrt::kernels::walks {
 
 struct Teams {
   template <class V, bool kGradient, class Real = typename V::Real>
-  static LOSSRT_DEVICE Total score(const SpanParams& params, const Span& span, Real factor) {
+  static LOSSRT_DEVICE Total score(const SpanParams<typename V::Params>& params, const Span& span,
+                                   Real factor) {
     using T = typename V::Element;
-    const Params& problem = params.problem;
+    const auto& problem = params.problem;
     const int classes = V::classes(problem);
     const int lanes_log2 = params.lanes_log2;
     const Team team{thread_index() & ((1 << lanes_log2) - 1), 1 << lanes_log2};
 
     T* first_out = nullptr;
     if constexpr (kGradient) {
-      first_out = problem.gradient.row<T>(span.batch, span.first_row);
+      first_out = problem.gradient.template row<T>(span.batch, span.first_row);
       if (params.gradient_offset != 0) {
         first_out = reinterpret_cast<T*>(shared_pointer(Span::gathered(params, first_out)));
       }
@@ -35,20 +36,23 @@ struct Teams {
       const u32 targets = span.targets + (index * params.targets.row_step);
       const Segment<V> segment{
           {span.logits + (index * params.logits.row_step)}, {targets}, 0, classes};
-      const Row<V> row(problem, span.first_position(problem) + index,
-                       [&] { return read_index(shared_pointer(targets), problem.target_bytes); });
+      const typename V::Row row(problem, span.first_position(problem) + index, [&] {
+        return read_index(shared_pointer(targets), problem.target_bytes);
+      });
 
-      Statistics<V> statistics;
-      segment.absorb_into(problem, statistics, team);
-      const ScoredRow<V> scored(problem, row, merge_lanes(problem, statistics, team.size),
-                                widen(segment.logits[row.target]));
+      const auto statistics = run_rounds<V>(problem, [&](auto sum, const auto& context) {
+        segment.absorb_into(problem, sum, context, team);
+        return merge_lanes(problem, sum, team.size);
+      });
+      const typename V::ScoredRow scored(problem, row, statistics,
+                                         widen(segment.logits[row.target]));
       if (active && team.rank == 0) {
         loss += scored.write_outputs();
         weight += row.share;
       }
 
       if constexpr (kGradient) {
-        const RowGradient<V> gradient = scored.gradient(factor);
+        const auto gradient = scored.gradient(factor);
         T* const out = first_out + (index * problem.gradient.row_stride);
         if (active && row.kept) {
           segment.template write_gradient<kVectorBytes>(problem, gradient, out, team, PlainStore{});
@@ -56,7 +60,7 @@ struct Teams {
           zero_run(out, classes, team, PlainStore{});
         }
         sync_warp();  // another lane may have written the ordinary formula at the target
-        if (!V::has(problem, kSoftTargets) && active && row.kept && team.rank == 0) {
+        if (!V::is_paired(problem) && active && row.kept && team.rank == 0) {
           out[row.target] = narrow<T>(gradient.at_target);
         }
       }
@@ -65,4 +69,4 @@ struct Teams {
   }
 };
 
-}  // namespace lossrt::kernels::cross_entropy
+}  // namespace lossrt::kernels::walks

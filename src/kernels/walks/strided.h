@@ -2,20 +2,20 @@
 // every class is one coalesced access. The gradient reads the logits again, from the cache.
 #pragma once
 
-#include "kernels/cross_entropy/count.h"
-#include "kernels/cross_entropy/lanes.h"
+#include "kernels/walks/count.h"
+#include "kernels/walks/lanes.h"
 
-namespace lossrt::kernels::cross_entropy {
+namespace lossrt::kernels::walks {
 
 constexpr int kStridedThreads = 128;
 constexpr int kStridedClasses = 8;  // loads in flight in each thread
 
 // Rows for each thread: one 8-byte access, unless the variant needs the registers.
-LOSSRT_DEVICE constexpr int strided_rows(int element_bytes, u32 features) {
-  if (features == kGeneral) return 1;
-  return min(8 / element_bytes, features == 0 ? 4 : 2);
+LOSSRT_DEVICE constexpr int strided_rows(int element_bytes, bool is_plain) {
+  return is_plain ? 8 / element_bytes : 1;
 }
 
+template <class Params>
 struct StridedParams {
   Params problem;
   i32 lanes_log2;  // lanes that share a row's classes
@@ -91,8 +91,8 @@ class Columns {
 
 // Scores `rows` neighbouring rows, of which none may exist. The whole warp calls it.
 template <class V, int kRows, class Real = typename V::Real>
-LOSSRT_DEVICE Total score_columns(const Params& problem, i64 batch, i64 first_row, int rows,
-                                  Team team, Real factor) {
+LOSSRT_DEVICE Total score_columns(const typename V::Params& problem, i64 batch, i64 first_row,
+                                  int rows, Team team, Real factor) {
   using T = typename V::Element;
   using Rows = Columns<T, kRows>;
   const Rows logits(problem.logits, batch, first_row, rows);
@@ -105,20 +105,19 @@ LOSSRT_DEVICE Total score_columns(const Params& problem, i64 batch, i64 first_ro
       const int count = min(kStridedClasses, V::classes(problem) - static_cast<int>(first));
       const auto tile = logits.load(first, count);
       typename Rows::Tile soft{};
-      if (V::has(problem, kSoftTargets)) {
+      if (V::is_paired(problem)) {
         soft = Rows(problem.targets, batch, first_row, rows).load(first, count);
       }
       visit(static_cast<int>(first), count, [&](int row) {
-        return make_chunk<V, kStridedClasses>(
+        return V::template chunk<kStridedClasses>(
             problem, Rows::row_of(tile, row), [&] { return Rows::row_of(soft, row); },
-            [&] {
-              Array<Real, kStridedClasses> weights{};
+            [&](const Real* weights) {
+              Array<Real, kStridedClasses> values{};
               LOSSRT_UNROLL
               for (int i = 0; i < kStridedClasses; ++i) {
-                if (i < count)
-                  weights[i] = static_cast<const Real*>(problem.class_weights)[first + i];
+                if (i < count) values[i] = weights[first + i];
               }
-              return weights;
+              return values;
             });
       });
     }
@@ -128,11 +127,10 @@ LOSSRT_DEVICE Total score_columns(const Params& problem, i64 batch, i64 first_ro
   Array<i64, kRows> indices{};
   LOSSRT_UNROLL
   for (int r = 0; r < kRows; ++r) {
-    if (!V::has(problem, kSoftTargets) && r < rows)
-      indices[r] = read_index(problem, batch, first_row + r);
+    if (!V::is_paired(problem) && r < rows) indices[r] = read_index(problem, batch, first_row + r);
   }
 
-  Array<LongStatistics<V>, kRows> statistics;
+  Array<LongSum<typename V::Statistics>, kRows> statistics;
   for_each_run([&](int first, int count, auto chunk_of_row) {
     LOSSRT_UNROLL
     for (int r = 0; r < kRows; ++r) {
@@ -144,21 +142,22 @@ LOSSRT_DEVICE Total score_columns(const Params& problem, i64 batch, i64 first_ro
 
   Real loss = 0;
   Real weight = 0;
-  Array<RowGradient<V>, kRows> gradients{};
+  Array<typename V::Gradient, kRows> gradients{};
   Array<i32, kRows> targets{};
   Array<bool, kRows> kept{};
   LOSSRT_UNROLL
   for (int r = 0; r < kRows; ++r) {
-    const Statistics<V> merged = merge_lanes(problem, statistics[r].result(problem), team.size);
+    const auto merged = merge_lanes(problem, statistics[r].result(problem), team.size);
     if (r >= rows) continue;
-    const Row<V> row(problem, (batch * problem.rows) + first_row + r, [&] { return indices[r]; });
-    const ScoredRow<V> scored(problem, row, merged, widen(logits.at(r, row.target)));
+    const typename V::Row row(problem, (batch * problem.rows) + first_row + r,
+                              [&] { return indices[r]; });
+    const typename V::ScoredRow scored(problem, row, merged, widen(logits.at(r, row.target)));
     if (team.rank == 0) {
       loss += scored.write_outputs();
       weight += row.share;
     }
     if (problem.gradient.data != nullptr) gradients[r] = scored.gradient(factor);
-    targets[r] = V::has(problem, kSoftTargets) ? -1 : row.target;
+    targets[r] = V::is_paired(problem) ? -1 : row.target;
     kept[r] = row.kept;
   }
   if (problem.gradient.data == nullptr) return {loss, weight};
@@ -182,9 +181,10 @@ LOSSRT_DEVICE Total score_columns(const Params& problem, i64 batch, i64 first_ro
 }
 
 template <class V>
-LOSSRT_DEVICE void strided(const StridedParams& params) {
-  constexpr int kRows = strided_rows(sizeof(typename V::Element), V::kFeatureSet);
-  const Params& problem = params.problem;
+LOSSRT_DEVICE void strided(const StridedParams<typename V::Params>& params) {
+  static_assert(!V::kTwoRounds);
+  constexpr int kRows = strided_rows(sizeof(typename V::Element), V::kIsPlain);
+  const auto& problem = params.problem;
   auto& scratch = *reinterpret_cast<SumScratch*>(shared_memory());
   wait_for_inputs(problem);
   const auto factor =
@@ -209,4 +209,4 @@ LOSSRT_DEVICE void strided(const StridedParams& params) {
   if (thread_index() == 0) problem.loss.totals[block_index()] = total;
 }
 
-}  // namespace lossrt::kernels::cross_entropy
+}  // namespace lossrt::kernels::walks

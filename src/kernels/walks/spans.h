@@ -3,10 +3,10 @@
 // Global memory sees only long contiguous copies, however short or misaligned the rows are.
 #pragma once
 
-#include "kernels/cross_entropy/count.h"
 #include "kernels/runs.h"
+#include "kernels/walks/count.h"
 
-namespace lossrt::kernels::cross_entropy {
+namespace lossrt::kernels::walks {
 
 struct SpanScratch : SumScratch {
   CopyBarrier barriers[kMaxSlots];
@@ -29,8 +29,7 @@ struct SpanLayout {
   Copies copies;
 };
 
-struct SpanParams {
-  Params problem;
+struct SpanGeometry {
   SpanLayout logits;
   SpanLayout targets;
   i32 lanes_log2;
@@ -48,6 +47,11 @@ struct SpanParams {
   bool bulk;
 };
 
+template <class Params>
+struct SpanParams : SpanGeometry {
+  Params problem;
+};
+
 // Consecutive rows of one batch, and their place in a slot.
 struct Span {
   u32 batch;
@@ -58,7 +62,8 @@ struct Span {
   u32 logits;  // shared addresses of the first row
   u32 targets;
 
-  LOSSRT_DEVICE Span(const SpanParams& params, u32 span, u32 slot_address)
+  template <class Params>
+  LOSSRT_DEVICE Span(const SpanParams<Params>& params, u32 span, u32 slot_address)
       : batch(params.spans_per_batch.quotient(span)),
         first_row(static_cast<i64>(u64{params.spans_per_batch.remainder(span)} *
                                    static_cast<u32>(params.span_rows))),
@@ -69,16 +74,18 @@ struct Span {
         targets(slot_address + params.logits.bytes +
                 misalignment(targets_source, params.targets.unit)) {}
 
-  LOSSRT_DEVICE i64 first_position(const Params& problem) const {
+  LOSSRT_DEVICE i64 first_position(const Problem& problem) const {
     return (batch * problem.rows) + first_row;
   }
 
   // The shared address at which the first row's gradient is gathered, for `out` in global memory.
-  static LOSSRT_DEVICE u32 gathered(const SpanParams& params, const void* out) {
+  static LOSSRT_DEVICE u32 gathered(const SpanGeometry& params, const void* out) {
     return shared_origin() + params.gradient_offset + misalignment(out);
   }
 
-  LOSSRT_DEVICE void fetch(const SpanParams& params, Ring& ring, int slot, Team copiers) const {
+  template <class Params>
+  LOSSRT_DEVICE void fetch(const SpanParams<Params>& params, Ring& ring, int slot,
+                           Team copiers) const {
     const bool is_forward = params.problem.gradient.data == nullptr;
     const auto copy = [&](const Tensor& tensor, const SpanLayout& layout, const u8* from, u32 to) {
       const bool by_row = layout.copies == SpanLayout::kByRow;
@@ -112,9 +119,9 @@ struct Span {
 
 // Scorer::score<V, kGradient>(params, span, factor) returns this thread's part of the span's sum.
 template <class Scorer, class V>
-LOSSRT_DEVICE Total score_span(const SpanParams& params, const Span& span,
+LOSSRT_DEVICE Total score_span(const SpanParams<typename V::Params>& params, const Span& span,
                                typename V::Real factor) {
-  if constexpr (V::kFeatureSet == 0) {
+  if constexpr (V::kHasBare) {
     if (params.problem.is_bare) return score_span<Scorer, typename V::Bare>(params, span, factor);
   }
   if (params.problem.gradient.data != nullptr)
@@ -123,9 +130,9 @@ LOSSRT_DEVICE Total score_span(const SpanParams& params, const Span& span,
 }
 
 template <class Scorer, class V>
-LOSSRT_DEVICE void walk_spans(const SpanParams& params) {
+LOSSRT_DEVICE void walk_spans(const SpanParams<typename V::Params>& params) {
   using T = typename V::Element;
-  const Params& problem = params.problem;
+  const auto& problem = params.problem;
   auto& scratch = *reinterpret_cast<SpanScratch*>(shared_pointer(shared_origin()));
   Ring ring(scratch.barriers, params.slots, params.bulk);
   const u32 ring_start = shared_origin() + params.first_slot;
@@ -164,7 +171,7 @@ LOSSRT_DEVICE void walk_spans(const SpanParams& params) {
       ahead += step;
     }
     if (gathers) {
-      T* const out = problem.gradient.row<T>(span.batch, span.first_row);
+      T* const out = problem.gradient.template row<T>(span.batch, span.first_row);
       flush_run(out, reinterpret_cast<const T*>(shared_pointer(Span::gathered(params, out))),
                 span.rows * V::classes(problem));
       sync_block();  // before the next span's gradient replaces this one
@@ -177,4 +184,4 @@ LOSSRT_DEVICE void walk_spans(const SpanParams& params) {
   if (thread_index() == 0) problem.loss.totals[block_index()] = total;
 }
 
-}  // namespace lossrt::kernels::cross_entropy
+}  // namespace lossrt::kernels::walks

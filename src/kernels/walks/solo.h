@@ -1,9 +1,10 @@
 // Scores a span with one thread for each row: the shortest rows, in either layout.
 #pragma once
 
-#include "kernels/cross_entropy/spans.h"
+#include "kernels/walks/spans.h"
+#include "kernels/walks/sums.h"
 
-namespace lossrt::kernels::cross_entropy {
+namespace lossrt::kernels::walks {
 
 // One row in shared memory. With kPacked its classes are contiguous, so offsets are immediates.
 template <class V, bool kPacked>
@@ -12,9 +13,9 @@ struct SoloRow {
   using Real = typename V::Real;
   static constexpr int kLongRun = 8;
 
-  const SpanParams& params;
+  const SpanParams<typename V::Params>& params;
   u32 logits;
-  u32 soft_targets;
+  u32 targets;
   bool aligned;  // every row of the span starts on a vector, and so does its gradient
 
   // Calls visit(first_class, chunk) for runs of 8, 4, 2 and 1 classes, so that none is padded.
@@ -54,39 +55,40 @@ struct SoloRow {
   }
 
   template <int N>
-  LOSSRT_DEVICE Chunk<Real, N> chunk(int first) const {
-    return make_chunk<V, N>(
+  LOSSRT_DEVICE auto chunk(int first) const {
+    return V::template chunk<N>(
         params.problem, load<N>(logits, params.logits, first),
-        [&] { return load<N>(soft_targets, params.targets, first); },
-        [&] {
-          Array<Real, N> weights;
+        [&] { return load<N>(targets, params.targets, first); },
+        [&](const Real* weights) {
+          Array<Real, N> values;
           LOSSRT_UNROLL
-          for (int i = 0; i < N; ++i)
-            weights[i] = static_cast<const Real*>(params.problem.class_weights)[first + i];
-          return weights;
+          for (int i = 0; i < N; ++i) values[i] = weights[first + i];
+          return values;
         });
   }
 };
 
 struct Solo {
   template <class V, bool kGradient, class Real = typename V::Real>
-  static LOSSRT_DEVICE Total score(const SpanParams& params, const Span& span, Real factor) {
+  static LOSSRT_DEVICE Total score(const SpanParams<typename V::Params>& params, const Span& span,
+                                   Real factor) {
     return params.packed ? score_rows<V, kGradient, true>(params, span, factor)
                          : score_rows<V, kGradient, false>(params, span, factor);
   }
 
  private:
   template <class V, bool kGradient, bool kPacked, class Real = typename V::Real>
-  static LOSSRT_DEVICE Total score_rows(const SpanParams& params, const Span& span, Real factor) {
+  static LOSSRT_DEVICE Total score_rows(const SpanParams<typename V::Params>& params,
+                                        const Span& span, Real factor) {
     using T = typename V::Element;
-    const Params& problem = params.problem;
+    const auto& problem = params.problem;
     u32 alignments = span.logits | params.logits.row_step;
-    if (V::has(problem, kSoftTargets)) alignments |= span.targets | params.targets.row_step;
+    if (V::is_paired(problem)) alignments |= span.targets | params.targets.row_step;
     T* first_out = nullptr;
     u32 gathered = 0;
     const u32 gathered_step = V::classes(problem) * u32{sizeof(T)};
     if constexpr (kGradient) {
-      first_out = problem.gradient.row<T>(span.batch, span.first_row);
+      first_out = problem.gradient.template row<T>(span.batch, span.first_row);
       gathered = Span::gathered(params, first_out);
       alignments |= gathered | gathered_step;
     }
@@ -98,14 +100,17 @@ struct Solo {
       const u32 targets = span.targets + (index * params.targets.row_step);
       const SoloRow<V, kPacked> classes{params, span.logits + (index * params.logits.row_step),
                                         targets, alignments % kVectorBytes == 0};
-      const Row<V> row(problem, span.first_position(problem) + index,
-                       [&] { return read_index(shared_pointer(targets), problem.target_bytes); });
-      const Real target_logit = classes.logit(row.target);
-      Statistics<V> statistics;
-      classes.for_each_chunk([&](int first, const auto& chunk) {
-        statistics.absorb(problem, chunk, [&](int i) { return first + i; });
+      const typename V::Row row(problem, span.first_position(problem) + index, [&] {
+        return read_index(shared_pointer(targets), problem.target_bytes);
       });
-      const ScoredRow<V> scored(problem, row, statistics, target_logit);
+      const Real target_logit = classes.logit(row.target);
+      const auto statistics = run_rounds<V>(problem, [&](auto sum, const auto& context) {
+        classes.for_each_chunk([&](int first, const auto& chunk) {
+          sum.absorb(context, chunk, [&](int i) { return first + i; });
+        });
+        return sum;
+      });
+      const typename V::ScoredRow scored(problem, row, statistics, target_logit);
       loss += scored.write_outputs();
       weight += row.share;
 
@@ -122,11 +127,14 @@ struct Solo {
   }
 
   template <class V, bool kPacked, class T, class Stride>
-  static LOSSRT_DEVICE void write_gradient(const SoloRow<V, kPacked>& classes, const Row<V>& row,
-                                           const RowGradient<V>& gradient, T* out, Stride stride) {
-    const Params& problem = classes.params.problem;
-    classes.for_each_chunk([&]<class Real, int N>(int first, const Chunk<Real, N>& chunk) {
-      Array<Real, N> values = gradient(problem, chunk);
+  static LOSSRT_DEVICE void write_gradient(const SoloRow<V, kPacked>& classes,
+                                           const typename V::Row& row,
+                                           const typename V::Gradient& gradient, T* out,
+                                           Stride stride) {
+    const auto& problem = classes.params.problem;
+    classes.for_each_chunk([&](int first, const auto& chunk) {
+      auto values = gradient(problem, chunk);
+      constexpr int N = sizeof values / sizeof(typename V::Real);
       LOSSRT_UNROLL
       for (int i = 0; i < N; ++i) values[i] = row.kept ? values[i] : 0;
       T* next = out + (first * stride);
@@ -137,9 +145,9 @@ struct Solo {
       LOSSRT_UNROLL
       for (int i = 0; i < N; ++i, next += stride) *next = narrow<T>(values[i]);
     });
-    if (!V::has(problem, kSoftTargets) && row.kept)
+    if (!V::is_paired(problem) && row.kept)
       out[row.target * stride] = narrow<T>(gradient.at_target);
   }
 };
 
-}  // namespace lossrt::kernels::cross_entropy
+}  // namespace lossrt::kernels::walks

@@ -1,0 +1,71 @@
+// The wide walk's arguments, and what it keeps in shared memory.
+#pragma once
+
+#include "kernels/walks/count.h"
+#include "kernels/walks/lanes.h"
+
+namespace lossrt::kernels::walks {
+
+constexpr int kMaxClusterBlocks = 16;
+
+// Where the parts of one Sum meet.
+template <class Sum>
+struct Meeting {
+  CopyBarrier inbox_barrier;
+  Sum of_warp[kMaxWalkWarps];
+  // A block that needs neither leaves their room to the ring: on short rows that is more blocks.
+  InF64<Sum> spilled[kMaxWalkWarps];
+  u32 inbox[kMaxClusterBlocks][sizeof(Sum) / sizeof(u32)];
+};
+
+template <class V, bool kExists = V::kTwoRounds>
+struct SecondRound {};
+
+template <class V>
+struct SecondRound<V, true> {
+  typename V::Statistics of_first;
+  Meeting<typename V::Sums> meeting;
+};
+
+template <class V>
+struct WideScratch {
+  CopyBarrier barriers[kMaxSlots];
+  f64 of_count[kMaxWalkWarps];
+
+  // Set aside while the slice is absorbed. Spilled to local memory instead, they would cost 5%:
+  // even a trickle of writes slows a stream of reads from DRAM.
+  typename V::Row row;
+  typename V::Real factor;
+  typename V::Real target_logit;
+  typename V::Gradient gradient;
+
+  SecondRound<V> second;
+  Meeting<typename V::Statistics> meeting;
+};
+
+// How rows are cut into slices, one for each block, and slices into pieces.
+struct Slicing {
+  FastDivisor slices;  // blocks for each row
+  FastDivisor rows;
+  FastDivisor slice_classes;
+  FastDivisor piece_classes;
+  i32 slots;
+  u32 first_slot;  // offsets and sizes in shared memory, in bytes
+  u32 slot_bytes;
+  u32 targets_offset;  // from a piece's logits to its targets, if they are paired
+  bool bulk;
+};
+
+struct WideGeometry : Slicing {
+  // A heavy forward pass: one block takes this many slices in turn, with the sums of a cluster.
+  i32 turns;
+  bool zeroes_later;  // skipped rows are left to another kernel
+  bool eager;  // fetch a row before knowing that it is kept, where latency matters more than bytes
+};
+
+template <class Params>
+struct WideParams : WideGeometry {
+  Params problem;
+};
+
+}  // namespace lossrt::kernels::walks

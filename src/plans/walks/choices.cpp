@@ -1,0 +1,219 @@
+// The list of walks and the selection tables. Timings are from an H100.
+#include "plans/walks/choices.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "error.h"
+#include "plans/walks/narrow.h"
+#include "plans/walks/wide.h"
+
+namespace lossrt::plans::walks {
+namespace {
+
+constexpr int64_t kKiB = 1024;
+
+// The other sizes fit a GPU's groups of multiprocessors badly: 5 loses 1% and 12 loses 16% to 6.
+constexpr std::array kClusterSizes{1, 2, 3, 4, 6, 8, 16};
+constexpr std::array kSplitSlices{16, 128};
+
+int power_of_two_at_least(int64_t value, int least, int most) {
+  return static_cast<int>(std::bit_ceil<uint64_t>(std::clamp<int64_t>(value, least, most)));
+}
+
+// The smallest cluster of at least `blocks`, or the device's largest.
+int cluster_of(int64_t blocks, const cuda::Properties& device) {
+  int size = 1;
+  for (const int next : kClusterSizes) {
+    if (size < blocks && next <= device.max_cluster_blocks) size = next;
+  }
+  return size;
+}
+
+// One thread for a row saves the merge, and reads an odd row without bank conflicts. Rows of a
+// multiple of 32 bytes would conflict, and are better read as vectors by several lanes.
+bool suits_one_thread(const Job& job) {
+  const int64_t bytes = job.row_bytes();
+  if (job.classes_middle) return bytes <= 160;
+  return bytes <= 96 || (bytes <= 272 && bytes % 32 != 0 && job.classes <= kMostSoloClasses);
+}
+
+// The best walk when there are rows enough to fill the GPU. It depends only on the size of a row.
+Walk walk_for_many_rows(const Job& job, const cuda::Properties& device, bool keeps_row) {
+  // Half as much for each thread costs 5% to 9% in overhead, and twice as much loses occupancy.
+  // An eighth over the power of two keeps odd neighbours, such as 257 classes, in their class.
+  constexpr int64_t kNarrowLaneBytes = 144;
+  constexpr int64_t kWideThreadBytes = 288;
+  constexpr int64_t kLongestNarrowRow = 6 * kKiB;
+
+  const bool async = !device.from_hopper();
+  const int64_t bytes = job.row_bytes();
+  const int threads = power_of_two_at_least(ceil_div(bytes, kWideThreadBytes), 32, 256);
+  if (job.is_sharded) return {Walk::kShard, threads, 1, async};
+  if (suits_one_thread(job)) return {Walk::kNarrow, 1, 1, async};
+  if (job.classes_middle) return {Walk::kStrided, job.classes <= 1024 ? 1 : 8};
+  if (bytes <= kLongestNarrowRow) {
+    return {Walk::kNarrow, power_of_two_at_least(ceil_div(bytes, kNarrowLaneBytes), 2, 32), 1,
+            async};
+  }
+  const int blocks =
+      keeps_row ? cluster_of(ceil_div(bytes, resident_slice_bytes(device)), device) : 1;
+  return {Walk::kWide, blocks > 1 ? 256 : threads, blocks, async};
+}
+
+// With few rows, each gets more threads.
+struct Spread {
+  int64_t rows;
+  int64_t to_fill;  // threads for each row that would fill the GPU,
+  int64_t threads;  // and that the row has two vectors each for
+
+  Spread(const Job& job, const cuda::Properties& device)
+      : rows(std::max<int64_t>(job.all_rows(), 1)),
+        to_fill(ceil_div<int64_t>(int64_t{device.multiprocessors} * 1024, rows)),
+        threads(std::min(to_fill, ceil_div<int64_t>(job.row_bytes(), 32))) {}
+
+  int64_t blocks() const { return threads / 256; }
+  int block_threads(int least) const { return power_of_two_at_least(threads, least, 256); }
+};
+
+Walk strided_walk(const Job& job, const Spread& spread) {
+  // Lanes also have to share rows when a batch has too few to keep a block busy.
+  const int64_t lanes =
+      std::min(std::max(spread.to_fill, 256 / std::max<int64_t>(job.rows, 1)), job.classes / 8);
+  if (lanes >= 32) return {Walk::kStrided, 32};
+  return {Walk::kStrided, lanes < 8 ? 1 : 8};
+}
+
+Walk wide_walk(const Job& job, const cuda::Properties& device, const Spread& spread, Walk walk) {
+  // Slices enough that the last, ragged wave of blocks is a small part of the whole: 1.5% at 4096
+  // rows of 300 KB.
+  constexpr int64_t kLeastSliceBytes = 90 * kKiB;
+  const int64_t blocks = int64_t{device.multiprocessors} * (job.is_heavy ? 12 : 100);
+  const int64_t for_balance =
+      std::min(ceil_div(blocks, spread.rows), job.row_bytes() / kLeastSliceBytes);
+  const int slices =
+      cluster_of(std::max({int64_t{walk.slices}, spread.blocks(), for_balance}), device);
+  return {Walk::kWide, slices > 1 ? 256 : spread.block_threads(std::max(walk.lanes, 32)), slices,
+          walk.async};
+}
+
+// A second launch pays when `slices` blocks for each row leave most of the GPU idle for long.
+bool wants_records(const Job& job, const Spread& spread, int64_t slices) {
+  return job.can_split && spread.blocks() >= 4 * slices && job.row_bytes() >= 64 * kKiB * slices;
+}
+
+// A second walk is for when the first's workspace is refused.
+std::vector<Walk> best_walks(const Job& job, const cuda::Properties& device) {
+  const Spread spread(job, device);
+  Walk walk = walk_for_many_rows(job, device, job.rereads_row());
+  if (walk.kind == Walk::kStrided) return {strided_walk(job, spread)};
+  if (job.classes_middle) return {walk};
+  if (walk.kind == Walk::kNarrow && (spread.threads <= 64 || spread.to_fill <= 256)) {
+    walk.lanes = power_of_two_at_least(spread.threads, walk.lanes, 32);
+    return {walk};
+  }
+  if (walk.kind == Walk::kShard) {
+    walk.lanes = spread.block_threads(walk.lanes);
+    if (!wants_records(job, spread, 1)) return {walk};
+    return {{Walk::kShard, 256, kSplitSlices[0], walk.async}, walk};
+  }
+  walk = wide_walk(job, device, spread, walk);
+  if (!wants_records(job, spread, walk.slices)) return {walk};
+  const int slices = spread.blocks() >= kSplitSlices[1] / 2 ? kSplitSlices[1] : kSplitSlices[0];
+  return {{Walk::kSplit, 256, slices, walk.async}, walk};
+}
+
+}  // namespace
+
+const std::vector<Walk>& all_walks() {
+  static const auto* const walks = [] {
+    auto* all = new std::vector<Walk>{Walk{}};  // outlives static destructors
+    for (const bool async : {false, true}) {
+      for (const int threads : {256, 128, 64, 32}) {
+        all->push_back({Walk::kWide, threads, 1, async});
+        all->push_back({Walk::kShard, threads, 1, async});
+      }
+      for (const int lanes : {32, 16, 8, 4, 2, 1}) all->push_back({Walk::kNarrow, lanes, 1, async});
+      for (const int slices : kSplitSlices) all->push_back({Walk::kSplit, 256, slices, async});
+      all->push_back({Walk::kShard, 256, kSplitSlices[0], async});
+    }
+    for (const int blocks : kClusterSizes) {
+      if (blocks > 1) all->push_back({Walk::kWide, 256, blocks});
+    }
+    for (const int lanes : {1, 8, 32}) all->push_back({Walk::kStrided, lanes});
+    return all;
+  }();
+  return *walks;
+}
+
+bool applies(const Job& job, const Walk& walk) {
+  if (walk.kind == Walk::kHost) return true;
+  if (job.is_sharded != (walk.kind == Walk::kShard)) return false;
+  return job.can_split || walk.kind == Walk::kNarrow || walk.kind == Walk::kWide;
+}
+
+std::vector<Walk> ranked_walks(const Job& job, const cuda::Properties& device,
+                               bool batch_invariant) {
+  if (device.is_host()) return {Walk{}};
+  std::vector<Walk> walks = batch_invariant ? std::vector{walk_for_many_rows(job, device, true)}
+                                            : best_walks(job, device);
+  const auto best = std::ssize(walks);
+  walks.reserve(all_walks().size());
+  for (const Walk& walk : all_walks()) {
+    const bool listed = std::count(walks.begin(), walks.begin() + best, walk) != 0;
+    if (!listed && walk.kind != Walk::kHost && applies(job, walk)) walks.push_back(walk);
+  }
+  return walks;
+}
+
+const char* decline_reason(const Job& job, const cuda::Properties& device, const Walk& walk,
+                           bool batch_invariant) {
+  if (walk.kind == Walk::kHost) return nullptr;
+  if (walk.kind == Walk::kStrided) {
+    if (!job.classes_middle) return "it needs the layout classes middle";
+  } else if (job.classes_middle && !(walk.kind == Walk::kNarrow && walk.lanes == 1)) {
+    return "it needs the layout classes last";
+  } else if (!walk.async && !device.from_hopper()) {
+    return "bulk copies need sm_90";
+  } else if (walk.kind == Walk::kNarrow) {
+    if (const char* limit = narrow_limit(job, device, walk)) return limit;
+  } else if (walk.kind == Walk::kWide && walk.slices > device.max_cluster_blocks) {
+    return "the GPU has no clusters of this size";
+  } else if (job.all_rows() > kMostBlocks / walk.slices) {
+    return "too many rows for its grid";
+  }
+  return batch_invariant && !is_batch_invariant(job, device, walk)
+             ? "batch_invariant needs another order of summation"
+             : nullptr;
+}
+
+bool is_batch_invariant(const Job& job, const cuda::Properties& device, const Walk& walk) {
+  if (walk.kind == Walk::kHost) return true;
+  Walk invariant = walk_for_many_rows(job, device, true);
+  invariant.async = walk.async;  // how the bytes arrive does not matter
+  return walk == invariant;
+}
+
+std::string walk_name(const Walk& walk) {
+  const char* suffix = walk.async ? "_async" : "";
+  switch (walk.kind) {
+    case Walk::kNarrow: return text("narrow_g{}{}", walk.lanes, suffix);
+    case Walk::kWide: return text("wide_t{}_c{}{}", walk.lanes, walk.slices, suffix);
+    case Walk::kSplit: return text("split_t{}_s{}{}", walk.lanes, walk.slices, suffix);
+    case Walk::kShard: return text("shard_t{}_s{}{}", walk.lanes, walk.slices, suffix);
+    case Walk::kStrided: return text("strided_g{}", walk.lanes);
+    default: return "host";
+  }
+}
+
+std::string_view family_of(const Walk& walk) {
+  switch (walk.kind) {
+    case Walk::kNarrow: return walk.lanes == 1 ? "solo" : "narrow";
+    case Walk::kWide: return "wide";
+    case Walk::kStrided: return "strided";
+    default: return "split";
+  }
+}
+
+}  // namespace lossrt::plans::walks

@@ -1,0 +1,36 @@
+// Launch geometry of the walks that cut rows into slices.
+#pragma once
+
+#include "plans/launches.h"
+#include "plans/walks/job.h"
+
+namespace lossrt::plans::walks {
+
+constexpr int64_t kMostBlocks = INT32_MAX;
+
+// The most that a block keeps on chip while enough others share its multiprocessor.
+int64_t resident_slice_bytes(const cuda::Properties& device);
+
+struct SlicedLaunch {
+  kernels::walks::Slicing slicing;
+  cuda::LaunchShape shape;
+};
+
+// Independent blocks that sweep their slice once or, with `keeps_slice`, several times.
+SlicedLaunch sliced_launch(const Job& job, const cuda::Properties& device, const Walk& walk,
+                           const kernels::walks::Problem& problem, bool keeps_slice);
+
+struct WideLaunch {
+  kernels::walks::WideGeometry geometry;
+  cuda::LaunchShape shape;
+};
+
+WideLaunch wide_launch(const Job& job, const cuda::Properties& device, const Walk& walk,
+                       const kernels::walks::Problem& problem);
+
+// Whether some run of the job may leave its skipped rows to another kernel.
+bool may_zero_later(const Job& job, const Walk& walk);
+
+cuda::LaunchShape skipped_rows_shape(int64_t rows, const cuda::Properties& device);
+
+}  // namespace lossrt::plans::walks
