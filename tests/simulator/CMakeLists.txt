@@ -1,8 +1,19 @@
-# The simulated CUDA driver, simulator/libcuda.so.1, and its own tests.
+# The simulated CUDA driver, simulator/libcuda.so.1, its cuBLASLt, and its own tests.
+
+# The driver loads it and provides its undefined symbols, so no program gets one without the other.
+add_library(lossrt_simulated_cublaslt SHARED cublaslt.cpp)
+set_target_properties(lossrt_simulated_cublaslt PROPERTIES
+                      OUTPUT_NAME cublasLt SOVERSION 13 CXX_VISIBILITY_PRESET hidden
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/simulator)
+target_include_directories(lossrt_simulated_cublaslt
+                           PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(lossrt_simulated_cublaslt
+                      PRIVATE lossrt_sanitizers lossrt_cuda_headers fmt::fmt-header-only)
+target_compile_options(lossrt_simulated_cublaslt PRIVATE -O1 -g1)
 
 add_library(lossrt_simulator SHARED
-            contexts.cpp devices.cpp driver.cpp fiber.cpp grid.cpp launches.cpp memory.cpp
-            primitives.cpp scheduler.cpp streams.cpp ${LOSSRT_KERNEL_MODULES})
+            contexts.cpp devices.cpp driver.cpp fiber.cpp grid.cpp launches.cpp libraries.cpp
+            memory.cpp primitives.cpp scheduler.cpp streams.cpp ${LOSSRT_KERNEL_MODULES})
 set_target_properties(lossrt_simulator PROPERTIES
                       OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBILITY_PRESET hidden
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/simulator)
@@ -12,10 +23,10 @@ target_include_directories(lossrt_simulator
 target_link_libraries(lossrt_simulator
                       PUBLIC lossrt_sanitizers
                       PRIVATE lossrt_cuda_headers fmt::fmt-header-only Threads::Threads
-                              ${CMAKE_DL_LIBS})
+                              lossrt_simulated_cublaslt ${CMAKE_DL_LIBS})
 # A test that links the simulator must load it even if only dlopen asks for its symbols.
 target_link_options(lossrt_simulator PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete
-                                     INTERFACE LINKER:--no-as-needed)
+                                     PUBLIC LINKER:--no-as-needed)
 # Checks on the lifetime of locals would give each of thousands of fibers a second stack.
 target_compile_options(lossrt_simulator PRIVATE -O1 -g1 -fno-sanitize-address-use-after-scope
                        $<$<CXX_COMPILER_ID:GNU>:--param=asan-use-after-return=0>
@@ -29,7 +40,7 @@ set_source_files_properties(fiber.cpp grid.cpp primitives.cpp scheduler.cpp PROP
                             COMPILE_OPTIONS "-O2;-fno-sanitize=all;-fcf-protection=none")
 
 find_package(GTest REQUIRED)
-add_executable(simulator_test driver_test.cpp faults_test.cpp)
+add_executable(simulator_test cublaslt_header_test.cpp driver_test.cpp faults_test.cpp)
 # The simulator finds the tests' own kernels among the program's dynamic symbols.
 set_target_properties(simulator_test PROPERTIES ENABLE_EXPORTS ON)
 target_include_directories(simulator_test PRIVATE ${PROJECT_SOURCE_DIR}/src)
