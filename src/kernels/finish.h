@@ -30,8 +30,10 @@ struct FinishParams {
 };
 
 LOSSRT_DEVICE void finish(const FinishParams& params) {
-  wait_for_previous_kernel();
+  // The next kernel's launch takes longer than all of this one, so it begins at once. That kernel
+  // waits for this one to end, and so for the one before it too.
   let_next_kernel_start();
+  wait_for_previous_kernel();
 
   const i64 threads = i64{grid_blocks()} * block_threads();
   Total total;
@@ -44,7 +46,9 @@ LOSSRT_DEVICE void finish(const FinishParams& params) {
     }
     total = total + sum(batch);
   }
-  total = sum_block(total, reinterpret_cast<Total*>(shared_memory()));
+  total = block_threads() == kWarpSize
+              ? sum_lanes(total)
+              : sum_block(total, reinterpret_cast<Total*>(shared_memory()));
   if (thread_index() != 0) return;
   if (params.next_level != nullptr) {
     params.next_level[block_index()] = total;

@@ -88,6 +88,13 @@ LOSSRT_PRIMITIVE void send_word(u32* shared, u32 word, CopyBarrier* barrier, int
 // For data that this kernel is done with, and that should be the first to leave the cache.
 LOSSRT_PRIMITIVE void store_streaming(Bytes16* global, Bytes16 value);
 
+// A hint to bring these bytes into the L2 cache. It reads nothing, so they need not be ready.
+#if defined(__CUDACC__)
+LOSSRT_PRIMITIVE void prefetch(const void* global);
+#else
+inline void prefetch(const void* /*global*/) {}
+#endif
+
 // ---- Programmatic dependent launch. Without it, both do nothing.
 
 // The stream's next kernel may start once every block has said so or exited.

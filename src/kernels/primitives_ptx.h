@@ -134,6 +134,10 @@ LOSSRT_DEVICE void store_streaming(Bytes16* global, Bytes16 value) {
   __stcs(reinterpret_cast<uint4*>(global), bit_cast<uint4>(value));
 }
 
+LOSSRT_DEVICE void prefetch(const void* global) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(global));
+}
+
 LOSSRT_DEVICE void let_next_kernel_start() {
   LOSSRT_FROM_SM90("griddepcontrol.launch_dependents;" :: : "memory");
 }

@@ -88,15 +88,34 @@ Expected expected_gradient(const lossrt_guarantee& guarantee, const RowReference
                     of_terms * row.terms + row.z_slope * guarantee.statistic_absolute);
 }
 
+Expected expected_loss(const lossrt_guarantee& guarantee, const DivergenceReference& row) {
+  if (row.state != RowState::kKept || row.identical) return {row.loss};
+  return within(row.loss, guarantee.loss_relative,
+                guarantee.statistic_absolute * row.weighted_spread);
+}
+
+Expected expected_gradient(const lossrt_guarantee& guarantee, const DivergenceReference& row,
+                           int64_t index) {
+  if (row.state != RowState::kKept || row.identical) return {row.gradient[index]};
+  return within(row.gradient[index], guarantee.gradient_relative,
+                guarantee.gradient_absolute +
+                    row.scale * (guarantee.gradient_underflow +
+                                 guarantee.gradient_cancellation * row.sizes[index]));
+}
+
 Expected expected_loss(const lossrt_guarantee& guarantee, const ElementReference& element) {
-  return within(element.loss, guarantee.loss_relative, guarantee.loss_absolute);
+  if (element.terms == 0) return {element.loss};
+  return within(element.loss, guarantee.loss_relative,
+                guarantee.loss_absolute * std::max(1.0, element.weighted_mass));
 }
 
 Expected expected_gradient(const lossrt_guarantee& guarantee, const ElementReference& element,
                            double upstream) {
-  return within(upstream * element.slope,
-                guarantee.gradient_relative + guarantee.gradient_of_largest,
-                guarantee.gradient_absolute + guarantee.gradient_underflow * std::abs(upstream));
+  if (element.terms == 0) return {element.slope};
+  const double of_terms = guarantee.gradient_underflow +
+                          (element.terms_can_cancel ? guarantee.gradient_cancellation : 0);
+  return within(upstream * element.slope, guarantee.gradient_relative,
+                guarantee.gradient_absolute + of_terms * element.terms * std::abs(upstream));
 }
 
 }  // namespace lossrt::check

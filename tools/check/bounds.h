@@ -40,6 +40,10 @@ Expected expected_entropy(const lossrt_guarantee& guarantee, const RowReference&
 Expected expected_gradient(const lossrt_guarantee& guarantee, const RowReference& row,
                            int64_t index);
 
+Expected expected_loss(const lossrt_guarantee& guarantee, const DivergenceReference& row);
+Expected expected_gradient(const lossrt_guarantee& guarantee, const DivergenceReference& row,
+                           int64_t index);
+
 Expected expected_loss(const lossrt_guarantee& guarantee, const ElementReference& element);
 // `upstream` includes the gradient scale and the divisor.
 Expected expected_gradient(const lossrt_guarantee& guarantee, const ElementReference& element,

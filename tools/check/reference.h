@@ -55,13 +55,57 @@ bool has_invalid_target(const lossrt_cross_entropy_desc& desc, int64_t classes, 
 double divisor_share(const lossrt_cross_entropy_desc& desc, int64_t classes, int64_t target,
                      std::span<const double> class_weights = {});
 
-struct ElementReference {
-  double loss;
-  double slope;  // the derivative by the input
+// One row of a divergence. Fields mean what they do in Row.
+struct DivergenceRow {
+  std::span<const double> logits{};
+  std::span<const double> teacher{};
+  double row_weight = 1;  // 0 where the mask drops the row
+  double upstream = 1;
 };
 
-inline constexpr int32_t kPointwiseLosses[] = {LOSSRT_LOSS_SMOOTH_L1};
+struct DivergenceReference {
+  RowState state = RowState::kSkipped;
+  double loss = 0;
+  // Empty for a forward pass. An infinite reverse KL has no gradient, and gets NaN.
+  std::vector<double> gradient{};
 
-ElementReference reference_element(const lossrt_pointwise_desc& desc, double input, double target);
+  // The sizes in which lossrt_guarantee states its bounds.
+  double weighted_spread = 0;  // |row_weight| * spread
+  double scale = 0;            // |g| / temperature
+  std::vector<double> sizes{};
+  bool identical = false;  // so all is exactly 0
+};
+
+inline constexpr int32_t kDivergences[] = {LOSSRT_LOSS_FORWARD_KL, LOSSRT_LOSS_REVERSE_KL,
+                                           LOSSRT_LOSS_JENSEN_SHANNON};
+
+DivergenceReference reference_row(const lossrt_divergence_desc& desc, const DivergenceRow& row);
+
+// One element of a pointwise loss, with its weight applied.
+struct ElementReference {
+  double loss = 0;
+  double slope = 0;  // the derivative by the input
+
+  // The sizes in which lossrt_guarantee states its bounds.
+  double weighted_mass = 0;  // |weight| * mass
+  double terms = 0;          // for an upstream gradient of 1; 0 for a masked element
+  bool terms_can_cancel = false;
+};
+
+// Those that are functions of input - target, and so offer the targets' gradient.
+inline bool is_regression(int32_t loss) { return loss <= LOSSRT_LOSS_L1; }
+
+inline constexpr int32_t kPointwiseLosses[] = {
+    LOSSRT_LOSS_SMOOTH_L1,
+};
+
+ElementReference reference_element(const lossrt_pointwise_desc& desc, double input, double target,
+                                   double weight = 1, double pos_weight = 1);
+
+// A product in which 0 wins over infinity, as it does for a masked class.
+template <typename Wide>
+Wide weigh(Wide weight, Wide value) {
+  return weight == 0 ? 0 : weight * value;
+}
 
 }  // namespace lossrt::check

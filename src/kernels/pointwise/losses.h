@@ -1,23 +1,45 @@
-// The pointwise losses. Each is a functor from an input and a target to a value and a slope.
+// The pointwise losses. Each is a functor from an element to a value and a slope.
 #pragma once
 
 #include "kernels/arithmetic.h"
 
 namespace lossrt::kernels::pointwise {
 
-// X(name, Functor, lossrt_loss value)
-#define LOSSRT_POINTWISE_LOSSES(X) X(smooth_l1, SmoothL1, LOSSRT_LOSS_SMOOTH_L1)
+// X(name, Functor, lossrt_loss value), in the order of the values.
+#define LOSSRT_POINTWISE_LOSSES(X) X(smooth_l1, Regression<SmoothL1>, LOSSRT_LOSS_SMOOTH_L1)
 
 struct Options {
-  Constant beta;
-  Constant inverse_beta;
+  Constant beta{};
+  Constant inverse_beta{};
 };
 
+template <class Real>
+struct Element {
+  Real input;
+  Real target;
+  Real pos_weight;
+};
+
+// A forward pass drops the slope, and the compiler then drops its arithmetic.
 template <class Real>
 struct Point {
   Real value;
   Real slope;  // d value / d input
 };
+
+// A function of input - target, whose slope by the target is therefore the negated one.
+template <class OfDifference>
+struct Regression {
+  template <class Real>
+  static LOSSRT_DEVICE Point<Real> at(const Options& options, Element<Real> element) {
+    return OfDifference::at(options, element.input - element.target);
+  }
+};
+
+template <class Loss>
+constexpr bool kIsRegression = false;
+template <class OfDifference>
+constexpr bool kIsRegression<Regression<OfDifference>> = true;
 
 // 0 at 0, and NaN at NaN.
 template <class Real>
@@ -28,8 +50,7 @@ LOSSRT_DEVICE Real sign(Real x) {
 
 struct SmoothL1 {
   template <class Real>
-  static LOSSRT_DEVICE Point<Real> at(const Options& options, Real input, Real target) {
-    const Real difference = input - target;
+  static LOSSRT_DEVICE Point<Real> at(const Options& options, Real difference) {
     const Real beta = options.beta.as<Real>();
     if (abs(difference) < beta) {
       const Real slope = difference * options.inverse_beta.as<Real>();

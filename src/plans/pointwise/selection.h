@@ -1,33 +1,29 @@
 // A pointwise loss on one device, in the form that choose.h and plan.h ask for.
 #pragma once
 
-#include <array>
+#include <vector>
 
-#include "kernels/pointwise/elements.h"
-#include "lossrt.h"
-#include "plans/buffers.h"
 #include "plans/launches.h"
+#include "plans/pointwise/problem.h"
 
 namespace lossrt::plans::pointwise {
-
-struct Run {
-  kernels::pointwise::Params params;
-  kernels::ScalarOutput output;  // if the loss is a scalar
-  kernels::Region padding;       // empty unless it is to be zeroed
-};
 
 class Selection {
  public:
   using Desc = lossrt_pointwise_desc;
   using Args = lossrt_pointwise_args;
-  // One walk reaches the memory floor on every shape, so each back end has one choice.
-  enum class Choice : uint8_t { kHost, kFlat };
+
+  struct Choice {
+    std::string_view walk;
+    int threads = 0;  // in a block; 0 on the host
+    bool prefetch = false;
+  };
 
   static Desc default_desc();
   static Args planned_args();
 
-  static std::array<Choice, 1> ranked(const Desc& desc, const cuda::Properties& device,
-                                      const lossrt_preference& preference);
+  static std::vector<Choice> ranked(const Desc& desc, const cuda::Properties& device,
+                                    const lossrt_preference& preference);
   static const char* declines(const Desc&, const cuda::Properties&, const lossrt_preference&,
                               Choice) {
     return nullptr;

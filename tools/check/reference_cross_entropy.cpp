@@ -1,21 +1,14 @@
-// The oracle: each loss from its definition, in double, or long double for f64 inputs.
-#include "check/reference.h"
-
+// Cross entropy from its definition.
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <stdexcept>
+
+#include "check/reference.h"
 
 namespace lossrt::check {
 namespace {
 
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-
-// A product in which 0 wins over infinity, as it does for a masked class.
-template <typename Wide>
-Wide weigh(Wide weight, Wide value) {
-  return weight == 0 ? 0 : weight * value;
-}
 
 // Every quantity is a sum of terms of one sign, taken relative to the top class, so neither a
 // common offset nor a probability near 1 costs accuracy.
@@ -94,14 +87,6 @@ RowReference evaluate(const lossrt_cross_entropy_desc& desc, const Row& row, siz
   return result;
 }
 
-ElementReference smooth_l1(long double difference, long double beta) {
-  const long double size = std::abs(difference);
-  if (size < beta) {
-    return {static_cast<double>(size * size / (2 * beta)), static_cast<double>(difference / beta)};
-  }
-  return {static_cast<double>(size - beta / 2), size == 0 ? 0.0 : (difference > 0 ? 1.0 : -1.0)};
-}
-
 }  // namespace
 
 bool has_invalid_target(const lossrt_cross_entropy_desc& desc, int64_t classes, int64_t target) {
@@ -145,15 +130,6 @@ RowReference reference_row(const lossrt_cross_entropy_desc& desc, const Row& row
   const size_t target = invalid ? top : static_cast<size_t>(row.target);
   return desc.dtype == LOSSRT_DTYPE_F64 ? evaluate<long double>(desc, row, top, target)
                                         : evaluate<double>(desc, row, top, target);
-}
-
-ElementReference reference_element(const lossrt_pointwise_desc& desc, double input, double target) {
-  const long double difference = static_cast<long double>(input) - target;
-  if (std::isnan(difference)) return {kNan, kNan};
-  switch (desc.loss) {
-    case LOSSRT_LOSS_SMOOTH_L1: return smooth_l1(difference, desc.beta);
-    default: throw std::invalid_argument("the oracle does not know this pointwise loss");
-  }
 }
 
 }  // namespace lossrt::check

@@ -1,0 +1,62 @@
+// The pointwise losses from their definitions.
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <stdexcept>
+
+#include "check/reference.h"
+
+namespace lossrt::check {
+namespace {
+
+template <typename Wide>
+struct Formulas {
+  struct Point {
+    Wide value;
+    Wide slope;
+  };
+
+  const lossrt_pointwise_desc& desc;
+  Wide x;
+  Wide t;
+  Wide pos_weight;
+  Wide d = x - t;
+
+  static Wide sign(Wide of) { return of == 0 ? 0 : std::copysign(Wide{1}, of); }
+
+  [[nodiscard]] Point smooth_l1() const {
+    if (std::abs(d) < desc.beta) return {d * d / (2 * desc.beta), d / desc.beta};
+    return {std::abs(d) - desc.beta / 2, sign(d)};
+  }
+
+  [[nodiscard]] Point point() const {
+    switch (desc.loss) {
+      case LOSSRT_LOSS_SMOOTH_L1: return smooth_l1();
+      default: throw std::invalid_argument("the oracle does not know this pointwise loss");
+    }
+  }
+
+  [[nodiscard]] ElementReference weighted(double weight) const {
+    const auto [value, slope] = point();
+    return {static_cast<double>(weight * value), static_cast<double>(weight * slope)};
+  }
+};
+
+}  // namespace
+
+ElementReference reference_element(const lossrt_pointwise_desc& desc, double input, double target,
+                                   double weight, double pos_weight) {
+  constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+  if (weight == 0) return {};
+  if (std::isnan(input - target)) return {kNan, kNan};
+  ElementReference result =
+      desc.dtype == LOSSRT_DTYPE_F64
+          ? Formulas<long double>{desc, input, target, pos_weight}.weighted(weight)
+          : Formulas<double>{desc, input, target, pos_weight}.weighted(weight);
+  result.terms = std::abs(weight) * std::max(1.0, pos_weight);
+  result.terms_can_cancel = !is_regression(desc.loss) && target > 0 && target < 1;
+  result.weighted_mass = result.terms * (result.terms_can_cancel ? 1 + std::abs(input) : 1);
+  return result;
+}
+
+}  // namespace lossrt::check
