@@ -29,9 +29,15 @@ struct Formulas {
     return {std::abs(d) - desc.beta / 2, sign(d)};
   }
 
+  [[nodiscard]] Point huber() const {
+    if (std::abs(d) < desc.delta) return {d * d / 2, d};
+    return {desc.delta * (std::abs(d) - desc.delta / 2), desc.delta * sign(d)};
+  }
+
   [[nodiscard]] Point point() const {
     switch (desc.loss) {
       case LOSSRT_LOSS_SMOOTH_L1: return smooth_l1();
+      case LOSSRT_LOSS_HUBER: return huber();
       default: throw std::invalid_argument("the oracle does not know this pointwise loss");
     }
   }

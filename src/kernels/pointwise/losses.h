@@ -6,11 +6,14 @@
 namespace lossrt::kernels::pointwise {
 
 // X(name, Functor, lossrt_loss value), in the order of the values.
-#define LOSSRT_POINTWISE_LOSSES(X) X(smooth_l1, Regression<SmoothL1>, LOSSRT_LOSS_SMOOTH_L1)
+#define LOSSRT_POINTWISE_LOSSES(X)                          \
+  X(smooth_l1, Regression<SmoothL1>, LOSSRT_LOSS_SMOOTH_L1) \
+  X(huber, Regression<Huber>, LOSSRT_LOSS_HUBER)
 
 struct Options {
   Constant beta{};
   Constant inverse_beta{};
+  Constant delta{};
 };
 
 template <class Real>
@@ -57,6 +60,14 @@ struct SmoothL1 {
       return {Real{0.5} * slope * difference, slope};
     }
     return {multiply_add(Real{-0.5}, beta, abs(difference)), sign(difference)};
+  }
+};
+
+struct Huber {
+  template <class Real>
+  static LOSSRT_DEVICE Point<Real> at(const Options& options, Real difference) {
+    const Real size = smaller_or_nan(options.delta.as<Real>(), abs(difference));
+    return {size * multiply_add(Real{-0.5}, size, abs(difference)), difference < 0 ? -size : size};
   }
 };
 

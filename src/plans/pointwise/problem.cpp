@@ -25,6 +25,9 @@ Options checked_options(const Desc& desc) {
       check_optional_number("beta", desc.beta, 1e-30, 1e30);
       return {.beta = make_constant(desc.beta),
               .inverse_beta = make_constant(desc.beta != 0 ? 1 / desc.beta : 0)};
+    case LOSSRT_LOSS_HUBER:
+      check_number("delta", desc.delta, 1e-18, 1e18);
+      return {.delta = make_constant(desc.delta)};
     default: return {};
   }
 }
