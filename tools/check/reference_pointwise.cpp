@@ -34,10 +34,13 @@ struct Formulas {
     return {desc.delta * (std::abs(d) - desc.delta / 2), desc.delta * sign(d)};
   }
 
+  [[nodiscard]] Point mse() const { return {d * d, 2 * d}; }
+
   [[nodiscard]] Point point() const {
     switch (desc.loss) {
       case LOSSRT_LOSS_SMOOTH_L1: return smooth_l1();
       case LOSSRT_LOSS_HUBER: return huber();
+      case LOSSRT_LOSS_MSE: return mse();
       default: throw std::invalid_argument("the oracle does not know this pointwise loss");
     }
   }

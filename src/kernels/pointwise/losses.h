@@ -8,7 +8,8 @@ namespace lossrt::kernels::pointwise {
 // X(name, Functor, lossrt_loss value), in the order of the values.
 #define LOSSRT_POINTWISE_LOSSES(X)                          \
   X(smooth_l1, Regression<SmoothL1>, LOSSRT_LOSS_SMOOTH_L1) \
-  X(huber, Regression<Huber>, LOSSRT_LOSS_HUBER)
+  X(huber, Regression<Huber>, LOSSRT_LOSS_HUBER)            \
+  X(mse, Regression<Mse>, LOSSRT_LOSS_MSE)
 
 struct Options {
   Constant beta{};
@@ -68,6 +69,13 @@ struct Huber {
   static LOSSRT_DEVICE Point<Real> at(const Options& options, Real difference) {
     const Real size = smaller_or_nan(options.delta.as<Real>(), abs(difference));
     return {size * multiply_add(Real{-0.5}, size, abs(difference)), difference < 0 ? -size : size};
+  }
+};
+
+struct Mse {
+  template <class Real>
+  static LOSSRT_DEVICE Point<Real> at(const Options& /*options*/, Real difference) {
+    return {difference * difference, 2 * difference};
   }
 };
 
