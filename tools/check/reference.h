@@ -99,6 +99,7 @@ inline constexpr int32_t kPointwiseLosses[] = {
     LOSSRT_LOSS_SMOOTH_L1,
     LOSSRT_LOSS_HUBER,
     LOSSRT_LOSS_MSE,
+    LOSSRT_LOSS_L1,
 };
 
 ElementReference reference_element(const lossrt_pointwise_desc& desc, double input, double target,

@@ -36,11 +36,14 @@ struct Formulas {
 
   [[nodiscard]] Point mse() const { return {d * d, 2 * d}; }
 
+  [[nodiscard]] Point l1() const { return {std::abs(d), sign(d)}; }
+
   [[nodiscard]] Point point() const {
     switch (desc.loss) {
       case LOSSRT_LOSS_SMOOTH_L1: return smooth_l1();
       case LOSSRT_LOSS_HUBER: return huber();
       case LOSSRT_LOSS_MSE: return mse();
+      case LOSSRT_LOSS_L1: return l1();
       default: throw std::invalid_argument("the oracle does not know this pointwise loss");
     }
   }

@@ -9,7 +9,8 @@ namespace lossrt::kernels::pointwise {
 #define LOSSRT_POINTWISE_LOSSES(X)                          \
   X(smooth_l1, Regression<SmoothL1>, LOSSRT_LOSS_SMOOTH_L1) \
   X(huber, Regression<Huber>, LOSSRT_LOSS_HUBER)            \
-  X(mse, Regression<Mse>, LOSSRT_LOSS_MSE)
+  X(mse, Regression<Mse>, LOSSRT_LOSS_MSE)                  \
+  X(l1, Regression<L1>, LOSSRT_LOSS_L1)
 
 struct Options {
   Constant beta{};
@@ -76,6 +77,13 @@ struct Mse {
   template <class Real>
   static LOSSRT_DEVICE Point<Real> at(const Options& /*options*/, Real difference) {
     return {difference * difference, 2 * difference};
+  }
+};
+
+struct L1 {
+  template <class Real>
+  static LOSSRT_DEVICE Point<Real> at(const Options& /*options*/, Real difference) {
+    return {abs(difference), sign(difference)};
   }
 };
 
