@@ -38,12 +38,24 @@ struct Formulas {
 
   [[nodiscard]] Point l1() const { return {std::abs(d), sign(d)}; }
 
+  // 1 - sigmoid(x) is always taken as sigmoid(-x), which does not cancel.
+  static Wide sigmoid(Wide of) { return 1 / (1 + std::exp(-of)); }
+  static Wide log_sigmoid(Wide of) {
+    return std::min<Wide>(of, 0) - std::log1p(std::exp(-std::abs(of)));
+  }
+
+  [[nodiscard]] Point bce_with_logits() const {
+    return {weigh(pos_weight * t, -log_sigmoid(x)) + weigh(1 - t, -log_sigmoid(-x)),
+            (1 - t) * sigmoid(x) - pos_weight * t * sigmoid(-x)};
+  }
+
   [[nodiscard]] Point point() const {
     switch (desc.loss) {
       case LOSSRT_LOSS_SMOOTH_L1: return smooth_l1();
       case LOSSRT_LOSS_HUBER: return huber();
       case LOSSRT_LOSS_MSE: return mse();
       case LOSSRT_LOSS_L1: return l1();
+      case LOSSRT_LOSS_BCE_WITH_LOGITS: return bce_with_logits();
       default: throw std::invalid_argument("the oracle does not know this pointwise loss");
     }
   }

@@ -10,7 +10,8 @@ namespace lossrt::kernels::pointwise {
   X(smooth_l1, Regression<SmoothL1>, LOSSRT_LOSS_SMOOTH_L1) \
   X(huber, Regression<Huber>, LOSSRT_LOSS_HUBER)            \
   X(mse, Regression<Mse>, LOSSRT_LOSS_MSE)                  \
-  X(l1, Regression<L1>, LOSSRT_LOSS_L1)
+  X(l1, Regression<L1>, LOSSRT_LOSS_L1)                     \
+  X(bce_with_logits, BceWithLogits, LOSSRT_LOSS_BCE_WITH_LOGITS)
 
 struct Options {
   Constant beta{};
@@ -84,6 +85,41 @@ struct L1 {
   template <class Real>
   static LOSSRT_DEVICE Point<Real> at(const Options& /*options*/, Real difference) {
     return {abs(difference), sign(difference)};
+  }
+};
+
+// The two classes of a logit, as the likelier one and the other, each with its share of the target.
+// Nothing then forms 1 - p, and no exponential overflows.
+template <class Real>
+struct TwoClasses {
+  LOSSRT_DEVICE TwoClasses(Real logit, Real positive, Real negative)
+      : sign(logit < 0 ? -1 : 1),
+        margin(abs(logit)),
+        odds(exp2(margin * static_cast<Real>(-kLog2E))),
+        probability(reciprocal(1 + odds)),
+        likelier(logit < 0 ? negative : positive),
+        other(logit < 0 ? positive : negative) {}
+
+  LOSSRT_DEVICE Real cross_entropy(Real scale = 1) const {
+    return multiply_add(scale * (likelier + other), log1p(odds), weigh(scale * other, margin));
+  }
+  // The cross entropy's slope is this times sign * probability.
+  LOSSRT_DEVICE Real excess() const { return multiply_add(-likelier, odds, other); }
+
+  Real sign;
+  Real margin;
+  Real odds;         // of the other class
+  Real probability;  // of the likelier class
+  Real likelier;
+  Real other;
+};
+
+struct BceWithLogits {
+  template <class Real>
+  static LOSSRT_DEVICE Point<Real> at(const Options& /*options*/, Element<Real> element) {
+    const TwoClasses<Real> two(element.input, element.pos_weight * element.target,
+                               1 - element.target);
+    return {two.cross_entropy(), two.sign * two.probability * two.excess()};
   }
 };
 
