@@ -164,6 +164,21 @@ LOSSRT_DEVICE f64 wide_log1p(f32 x) {
 }
 LOSSRT_DEVICE f64 wide_log1p(f64 x) { return log1p(x); }
 
+template <class Real>
+LOSSRT_DEVICE Real smallest_normal() {
+  return static_cast<Real>(kSameType<Real, f64> ? 0x1p-1022 : 0x1p-126);
+}
+
+// For a normal x in (0, 1] and an exponent that is not negative. The logarithm's integer part is
+// kept apart, or its rounding would triple the error of a small result.
+LOSSRT_DEVICE f32 power(f32 x, f32 exponent) {
+  const u32 bits = bit_cast<u32>(x);
+  const auto whole = static_cast<f32>(static_cast<int>(bits >> 23) - 127);
+  const f32 mantissa = bit_cast<f32>((bits & 0x007FFFFFU) | 0x3F800000U);
+  return exp2(multiply_add(exponent, whole, exponent * log2(mantissa)));
+}
+LOSSRT_DEVICE f64 power(f64 x, f64 exponent) { return exp2(exponent * log2(x)); }
+
 template <class Real, int N>
 struct Tanh {
   Array<Real, N> value;

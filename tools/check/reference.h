@@ -97,7 +97,7 @@ inline bool is_regression(int32_t loss) { return loss <= LOSSRT_LOSS_L1; }
 
 inline constexpr int32_t kPointwiseLosses[] = {
     LOSSRT_LOSS_SMOOTH_L1, LOSSRT_LOSS_HUBER,           LOSSRT_LOSS_MSE,
-    LOSSRT_LOSS_L1,        LOSSRT_LOSS_BCE_WITH_LOGITS,
+    LOSSRT_LOSS_L1,        LOSSRT_LOSS_BCE_WITH_LOGITS, LOSSRT_LOSS_SIGMOID_FOCAL,
 };
 
 ElementReference reference_element(const lossrt_pointwise_desc& desc, double input, double target,

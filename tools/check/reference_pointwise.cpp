@@ -49,6 +49,16 @@ struct Formulas {
             (1 - t) * sigmoid(x) - pos_weight * t * sigmoid(-x)};
   }
 
+  [[nodiscard]] Point sigmoid_focal() const {
+    const Wide miss = sigmoid(x) * (1 - t) + sigmoid(-x) * t;
+    if (miss == 0) return {0, 0};
+    const Wide balance = desc.alpha < 0 ? 1 : desc.alpha * t + (1 - desc.alpha) * (1 - t);
+    const Wide factor = balance * std::pow(miss, Wide{desc.gamma});
+    const Wide log_slope = desc.gamma * (1 - 2 * t) * sigmoid(x) * sigmoid(-x) / miss;
+    const Point bce = bce_with_logits();
+    return {weigh(factor, bce.value), factor * (bce.slope + weigh(log_slope, bce.value))};
+  }
+
   [[nodiscard]] Point point() const {
     switch (desc.loss) {
       case LOSSRT_LOSS_SMOOTH_L1: return smooth_l1();
@@ -56,6 +66,7 @@ struct Formulas {
       case LOSSRT_LOSS_MSE: return mse();
       case LOSSRT_LOSS_L1: return l1();
       case LOSSRT_LOSS_BCE_WITH_LOGITS: return bce_with_logits();
+      case LOSSRT_LOSS_SIGMOID_FOCAL: return sigmoid_focal();
       default: throw std::invalid_argument("the oracle does not know this pointwise loss");
     }
   }

@@ -6,17 +6,21 @@
 namespace lossrt::kernels::pointwise {
 
 // X(name, Functor, lossrt_loss value), in the order of the values.
-#define LOSSRT_POINTWISE_LOSSES(X)                          \
-  X(smooth_l1, Regression<SmoothL1>, LOSSRT_LOSS_SMOOTH_L1) \
-  X(huber, Regression<Huber>, LOSSRT_LOSS_HUBER)            \
-  X(mse, Regression<Mse>, LOSSRT_LOSS_MSE)                  \
-  X(l1, Regression<L1>, LOSSRT_LOSS_L1)                     \
-  X(bce_with_logits, BceWithLogits, LOSSRT_LOSS_BCE_WITH_LOGITS)
+#define LOSSRT_POINTWISE_LOSSES(X)                               \
+  X(smooth_l1, Regression<SmoothL1>, LOSSRT_LOSS_SMOOTH_L1)      \
+  X(huber, Regression<Huber>, LOSSRT_LOSS_HUBER)                 \
+  X(mse, Regression<Mse>, LOSSRT_LOSS_MSE)                       \
+  X(l1, Regression<L1>, LOSSRT_LOSS_L1)                          \
+  X(bce_with_logits, BceWithLogits, LOSSRT_LOSS_BCE_WITH_LOGITS) \
+  X(sigmoid_focal, SigmoidFocal, LOSSRT_LOSS_SIGMOID_FOCAL)
 
 struct Options {
   Constant beta{};
   Constant inverse_beta{};
   Constant delta{};
+  Constant alpha_of_positives{};
+  Constant alpha_of_negatives{};
+  Constant gamma{};
 };
 
 template <class Real>
@@ -120,6 +124,26 @@ struct BceWithLogits {
     const TwoClasses<Real> two(element.input, element.pos_weight * element.target,
                                1 - element.target);
     return {two.cross_entropy(), two.sign * two.probability * two.excess()};
+  }
+};
+
+struct SigmoidFocal {
+  template <class Real>
+  static LOSSRT_DEVICE Point<Real> at(const Options& options, Element<Real> element) {
+    const Real negative = 1 - element.target;
+    const TwoClasses<Real> two(element.input, element.target, negative);
+    const Real gamma = options.gamma.as<Real>();
+    const Real alpha = multiply_add(options.alpha_of_positives.as<Real>(), element.target,
+                                    options.alpha_of_negatives.as<Real>() * negative);
+    // The chance of a miss, over `probability`. Where it underflows, so does the cross entropy.
+    const Real miss =
+        larger(smallest_normal<Real>(), multiply_add(two.likelier, two.odds, two.other));
+    const Real factor = alpha * power(miss * two.probability, gamma);
+    const Real value = two.cross_entropy(factor);
+    // The slope of log(factor), likewise over sign * probability.
+    const Real growth = gamma * (two.other - two.likelier) * (two.odds * reciprocal(miss));
+    return {value,
+            two.sign * two.probability * multiply_add(factor, two.excess(), weigh(growth, value))};
   }
 };
 

@@ -28,6 +28,12 @@ Options checked_options(const Desc& desc) {
     case LOSSRT_LOSS_HUBER:
       check_number("delta", desc.delta, 1e-18, 1e18);
       return {.delta = make_constant(desc.delta)};
+    case LOSSRT_LOSS_SIGMOID_FOCAL:
+      if (desc.alpha != -1) check_number("alpha, unless -1,", desc.alpha, 0, 1);
+      check_number("gamma", desc.gamma, 0, 16);
+      return {.alpha_of_positives = make_constant(desc.alpha < 0 ? 1 : desc.alpha),
+              .alpha_of_negatives = make_constant(desc.alpha < 0 ? 1 : 1 - desc.alpha),
+              .gamma = make_constant(desc.gamma)};
     default: return {};
   }
 }
