@@ -6,7 +6,7 @@
 #pragma once
 
 #include "kernels/matrix.h"
-#include "kernels/totals.h"
+#include "kernels/walks/problem.h"
 
 namespace lossrt::kernels::linear {
 
@@ -30,16 +30,11 @@ constexpr f32 kMostLogClasses = 22;
 
 struct RowParams {
   i64 rows;
-  i64 total_classes;
-  const void* targets;
-  i64 ignore_index;
-  i32 target_bytes;
-  bool invalid_counts;  // towards the divisor
+  walks::Tally targets;
   f32 logit_scale;
   f32 most_z_mass;  // 2 * z_loss * |lse|, for any logits that f16 can hold
 
   LossParams loss;
-  const void* class_weights;
   const void* row_weights;
   const void* upstream_lse;
   const void* upstream_entropy;
@@ -77,9 +72,9 @@ struct Rows {
       all = all + own;
     }
     if constexpr (kScalesGradient<T>) {
-      const i64 weights = params.class_weights != nullptr ? params.total_classes : 1;
-      for (i64 i = first; i < weights; i += step) {
-        all.class_weight = larger(all.class_weight, abs(value_or(params.class_weights, i, 1)));
+      const void* const weights = params.targets.class_weights;
+      for (i64 i = first; i < (weights != nullptr ? params.targets.classes : 1); i += step) {
+        all.class_weight = larger(all.class_weight, abs(value_or(weights, i, 1)));
       }
     }
     return all;
@@ -123,12 +118,7 @@ struct Rows {
   }
 
   LOSSRT_DEVICE Real divisor_share(i64 row) const {
-    i64 target = static_cast<const u8*>(params.targets)[row];
-    if (params.target_bytes == sizeof(i32)) target = static_cast<const i32*>(params.targets)[row];
-    if (params.target_bytes == sizeof(i64)) target = static_cast<const i64*>(params.targets)[row];
-    if (target == params.ignore_index) return 0;
-    if (target < 0 || target >= params.total_classes) return params.invalid_counts ? 1 : 0;
-    return value_or(params.class_weights, target, 1);
+    return params.targets.share_of_row<Real>(0, row);
   }
 
   // The power of two that brings a bound on the gradient closest below 2^15. It is never below 1,

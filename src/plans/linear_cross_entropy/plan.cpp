@@ -21,10 +21,13 @@ lossrt_guarantee guarantee_of(const Desc& desc, const Tiling& tiling, lossrt_gua
   const auto of_sum = [&](int64_t terms) { return 2 * unit * static_cast<double>(terms + 2); };
   guarantee.accumulator_dtype = real_dtype(desc.dtype);
   guarantee.batch_invariant = 0;
-  guarantee.logit_relative = of_sum(desc.features) + unit_roundoff(logits_dtype(desc));
+  // cuBLASLt does not promise to add the bias before it rounds.
+  const int roundings = 1 + desc.has_bias;
+  guarantee.logit_relative =
+      of_sum(desc.features) + (roundings * unit_roundoff(logits_dtype(desc)));
   guarantee.product_relative = of_sum(std::max(desc.rows, desc.classes));
 
-  const double of_merges = 4 * unit * static_cast<double>(tiling.classes.count() - 1);
+  const double of_merges = 8 * unit * static_cast<double>(tiling.classes.count() - 1);
   guarantee.loss_relative += of_merges;
   guarantee.statistic_absolute += of_merges;
   guarantee.gradient_relative += of_merges;

@@ -47,19 +47,24 @@ Matrix add_gradient(Buffers* buffers, const Desc& desc, const Operand& operand, 
   return {};
 }
 
-kernels::linear::RowParams row_params(const Desc& desc, const Args& args) {
+kernels::linear::RowParams row_params(const Desc& desc, const Args& args, int64_t rows,
+                                      int64_t total_classes) {
   constexpr double kLargestF16 = 65504;
   const double most_score = desc.softcap != 0 ? desc.softcap : kLargestF16 * desc.logit_scale;
   const double most_z_mass = 2 * desc.z_loss * (most_score + kernels::linear::kMostLogClasses);
   kernels::linear::RowParams params{};
-  params.targets = args.targets;
-  params.ignore_index = desc.ignore_index;
-  params.target_bytes = target_bytes(desc);
-  params.invalid_counts = desc.invalid_target == LOSSRT_INVALID_TARGET_TOP;
+  params.rows = rows;
+  params.targets = {
+      .indices = {static_cast<kernels::u8*>(const_cast<void*>(args.targets)), nullptr, 0, 1, 1},
+      .ignore_index = desc.ignore_index,
+      .class_weights = args.class_weights,
+      .classes = static_cast<int32_t>(total_classes),
+      .index_bytes = target_bytes(desc),
+      .counts_invalid = desc.invalid_target == LOSSRT_INVALID_TARGET_TOP,
+  };
   params.logit_scale = static_cast<float>(desc.logit_scale);
   params.most_z_mass = static_cast<float>(std::min<double>(most_z_mass, 1e38));
   params.loss = loss_params(desc, args, -1);
-  params.class_weights = args.class_weights;
   params.row_weights = args.row_weights;
   params.upstream_lse = args.upstream_lse;
   params.upstream_entropy = args.upstream_entropy;
@@ -175,9 +180,7 @@ Run bind(const Desc& desc, const Args& args, Buffers* buffers) {
     cross_entropy::add_weights(*buffers, desc, args, rows, total_classes);
     cross_entropy::add_row_outputs(*buffers, desc, args, rows);
   }
-  run.rows = row_params(desc, args);
-  run.rows.rows = rows;
-  run.rows.total_classes = total_classes;
+  run.rows = row_params(desc, args, rows, total_classes);
   run.output = scalar_output(desc, args, run.rows.loss);
   run.output.divisor_output = args.divisor;
   return run;

@@ -155,7 +155,7 @@ lossrt_cross_entropy_args Schedule::scorer_args(Range rows, Range classes,
   args.classes = classes.count;
   args.logits = logits;
   args.gradient = has_gradient(desc_) ? logits : nullptr;
-  args.targets = advance(given.targets, rows.first * row_params_.target_bytes);
+  args.targets = advance(given.targets, rows.first * row_params_.targets.index_bytes);
   args.class_weights = given.class_weights;
   args.row_weights = advance(given.row_weights, offset);
   args.upstream = advance(row_params_.row_upstream, offset);
@@ -176,7 +176,7 @@ lossrt_cross_entropy_args Schedule::scorer_args(Range rows, Range classes,
     void* const statistics = tiling_.statistics.in<void>(workspace_);
     args.step = 1;
     args.first_class = given.first_class + classes.first;
-    args.total_classes = row_params_.total_classes;
+    args.total_classes = row_params_.targets.classes;
     args.own_statistics = desc_.shards != 0 ? given.own_statistics : statistics;
     args.all_statistics = desc_.shards != 0 ? given.all_statistics : statistics;
   }

@@ -3,6 +3,7 @@
 
 #include "cuda/cublaslt.h"
 #include "kernels/linear/row_kernels.h"
+#include "plans/cross_entropy/operands.h"
 
 namespace lossrt::plans::linear_cross_entropy {
 namespace {
@@ -25,7 +26,7 @@ Tiling::Tiling(const Desc& desc, bool on_host, const Choice& choice)
   const int64_t real = element_bytes(real_dtype(desc.dtype));
   const int64_t logit = element_bytes(logits_dtype(desc));
   logits_stride = round_up(classes.size, kLineBytes / logit);
-  exchange_bytes = rows.size * 8 * real;
+  exchange_bytes = rows.size * cross_entropy::record_bytes(desc);
 
   WorkspaceCarver carver(cuda::kProductAlignment);
   const auto take_if = [&](bool needed, int64_t count, int64_t bytes) {
