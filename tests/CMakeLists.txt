@@ -13,6 +13,9 @@ add_library(lossrt_test_bodies OBJECT
 target_link_libraries(lossrt_test_bodies PUBLIC lossrt_check GTest::gtest ${CMAKE_DL_LIBS})
 # The heavy loops are in lossrt_check; optimising the bodies would only slow the build.
 target_compile_options(lossrt_test_bodies PRIVATE -O0)
+target_sources(lossrt_test_bodies PRIVATE linear_case.cpp linear_oracle.cpp linear_plan_test.cpp
+                                          linear_results_test.cpp linear_runner.cpp)
+set_source_files_properties(linear_oracle.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 add_executable(lossrt_tests simulated_main.cpp simulated_test.cpp)
 target_link_libraries(lossrt_tests PRIVATE lossrt_test_bodies lossrt_checked lossrt_simulator)

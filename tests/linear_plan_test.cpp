@@ -1,0 +1,238 @@
+// How a linear cross entropy is chosen under a cap, and what it refuses.
+#include <algorithm>
+#include <cstdlib>
+
+#include "linear_runner.h"
+#include "probe.h"
+#include "refusals.h"
+
+namespace lossrt::test {
+namespace {
+
+constexpr uint64_t kMiB = 1 << 20;
+
+class LinearPlan : public OnLinearDevice {
+ protected:
+  static LinearDesc training(int64_t rows, int64_t features, int64_t classes) {
+    auto desc = tools::initialised(lossrt_linear_cross_entropy_desc_init);
+    desc.rows = rows;
+    desc.features = features;
+    desc.classes = classes;
+    desc.dtype = LOSSRT_DTYPE_BF16;
+    desc.pass = LOSSRT_PASS_FUSED;
+    desc.hidden_gradient_kind = desc.weight_gradient_kind = LOSSRT_GRADIENT_INPUT;
+    return desc;
+  }
+
+  lossrt_plan_info info_for(const LinearDesc& desc, const Preference& preference = {}) const {
+    const lossrt_preference given = preference.to_abi();
+    return tools::info_of(tools::select_plan(device().context(), desc, &given));
+  }
+
+  lossrt_status try_select(const LinearDesc& desc, const Preference& preference = {}) const {
+    const lossrt_preference given = preference.to_abi();
+    lossrt_plan plan = nullptr;
+    const lossrt_status status =
+        lossrt_linear_cross_entropy_select(device().context(), &desc, &given, &plan);
+    lossrt_plan_destroy(plan);
+    return status;
+  }
+
+  Random random_{seed()};
+  LinearCase small_ = ordinary_linear(6, 8, 20, LOSSRT_DTYPE_BF16, random_);
+};
+LOSSRT_TEST_ON(LinearPlan, "host", "cuda");
+
+TEST_P(LinearPlan, TheCapDecidesBetweenWholeRowsAndClasses) {
+  const auto sku = [&](const LinearDesc& desc, uint64_t cap) {
+    return info_for(desc, {.max_workspace_bytes = cap}).sku;
+  };
+  LinearDesc desc = training(8192, 4096, 128256);
+  EXPECT_TRUE(mentions(sku(desc, UINT64_MAX), ".whole."));
+  EXPECT_LT(info_for(desc).workspace_bytes, 2040 * kMiB);  // the logits are 2004 MiB
+  EXPECT_TRUE(mentions(sku(desc, 512 * kMiB), ".classes_c"));
+  EXPECT_TRUE(mentions(sku(training(65536, 4096, 128256), 4096 * kMiB), ".rows_r8192."));
+  // Without a weight gradient to sum, rows need no fourth product.
+  desc.weight_gradient_kind = LOSSRT_GRADIENT_NONE;
+  EXPECT_TRUE(mentions(sku(desc, 512 * kMiB), ".rows_r"));
+}
+
+TEST_P(LinearPlan, TooSmallACapNamesTheSmallestThatWorks) {
+  for (const LinearDesc& desc : {small_.desc, training(0, 1, 1), training(8192, 4096, 128256),
+                                 training(INT32_MAX, 64, 50257)}) {
+    ASSERT_TRUE(refused(try_select(desc, {.max_workspace_bytes = 0}),
+                        LOSSRT_STATUS_PREFERENCE_UNMET, "max_workspace_bytes"));
+    const std::string message = lossrt_last_error();
+    const uint64_t least = std::stoull(message.substr(message.rfind(' ')));
+    EXPECT_EQ(info_for(desc, {.max_workspace_bytes = least}).workspace_bytes, least);
+    EXPECT_EQ(try_select(desc, {.max_workspace_bytes = least - 1}), LOSSRT_STATUS_PREFERENCE_UNMET);
+  }
+}
+
+TEST_P(LinearPlan, EveryCandidateFitsTheCapAndCanBePinned) {
+  const LinearDesc desc = training(3000, 256, 50257);
+  for (uint64_t cap = 4 * kMiB; cap <= 1024 * kMiB; cap *= 4) {
+    const lossrt_preference preference = Preference{.max_workspace_bytes = cap}.to_abi();
+    const std::vector<const char*> skus = tools::candidates(device().context(), desc, &preference);
+    EXPECT_STREQ(skus.at(0), info_for(desc, {.max_workspace_bytes = cap}).sku);
+    for (const char* sku : skus) {
+      const lossrt_plan_info info = info_for(desc, {.sku = sku});
+      EXPECT_STREQ(info.sku, sku);
+      EXPECT_LE(info.workspace_bytes, cap);
+    }
+  }
+}
+
+TEST_P(LinearPlan, APreferenceThatCannotBeMetIsRefused) {
+  const LinearDesc desc = training(1 << 20, 8, 100);
+  const auto pinning = [&](const std::string& rest) {
+    return try_select(desc, {.sku = "linear_cross_entropy.fused." + rest});
+  };
+  EXPECT_EQ(pinning("bf16.plain.rows_r77.v1"), LOSSRT_STATUS_OK);
+  for (const char* walk : {"rows_r0", "rows_r-8", "rows_r077", "rows_c8", "rows", "whole_r8",
+                           "tiles_r8", "rows_r4294967304"}) {
+    EXPECT_EQ(pinning(std::string("bf16.plain.") + walk + ".v1"), LOSSRT_STATUS_UNKNOWN_SKU)
+        << walk;
+  }
+  EXPECT_TRUE(
+      refused(pinning("f16.real_logits.whole.v1"), LOSSRT_STATUS_PREFERENCE_UNMET, "dtype"));
+  EXPECT_TRUE(refused(pinning("bf16.plain.rows_r1.v1"), LOSSRT_STATUS_PREFERENCE_UNMET, "chunks"));
+  EXPECT_TRUE(refused(try_select(desc, {.batch_invariant = true}), LOSSRT_STATUS_PREFERENCE_UNMET,
+                      "batch_invariant"));
+}
+
+TEST_P(LinearPlan, AShardedPlanExchangesOnceForEachChunkOfRows) {
+  small_.shard({12, 8});
+  small_.walk = "tiles_r4_c8";
+  const tools::Plan plan = plan_for(device(), small_);
+  EXPECT_EQ(tools::info_of(plan).exchanges, 2);
+  EXPECT_EQ(tools::info_of(plan).exchange_bytes, 4 * 32);
+  if (!device().is_cuda()) return;
+  EXPECT_TRUE(mentions(tools::launches_of(plan), "cuBLASLt: f32 [8, 8] += bf16 [8, 2] x [2, 8]"));
+  EXPECT_TRUE(mentions(tools::launches_of(plan), "all-gather"));
+}
+
+TEST_P(LinearPlan, TuningNamesACandidateUnlessTheRunCannotBeRepeated) {
+  LinearCase test = ordinary_linear(2, 8, 12, LOSSRT_DTYPE_BF16, random_);
+  test.desc.weight_gradient_kind = LOSSRT_GRADIENT_REAL;
+  const tools::Plan plan = plan_for(device(), test);
+  LinearRank rank(device(), test, plan);
+  rank.args.invalid_count = nullptr;
+  const char* sku = nullptr;
+  const auto tune = [&](const LinearDesc& desc) {
+    return lossrt_linear_cross_entropy_tune(device().context(), &desc, nullptr, &rank.args, nullptr,
+                                            &sku);
+  };
+  ASSERT_EQ(tune(test.desc), LOSSRT_STATUS_OK) << lossrt_last_error();
+  EXPECT_EQ(std::ranges::count(tools::candidates(device().context(), test.desc), sku), 1);
+  rank.judge(rank.outputs(), tools::guarantee_of(plan));
+
+  LinearDesc desc = test.desc;
+  desc.weight_gradient_kind = LOSSRT_GRADIENT_ACCUMULATED;
+  EXPECT_TRUE(refused(tune(desc), LOSSRT_STATUS_INCONSISTENT, "accumulated"));
+  test.shard({6, 6});
+  EXPECT_TRUE(refused(tune(test.desc), LOSSRT_STATUS_INCONSISTENT, "shards"));
+}
+
+#define LOSSRT_MISTAKE(status, field, change) \
+  {LOSSRT_STATUS_##status, field, [](auto& it) { change; }}
+
+TEST_P(LinearPlan, ABadDescriptorIsRefusedByName) {
+  const Mistake<LinearDesc> mistakes[] = {
+      LOSSRT_MISTAKE(OUT_OF_RANGE, "rows", it.rows = int64_t{1} << 31),
+      LOSSRT_MISTAKE(OUT_OF_RANGE, "features", it.features = 0),
+      LOSSRT_MISTAKE(OUT_OF_RANGE, "classes", it.classes = 0),
+      LOSSRT_MISTAKE(OUT_OF_RANGE, "hidden_row_stride", it.hidden_row_stride = 7),
+      LOSSRT_MISTAKE(OUT_OF_RANGE, "weight_gradient_row_stride",
+                     it.weight_gradient_row_stride = -8),
+      LOSSRT_MISTAKE(OUT_OF_RANGE, "label_smoothing", it.label_smoothing = 2),
+      LOSSRT_MISTAKE(OUT_OF_RANGE, "has_bias", it.has_bias = 2),
+      LOSSRT_MISTAKE(SIZE_OVERFLOW, "weight", it.weight_row_stride = INT64_MAX),
+      LOSSRT_MISTAKE(SIZE_OVERFLOW, "workspace", it.features = it.classes = INT32_MAX),
+      LOSSRT_MISTAKE(UNKNOWN_ENUM, "dtype", it.dtype = 0),
+      LOSSRT_MISTAKE(UNKNOWN_ENUM, "logits_type", it.logits_type = 2),
+      LOSSRT_MISTAKE(UNKNOWN_ENUM, "bias_gradient_kind", it.bias_gradient_kind = 4),
+      LOSSRT_MISTAKE(INCONSISTENT, "target_kind", it.target_kind = LOSSRT_TARGET_SOFT),
+      LOSSRT_MISTAKE(INCONSISTENT, "hidden_gradient_kind", it.pass = LOSSRT_PASS_FORWARD),
+      LOSSRT_MISTAKE(INCONSISTENT, "has_bias", it.has_bias = 0),
+      LOSSRT_MISTAKE(INCONSISTENT, "are none",
+                     it.hidden_gradient_kind = it.weight_gradient_kind = it.bias_gradient_kind = 0),
+  };
+  for (const auto& [status, field, make] : mistakes) {
+    LinearDesc desc = small_.desc;
+    make(desc);
+    EXPECT_TRUE(refused(try_select(desc), status, field));
+  }
+}
+
+TEST_P(LinearPlan, ABadRunIsRefusedByNameAndChangesNothing) {
+  const auto expect_refused = [&](std::initializer_list<Mistake<LinearRank>> mistakes) {
+    const tools::Plan plan = plan_for(device(), small_);
+    for (const auto& [status, field, make] : mistakes) {
+      LinearRank rank(device(), small_, plan, 0, small_.desc.classes);
+      make(rank);
+      const auto launches = launches_so_far();
+      EXPECT_TRUE(refused(rank.run(nullptr), status, field));
+      EXPECT_EQ(launches_so_far(), launches) << field;
+      rank.arena.download();
+      EXPECT_NO_THROW(rank.arena.require_rest_untouched()) << field;
+    }
+  };
+  small_.desc.hidden_gradient_kind = LOSSRT_GRADIENT_NONE;
+  small_.walk = "tiles_r4_c8";
+  expect_refused({
+      LOSSRT_MISTAKE(NULL_POINTER, "weight", it.args.weight = nullptr),
+      LOSSRT_MISTAKE(NULL_POINTER, "bias", it.args.bias = nullptr),
+      LOSSRT_MISTAKE(NULL_POINTER, "targets", it.args.targets = nullptr),
+      LOSSRT_MISTAKE(NULL_POINTER, "loss", it.args.loss = nullptr),
+      LOSSRT_MISTAKE(NULL_POINTER, "bias_gradient", it.args.bias_gradient = nullptr),
+      LOSSRT_MISTAKE(INCONSISTENT, "hidden_gradient", it.args.hidden_gradient = it.args.lse),
+      LOSSRT_MISTAKE(INCONSISTENT, "entropy", it.args.entropy = it.args.lse),
+      LOSSRT_MISTAKE(INCONSISTENT, "rows", it.args.rows = 7),
+      LOSSRT_MISTAKE(OUT_OF_RANGE, "classes", it.args.classes = 0),
+      LOSSRT_MISTAKE(INCONSISTENT, "step", it.args.step = 1),
+      LOSSRT_MISTAKE(INCONSISTENT, "first_class", it.args.first_class = 1),
+      LOSSRT_MISTAKE(MISALIGNED_POINTER, "hidden", shift(it.args.hidden, 1)),
+      LOSSRT_MISTAKE(OVERLAPPING_BUFFERS, "weight_gradient",
+                     it.args.weight = it.args.weight_gradient),
+      LOSSRT_MISTAKE(OVERLAPPING_BUFFERS, "workspace", it.args.hidden = it.workspace),
+      LOSSRT_MISTAKE(WORKSPACE_MISSING, "workspace", it.workspace = nullptr),
+      LOSSRT_MISTAKE(WORKSPACE_TOO_SMALL, "workspace_bytes", --it.workspace_bytes),
+      LOSSRT_MISTAKE(WORKSPACE_MISALIGNED, "workspace", shift(it.workspace, 8)),
+  });
+  small_.shard({12, 8});
+  expect_refused({
+      LOSSRT_MISTAKE(NULL_POINTER, "own_statistics", it.args.step = 0),
+      LOSSRT_MISTAKE(NULL_POINTER, "all_statistics", it.args.step = 2),
+      LOSSRT_MISTAKE(OUT_OF_RANGE, "step", it.args.step = 3),
+      LOSSRT_MISTAKE(OUT_OF_RANGE, "first_class", it.args.first_class = 9),
+      LOSSRT_MISTAKE(OVERLAPPING_BUFFERS, "own_statistics", it.args.own_statistics = it.workspace),
+  });
+}
+
+// In a new process, since a library that has been opened stays open.
+TEST(LinearLibrary, AMissingCublasLtIsNamedAndLookedForAgain) {
+  if (!driver_is_simulated()) GTEST_SKIP() << "it needs the simulated driver";
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto child = [] {
+    const tools::Device device("cuda");
+    Random random(seed());
+    const LinearCase test = ordinary_linear(2, 2, 2, LOSSRT_DTYPE_F32, random);
+    for (const char* library : {"/no/such/file.so", "libm.so.6"}) {
+      setenv("LOSSRT_CUBLASLT", library, 1);
+      lossrt_plan plan = nullptr;
+      const lossrt_status status =
+          lossrt_linear_cross_entropy_select(device.context(), &test.desc, nullptr, &plan);
+      std::cerr << lossrt_status_name(status) << ' ' << lossrt_last_error() << ' ';
+    }
+    unsetenv("LOSSRT_CUBLASLT");
+    run_linear(device, test);
+    std::filesystem::remove(std::getenv("LOSSRT_CACHE_DIR"));
+    std::_Exit(0);
+  };
+  EXPECT_EXIT(child(), testing::ExitedWithCode(0),
+              "NO_CUBLASLT.*/no/such/file.so.*NO_CUBLASLT.*cublasLtCreate");
+}
+
+}  // namespace
+}  // namespace lossrt::test
