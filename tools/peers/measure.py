@@ -27,9 +27,9 @@ REFERENCE_ELEMENTS = 1 << 26
 TOLERANCE = 0.05
 
 
-def describe_machine(device: str) -> dict[str, str]:
+def describe_machine(device: str, *more_packages: str) -> dict[str, str]:
     machine = {"device": cuda.get_device_name() if device == "cuda" else "host"}
-    for package in ("torch", "triton", "liger-kernel", "quack-kernels"):
+    for package in ("torch", "triton", "liger-kernel", "quack-kernels", *more_packages):
         try:
             machine[package] = importlib.metadata.version(package)
         except importlib.metadata.PackageNotFoundError:

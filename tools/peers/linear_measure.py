@@ -1,0 +1,210 @@
+"""Checks and times the forward and backward pass of a linear layer with cross entropy."""
+
+import gc
+import importlib
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from measure import DTYPES, TOLERANCE, cuda, device_times_us
+from torch import Tensor
+from torch.nn import functional
+
+Result = dict[str, Any]
+Call = Callable[[], tuple[Tensor, Tensor, Tensor]]  # the loss, and the two gradients
+Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
+
+SAMPLES = 512  # of each gradient's rows
+ROUNDS = 3
+LEAST_BURST_MS = 60  # a GPU takes tens of milliseconds to settle on a clock
+MIB = 1 << 20
+
+
+class Shape(NamedTuple):
+    rows: int
+    features: int
+    classes: int
+    dtype: str = "bf16"
+
+
+class Problem:
+    """Inputs whose logits have deviation 3, and a sample of their results in float32."""
+
+    def __init__(self, shape: Shape, device: str) -> None:
+        torch.manual_seed(0)
+        like: dict[str, Any] = {"dtype": DTYPES[shape.dtype], "device": device}
+        self.hidden = torch.randn(shape.rows, shape.features, **like)
+        self.weight = torch.randn(shape.classes, shape.features, **like)
+        self.weight *= 3 / shape.features**0.5
+        self.targets = torch.randint(shape.classes, (shape.rows,), device=device)
+        self.rows, self.classes = (
+            torch.linspace(0, count - 1, SAMPLES, device=device).long()
+            for count in (shape.rows, shape.classes)
+        )
+        lse = torch.cat(
+            [(part @ self.weight.T).float().logsumexp(1) for part in torch.split(self.hidden, 2048)]
+        )
+
+        def slopes(rows: Tensor | slice, classes: Tensor) -> Tensor:
+            logits = (self.hidden[rows] @ self.weight[classes].T).float()
+            is_target = self.targets[rows, None] == classes
+            return ((logits - lse[rows, None]).exp() - is_target.float()) / shape.rows
+
+        every_class = torch.arange(shape.classes, device=device)
+        self.expected = (
+            (lse - (self.hidden * self.weight[self.targets]).float().sum(1)).mean(),
+            slopes(self.rows, every_class) @ self.weight.float(),
+            slopes(slice(None), self.classes).T @ self.hidden.float(),
+        )
+
+    def require_correct(self, call: Call) -> None:
+        loss, of_hidden, of_weight = call()
+        found = (loss, of_hidden[self.rows], of_weight[self.classes])
+        for name, value, expected in zip(
+            ("loss", "hidden gradient", "weight gradient"), found, self.expected, strict=True
+        ):
+            error = float(torch.dist(value.float(), expected) / expected.square().sum().sqrt())
+            if not error <= TOLERANCE:
+                raise ArithmeticError(f"the {name} is off by {error:.2g} of its norm")
+
+
+def times_ms(calls: list[Callable[[], object]], device: str) -> list[float]:
+    """Takes the calls in turns, so that all meet the same clocks and temperature."""
+
+    def burst_ms(call: Callable[[], object], count: int) -> float:
+        if device == "cuda":
+            return sum(device_times_us(call, count)) / count / 1e3
+        start = time.perf_counter()
+        call()
+        return 1e3 * (time.perf_counter() - start)
+
+    count = 1 + int(LEAST_BURST_MS / burst_ms(calls[0], 1))
+    rounds = [[burst_ms(call, count) for call in calls] for _ in range(ROUNDS)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
+def bare_products(problem: Problem) -> Callable[[], object]:
+    # Without the last few of an odd vocabulary, which would put PyTorch on a slow path.
+    hidden, weight = problem.hidden, problem.weight[: len(problem.weight) // 8 * 8]
+    logits = hidden.new_empty(len(hidden), len(weight))
+    of_hidden, of_weight = torch.empty_like(hidden), torch.empty_like(weight)
+
+    def call() -> None:
+        torch.mm(hidden, weight.T, out=logits)
+        torch.mm(logits, weight, out=of_hidden)
+        torch.mm(logits.T, hidden, out=of_weight)
+
+    call()
+    return call
+
+
+def measure_lossrt(shape: Shape, caps_mib: list[int], runners_up: int, device: str) -> Result:
+    """The bare products' time, and each SKU's with the caps under which it is chosen."""
+    import lossrt  # here, so that the peers' processes do without it
+
+    context = lossrt.Context.cuda() if device == "cuda" else lossrt.Context.host()
+    fields: dict[str, Any] = shape._asdict()
+    descriptor = lossrt.LinearCrossEntropy(
+        **fields, pass_="fused", hidden_gradient_kind="input", weight_gradient_kind="input"
+    )
+    results: dict[str, Result] = {}
+    for cap in (None, *caps_mib):
+        preference = lossrt.Preference(max_workspace_bytes=cap and cap * MIB)
+        try:
+            skus = descriptor.candidates(context, preference)
+        except lossrt.Error:
+            if cap is None:
+                raise
+            continue  # the cap is too small
+        for sku in skus[: 1 + runners_up]:
+            results.setdefault(sku, {"sku": sku, "caps_mib": []})
+        results[skus[0]]["caps_mib"].append(cap)
+
+    problem = Problem(shape, device)
+    plans = [descriptor.select(context, lossrt.Preference(sku=sku)) for sku in results]
+    most = max(plan.workspace_bytes for plan in plans)
+    workspace = torch.empty(most, dtype=torch.uint8, device=device)
+    loss = torch.empty((), device=device)
+    outputs = (loss, torch.empty_like(problem.hidden), torch.empty_like(problem.weight))
+
+    def call_of(plan: "lossrt.Plan") -> Call:
+        def call() -> tuple[Tensor, Tensor, Tensor]:
+            plan.run(
+                hidden=problem.hidden,
+                weight=problem.weight,
+                targets=problem.targets,
+                loss=loss,
+                hidden_gradient=outputs[1],
+                weight_gradient=outputs[2],
+                workspace=workspace,
+            )
+            return outputs
+
+        return call
+
+    calls: list[Callable[[], object]] = [bare_products(problem)]
+    for plan in plans:
+        for output in outputs:
+            output.fill_(torch.nan)
+        problem.require_correct(call_of(plan))
+        calls.append(call_of(plan))
+    products_ms, *others = times_ms(calls, device)
+    for plan, time_ms in zip(plans, others, strict=True):
+        results[plan.sku] |= {"time_ms": time_ms, "memory_mib": plan.workspace_bytes / MIB}
+    return {"products_ms": products_ms, "lossrt": list(results.values())}
+
+
+def unfused(hidden: Tensor, weight: Tensor, targets: Tensor) -> Tensor:
+    """As language models write it, with the loss in float32."""
+    return functional.cross_entropy(functional.linear(hidden, weight).float(), targets)
+
+
+def _imported(module: str, name: str) -> Callable[[], Loss]:
+    return lambda: getattr(importlib.import_module(module), name)
+
+
+PEERS: dict[str, Callable[[], Loss]] = {
+    "torch_eager": lambda: unfused,
+    "torch_compile": lambda: torch.compile(unfused, dynamic=False),
+    "liger_kernel": _imported(
+        "liger_kernel.transformers.functional", "liger_fused_linear_cross_entropy"
+    ),
+    "cut_cross_entropy": _imported("cut_cross_entropy", "linear_cross_entropy"),
+}
+
+
+def measure_peer(peer: str, shape: Shape, device: str, timed: bool) -> Result:
+    """Without `timed` it only runs the peer once, which compiles its kernels."""
+    loss_of, problem = PEERS[peer](), Problem(shape, device)
+
+    def call() -> tuple[Tensor, Tensor, Tensor]:
+        leaves = [
+            problem.hidden.detach().requires_grad_(),
+            problem.weight.detach().requires_grad_(),
+        ]
+        loss = loss_of(leaves[0], leaves[1], problem.targets)
+        of_hidden, of_weight = torch.autograd.grad(loss, leaves)
+        return loss.detach(), of_hidden, of_weight
+
+    problem.require_correct(call)
+    if not timed:
+        return {}
+    if device != "cuda":
+        return {"time_ms": times_ms([call], device)[0]}
+    cuda.reset_peak_memory_stats()
+    needed = cuda.memory_allocated() + problem.hidden.nbytes + problem.weight.nbytes
+    time_ms = times_ms([call], device)[0]
+    return {"time_ms": time_ms, "memory_mib": (cuda.max_memory_allocated() - needed) / MIB}
+
+
+def attempt(measure: Callable[..., Result], *arguments: object) -> Result:
+    """Turns a failure into a result, and leaves the GPU's memory to the other processes."""
+    try:
+        result = measure(*arguments)
+    except Exception as error:  # noqa: BLE001, since a peer may raise anything
+        result = {"error": f"{type(error).__name__}: {error}"[:400]}
+    gc.collect()
+    cuda.empty_cache()
+    return result
