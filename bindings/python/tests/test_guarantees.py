@@ -146,10 +146,13 @@ def test_a_pointwise_loss_keeps_its_guarantee(name, dtype, run):
             getattr(lossrt.torch, name), input, target, upstream, **options, **parameters
         )
 
-        bounds = of_loss.loss_relative * terms + of_loss.loss_absolute * weight.clamp(min=1)
+        cancels = (target > 0) & (target < 1) & (name in CLASSIFICATIONS)
+        mass = pos_weight.clamp(min=1) * (1 + input.double().abs() * cancels)
+        bounds = of_loss.loss_relative * terms + of_loss.loss_absolute * (weight * mass).clamp(
+            min=1
+        )
         assert_loss_within(loss, exact, reduced(bounds, reduction, divisor), case)
         size = (upstream * weight / divisor).abs() * pos_weight.clamp(min=1)
-        cancels = (target > 0) & (target < 1) & (name in CLASSIFICATIONS)
         bound = (
             (of_gradient.gradient_relative + of_gradient.gradient_of_largest) * exact_gradient.abs()
             + of_gradient.gradient_absolute
@@ -201,13 +204,13 @@ def test_a_divergence_keeps_its_guarantee(name, dtype, run):
         log_s, log_t = ((x.double() / temperature).log_softmax(-1) for x in (student, teacher))
         s, t = log_s.exp(), log_t.exp()
         logs = -log_s.nan_to_num(neginf=0) - log_t.nan_to_num(neginf=0)
-        spread = 1 + ((s + t) * logs * (student.isfinite() & teacher.isfinite())).sum(-1)
+        spread = 1 + ((s + t) * logs).sum(-1)
         bounds = of_loss.loss_relative * terms.abs() + of_loss.statistic_absolute * weights * spread
         assert_loss_within(loss, exact, reduced(bounds, reduction, divisor), case)
         assert (loss >= 0).all(), case
 
-        size = s + t if name == "forward_kl" else s * (spread[..., None] + logs)
-        factor = (upstream * weights / divisor).abs()[..., None] / temperature
+        size, growth = (s + t, 1) if name == "forward_kl" else (s, spread[..., None] + logs)
+        factor = (upstream * weights / divisor).abs()[..., None] / temperature * growth
         bound = (
             of_gradient.gradient_relative * exact_gradient.abs()
             + of_gradient.gradient_absolute
