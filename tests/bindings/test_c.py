@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from c_header import Header
-from clients import BINDINGS, BUILD, C99, FIRST_LOSS, INCLUDES, LINK, LOADER_LOSS, ROOT, run
+from clients import BINDINGS, BUILD, C99, CXX, FIRST_LOSS, INCLUDES, LINK, LOADER_LOSS, ROOT, run
 
 EXAMPLES = BINDINGS / "c/examples"
 CUDA_INCLUDE = os.environ["LOSSRT_TEST_CUDA_INCLUDE"]

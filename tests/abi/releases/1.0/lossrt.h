@@ -19,7 +19,7 @@
  * Structs. Each starts with its size and grows only at its end. Call its _init function first,
  * for outputs too: it zeroes `size` bytes and sets the defaults. A struct from a newer header is
  * accepted if the fields that this library does not know are zero. Enums travel as int32_t, flags
- * are 0 or 1, and extents and strides count elements.
+ * are 0 or 1, and extents and strides count elements. A buffer whose has_ flag is 0 must be null.
  *
  * Memory. Data pointers are in the context's memory: device memory for CUDA, ordinary memory for
  * the host. Each is aligned to its element. "Real" below means float, or double when the inputs
@@ -31,11 +31,13 @@
  *
  * `select` does all that is slow. `run` never allocates, loads, compiles or synchronises, needs no
  * initialised workspace, and can be captured in a CUDA graph. A refused call has launched nothing
- * and written nothing.
+ * and written nothing. (cuBLASLt may load its own kernels in a linear plan's first run at given
+ * extents.)
  *
  * Environment. LOSSRT_LOG=1 prints to stderr what `select` chose and why the others declined.
  * LOSSRT_CACHE_DIR moves the cache of kernels compiled at run time (default
- * $XDG_CACHE_HOME/lossrt, else ~/.cache/lossrt). LOSSRT_NVRTC names the NVRTC library to open.
+ * $XDG_CACHE_HOME/lossrt, else ~/.cache/lossrt). LOSSRT_NVRTC and LOSSRT_CUBLASLT name the NVRTC
+ * and cuBLASLt libraries to open.
  */
 #ifndef LOSSRT_H
 #define LOSSRT_H
@@ -82,9 +84,10 @@ enum lossrt_status_code {
   LOSSRT_STATUS_NO_DRIVER = 16,            /* libcuda.so.1 is absent or too old */
   LOSSRT_STATUS_NO_DEVICE = 17,            /* no such GPU, or no current CUDA context */
   LOSSRT_STATUS_UNSUPPORTED_DEVICE = 18,   /* the library holds no code for this GPU */
-  LOSSRT_STATUS_CUDA_ERROR = 19,           /* the driver failed; the message has its error */
+  LOSSRT_STATUS_CUDA_ERROR = 19,           /* from the driver or cuBLASLt; see the message */
   LOSSRT_STATUS_OUT_OF_MEMORY = 20,
-  LOSSRT_STATUS_INTERNAL_ERROR = 21
+  LOSSRT_STATUS_INTERNAL_ERROR = 21,
+  LOSSRT_STATUS_NO_CUBLASLT = 22 /* a plan with matrix products cannot open cuBLASLt */
 };
 
 /* The loaded library's LOSSRT_VERSION. It serves any header of the same major version and of the
@@ -110,7 +113,18 @@ enum lossrt_dtype {
 enum lossrt_loss {
   LOSSRT_LOSS_NONE = 0, /* a rescale plan */
   LOSSRT_LOSS_CROSS_ENTROPY = 1,
-  LOSSRT_LOSS_SMOOTH_L1 = 2
+  LOSSRT_LOSS_LINEAR_CROSS_ENTROPY = 2,
+  /* Pointwise */
+  LOSSRT_LOSS_SMOOTH_L1 = 100,
+  LOSSRT_LOSS_HUBER = 101,
+  LOSSRT_LOSS_MSE = 102,
+  LOSSRT_LOSS_L1 = 103,
+  LOSSRT_LOSS_BCE_WITH_LOGITS = 104,
+  LOSSRT_LOSS_SIGMOID_FOCAL = 105,
+  /* Divergences */
+  LOSSRT_LOSS_FORWARD_KL = 200,
+  LOSSRT_LOSS_REVERSE_KL = 201,
+  LOSSRT_LOSS_JENSEN_SHANNON = 202
 };
 
 enum lossrt_pass {
@@ -125,7 +139,7 @@ enum lossrt_reduction {
   LOSSRT_REDUCTION_SUM = 2
 };
 
-/* The type of the loss and of its upstream gradient. */
+/* For values that may be stored in either type, such as the loss and its upstream gradient. */
 enum lossrt_value_type {
   LOSSRT_VALUE_TYPE_REAL = 0, /* f32, or f64 for f64 inputs */
   LOSSRT_VALUE_TYPE_INPUT = 1 /* the descriptor's dtype */
@@ -188,7 +202,8 @@ typedef struct lossrt_plan_s* lossrt_plan;
 /* What `select` must respect: honoured or refused, never ignored. Null means the defaults. */
 typedef struct lossrt_preference {
   uint64_t size;
-  /* Default: no cap. 0 always succeeds where nothing is summed over rows. */
+  /* Default: no cap. A refusal names the least that would do. 0 always does where nothing is
+   * summed over rows, except for linear cross entropy. */
   uint64_t max_workspace_bytes;
   /* Pins the SKU with this name, from a plan, a list of candidates or a tuning run. */
   const char* sku;
@@ -213,7 +228,7 @@ typedef struct lossrt_plan_info {
   /* The kernel SKU, such as "cross_entropy.fused.bf16.plain.wide_t256_c4.v1". It fixes the order
    * of every sum. Valid for the life of the process. */
   const char* sku;
-  uint64_t workspace_bytes; /* always 0 on the host */
+  uint64_t workspace_bytes; /* 0 on the host, except for linear cross entropy */
   uint64_t workspace_alignment;
   /* A hash of the library's version, the descriptor, the SKU, its origin and the device's model:
    * the same in every process, so results and plans can be cached by it. */
@@ -224,6 +239,10 @@ typedef struct lossrt_plan_info {
   int32_t backend;      /* lossrt_backend */
   int32_t architecture; /* of the code that runs: 90 for sm_90; 0 on the host */
   int32_t origin;       /* lossrt_origin */
+  /* For sharded classes, else 0: the all-gathers of a run, and the bytes that a shard gives each.
+   */
+  int64_t exchanges;
+  uint64_t exchange_bytes;
 } lossrt_plan_info;
 
 LOSSRT_API void lossrt_plan_info_init(lossrt_plan_info* info, size_t size);
@@ -243,9 +262,9 @@ LOSSRT_API lossrt_status lossrt_plan_get_info(lossrt_plan plan, lossrt_plan_info
  *                    upstream gradient of lse or entropy
  * where terms = logit_scale * (|g| * mass + |upstream_lse| + |upstream_entropy|). A z-loss carries
  * lse's absolute error s = statistic_absolute on: it adds z_loss * |row_weight| * (2 |lse| + s) * s
- * to the first bound, and logit_scale * |g| * 2 * z_loss * s to the last. A pointwise loss
- * has these bounds per element, with mass = 1 and terms = |g|. The bound of a sum or mean is the
- * sum or mean of its terms' bounds. The loss is then rounded once, to its lossrt_value_type. */
+ * to the first bound, and logit_scale * |g| * 2 * z_loss * s to the last. The bound of a
+ * sum or mean is the sum or mean of its terms' bounds. The loss is then rounded once, to its
+ * loss_type. The other losses' sections say how these fields apply to them. */
 typedef struct lossrt_guarantee {
   uint64_t size;
   int32_t arithmetic_dtype;  /* lossrt_dtype: within a row */
@@ -265,6 +284,9 @@ typedef struct lossrt_guarantee {
   double gradient_absolute;
   double gradient_underflow;
   double gradient_cancellation;
+  /* For linear cross entropy, else 0. */
+  double logit_relative;
+  double product_relative;
 } lossrt_guarantee;
 
 LOSSRT_API void lossrt_guarantee_init(lossrt_guarantee* guarantee, size_t size);
@@ -344,6 +366,10 @@ typedef struct lossrt_cross_entropy_desc {
   int32_t has_class_weights; /* every run passes class_weights */
   int32_t has_entropy;       /* runs may pass entropy and upstream_entropy */
   int32_t has_argmax;        /* runs may pass argmax */
+
+  /* See "Sharded classes". Both are 0, or else `classes` is the largest shard's. */
+  int64_t shards; /* up to 256 */
+  int64_t total_classes;
 } lossrt_cross_entropy_desc;
 
 /* One run's buffers. "Per row" means dense [batches, rows]. What the plan's pass does not use must
@@ -392,7 +418,14 @@ typedef struct lossrt_cross_entropy_args {
   int32_t broadcast_upstream; /* for reduction none: `upstream` is one value for all rows */
   /* Zero the gradient from `classes` to its row stride, in the last row too. Classes last only. */
   int32_t zero_padding;
-  int32_t reserved; /* 0 */
+
+  /* See "Sharded classes". */
+  int32_t accumulate_statistics;
+  int64_t step;
+  int64_t first_class;
+  int64_t total_classes; /* default LOSSRT_AS_PLANNED */
+  void* own_statistics;
+  const void* all_statistics;
 } lossrt_cross_entropy_args;
 
 LOSSRT_API void lossrt_cross_entropy_desc_init(lossrt_cross_entropy_desc* desc, size_t size);
@@ -423,21 +456,199 @@ LOSSRT_API lossrt_status lossrt_cross_entropy_candidates(lossrt_context context,
 
 /* Times the candidates on the caller's buffers and names the fastest, for a preference to pin. It
  * allocates its own workspace, synchronises with the stream and writes the outputs many times, so
- * it refuses a gradient in place, accumulate_loss and invalid_count. */
+ * it refuses a gradient in place, anything that accumulates, invalid_count and shards. */
 LOSSRT_API lossrt_status lossrt_cross_entropy_tune(lossrt_context context,
                                                    const lossrt_cross_entropy_desc* desc,
                                                    const lossrt_preference* preference,
                                                    const lossrt_cross_entropy_args* args,
                                                    lossrt_stream stream, const char** sku);
 
+/* ---- Linear cross entropy -------------------------------------------------------------------- */
+
+/* Cross entropy of logits = hidden * weight^T + bias, with index targets. The logits exist only in
+ * the workspace, as many at a time as lossrt_preference.max_workspace_bytes allows: all of them,
+ * chunks of rows, or chunks of classes, which costs a fourth matrix product. Partial gradients are
+ * summed as Reals. On a GPU, cuBLASLt does the products, without TF32. Fields and calls mean what
+ * they do for cross entropy.
+ *
+ * The guarantee. A computed logit is within logit_relative * (sum(|hidden * weight|) + |bias|), and
+ * cross entropy's bounds hold for the computed logits. With G their computed gradient, an element
+ * of G * weight, of G^T * hidden or of G's column sums is within product_relative times the sum of
+ * its terms' magnitudes, and is then rounded once. The same bits need the same cuBLASLt, and
+ * buffers at the same 256-byte alignment. No plan is batch-invariant. */
+
+/* Whether a gradient is wanted, and how it is stored. */
+enum lossrt_gradient_kind {
+  LOSSRT_GRADIENT_NONE = 0,
+  LOSSRT_GRADIENT_INPUT = 1,      /* of dtype */
+  LOSSRT_GRADIENT_REAL = 2,       /* Real: for a sum that the caller continues */
+  LOSSRT_GRADIENT_ACCUMULATED = 3 /* Real, and added to what the buffer holds */
+};
+
+typedef struct lossrt_linear_cross_entropy_desc {
+  uint64_t size;
+
+  int64_t rows;     /* up to 2^31 - 1, like the next two */
+  int64_t features; /* at least 1 */
+  int64_t classes;  /* at least 1 */
+
+  /* 0 means dense; else at least `features`. The products are fastest on rows that start at
+   * multiples of 16 bytes. */
+  int64_t hidden_row_stride, weight_row_stride;
+  int64_t hidden_gradient_row_stride, weight_gradient_row_stride;
+
+  int64_t ignore_index;
+  double label_smoothing;
+  double z_loss;
+  double softcap;
+  double logit_scale;
+
+  int32_t pass;
+  int32_t dtype;
+  int32_t target_kind; /* not soft */
+  int32_t reduction;
+  int32_t loss_type;
+  int32_t empty_mean;
+  int32_t invalid_target;
+  int32_t logits_type; /* lossrt_value_type of the logits in the workspace; default input */
+
+  /* lossrt_gradient_kind; default none. Forward has none, and the other passes at least one. */
+  int32_t hidden_gradient_kind, weight_gradient_kind, bias_gradient_kind;
+
+  int32_t has_bias; /* every run passes bias */
+  int32_t has_normalizer;
+  int32_t has_class_weights;
+  int32_t has_entropy;
+  int32_t has_argmax;
+
+  int64_t shards;
+  int64_t total_classes;
+} lossrt_linear_cross_entropy_desc;
+
+/* No output may overlap another buffer. */
+typedef struct lossrt_linear_cross_entropy_args {
+  uint64_t size;
+
+  const void* hidden;  /* of dtype [rows, features]; ignored rows must be finite too */
+  const void* weight;  /* of dtype [classes, features] */
+  const void* bias;    /* of dtype [classes] */
+  const void* targets; /* dense [rows] */
+  void* loss;
+  /* Each is shaped like its operand, and is null exactly if its kind is none. */
+  void* hidden_gradient;
+  void* weight_gradient;
+  void* bias_gradient;
+
+  /* Optional inputs. */
+  const void* upstream;
+  const void* class_weights;
+  const void* row_weights;
+  const void* upstream_lse;
+  const void* upstream_entropy;
+  const void* normalizer;
+  const void* gradient_scale;
+
+  /* Optional outputs. */
+  void* row_losses;
+  void* lse;
+  void* entropy;
+  void* z_terms;
+  int64_t* argmax;
+  void* divisor;
+  int64_t* invalid_count;
+
+  double normalizer_value;
+  double gradient_scale_value;
+
+  int64_t rows, classes; /* default LOSSRT_AS_PLANNED; the strides are always the descriptor's */
+
+  int32_t accumulate_loss;
+  int32_t broadcast_upstream;
+
+  int64_t step;
+  int64_t first_class;
+  int64_t total_classes; /* default LOSSRT_AS_PLANNED */
+  void* own_statistics;
+  const void* all_statistics;
+} lossrt_linear_cross_entropy_args;
+
+LOSSRT_API void lossrt_linear_cross_entropy_desc_init(lossrt_linear_cross_entropy_desc* desc,
+                                                      size_t size);
+LOSSRT_API void lossrt_linear_cross_entropy_args_init(lossrt_linear_cross_entropy_args* args,
+                                                      size_t size);
+
+LOSSRT_API lossrt_status lossrt_linear_cross_entropy_select(
+    lossrt_context context, const lossrt_linear_cross_entropy_desc* desc,
+    const lossrt_preference* preference, lossrt_plan* plan);
+
+LOSSRT_API lossrt_status
+lossrt_linear_cross_entropy_run(lossrt_plan plan, const lossrt_linear_cross_entropy_args* args,
+                                void* workspace, size_t workspace_bytes, lossrt_stream stream);
+
+LOSSRT_API lossrt_status
+lossrt_linear_cross_entropy_get_desc(lossrt_plan plan, lossrt_linear_cross_entropy_desc* desc);
+
+LOSSRT_API lossrt_status lossrt_linear_cross_entropy_candidates(
+    lossrt_context context, const lossrt_linear_cross_entropy_desc* desc,
+    const lossrt_preference* preference, const char** skus, size_t capacity, size_t* count);
+
+LOSSRT_API lossrt_status lossrt_linear_cross_entropy_tune(
+    lossrt_context context, const lossrt_linear_cross_entropy_desc* desc,
+    const lossrt_preference* preference, const lossrt_linear_cross_entropy_args* args,
+    lossrt_stream stream, const char** sku);
+
+/* ---- Sharded classes ------------------------------------------------------------------------- */
+
+/* For tensor parallelism, a row's classes may be spread over shards, one on each rank. Every rank
+ * selects with the same descriptor and preference, in which `classes` is the largest shard's. It
+ * then runs in steps, and makes an all-gather of its own between them:
+ *
+ *   args.first_class = ...;  args.classes = ...;   this shard's; it may have no classes
+ *   args.own_statistics = own;                     info.exchange_bytes, aligned to 16
+ *   args.all_statistics = all;                     shards * info.exchange_bytes, likewise
+ *   for (args.step = 0; args.step <= info.exchanges; ++args.step) {
+ *     lossrt_cross_entropy_run(plan, &args, workspace, info.workspace_bytes, stream);
+ *     if (args.step < info.exchanges) all_gather(own, all, info.exchange_bytes, stream);
+ *   }
+ *
+ * Only `step` changes between steps, and the workspace keeps its contents. All ranks pass the same
+ * rows, targets and per-row inputs, and make every step however few rows a run has. Shard i's part
+ * of `all` starts at i * exchange_bytes, and `own` may be that part; the shards' classes may come
+ * in any order. A row's statistics take 32 bytes, or 64 in f64. Any bytes are safe there, and a
+ * part of 0xff bytes makes all kept rows NaN, so a rank whose run failed need not leave the others
+ * waiting. lossrt_nccl.h runs these steps over NCCL.
+ *
+ * Logits, soft targets, the weight, the bias and their gradients are the shard's. Index targets,
+ * class weights and the argmax are over all total_classes, as are smoothing, z-loss and entropy.
+ * Every rank gets the loss and the per-row outputs, with the same bits on the same GPU model. A
+ * target that no shard holds makes its row NaN. hidden_gradient is the shard's part of a sum, which
+ * the caller completes with an all-reduce: ask for it as Real.
+ *
+ * Linear cross entropy has one exchange for each chunk of rows, whatever the GPU. Plain cross
+ * entropy has one, and needs the layout classes last. Its step 0 looks only at the logits, the
+ * targets, the weights and own_statistics, and its step 1 needs nothing from the workspace. So a
+ * backward plan can begin at step 1, with a forward plan's all_statistics. With
+ * accumulate_statistics, step 0 merges into own_statistics instead of overwriting them, so that a
+ * shard can be fed in several runs; each merge adds 2^-21 to the guarantee's relative bounds. */
+
 /* ---- Pointwise losses ------------------------------------------------------------------------ */
 
-/* With d = input - target:
+/* For an input x and a target t, with d = x - t and p = 1 / (1 + exp(-x)):
  *
- *   Smooth L1   0.5 * d^2 / beta where |d| < beta, else |d| - 0.5 * beta
+ *   Smooth L1         0.5 * d^2 / beta where |d| < beta, else |d| - 0.5 * beta
+ *   Huber             0.5 * d^2 where |d| < delta, else delta * (|d| - 0.5 * delta)
+ *   MSE               d^2
+ *   L1                |d|, whose gradient at 0 is 0
+ *   BCE with logits   -pos_weight * t * log(p) - (1 - t) * log(1 - p)
+ *   sigmoid focal     (alpha * t + (1 - alpha) * (1 - t)) * (p * (1 - t) + (1 - p) * t)^gamma * BCE
  *
- * A mean divides by the normalizer if there is one, else by the number of elements. Fields and
- * calls mean what they do for cross entropy. */
+ * each times its element of `weights`. The first four are the regression losses. A mean divides by
+ * the normalizer if there is one, else by the number of elements. Fields and calls mean what they
+ * do for cross entropy.
+ *
+ * The guarantee holds for each element, for the last two losses with 0 <= t <= 1. It has cross
+ * entropy's form, with mass = 1, the weight as row_weight and terms = |g| * max(1, pos_weight).
+ * gradient_cancellation applies only where 0 < t < 1. */
 
 typedef struct lossrt_pointwise_desc {
   uint64_t size;
@@ -445,28 +656,42 @@ typedef struct lossrt_pointwise_desc {
   int64_t rows; /* default 1 */
   int64_t columns;
   /* 0 means dense; else at least `columns`. */
-  int64_t input_row_stride, targets_row_stride, gradient_row_stride;
+  int64_t input_row_stride, targets_row_stride, weights_row_stride;
+  int64_t gradient_row_stride, targets_gradient_row_stride;
 
-  double beta; /* Smooth L1: 1e-30 to 1e30, or 0, which gives L1; default 1 */
+  /* Each loss reads and checks only its own. */
+  double beta;  /* Smooth L1: 1e-30 to 1e30, or 0, which gives L1; default 1 */
+  double delta; /* Huber: 1e-18 to 1e18; default 1 */
+  double alpha; /* sigmoid focal: 0 to 1, or -1, which drops its factor; default 0.25 */
+  double gamma; /* sigmoid focal: 0 to 16; default 2 */
 
-  int32_t loss;       /* lossrt_loss; default Smooth L1 */
-  int32_t pass;       /* lossrt_pass; default forward */
-  int32_t dtype;      /* lossrt_dtype; default f32 */
-  int32_t reduction;  /* lossrt_reduction; default mean */
-  int32_t loss_type;  /* lossrt_value_type; default real */
-  int32_t empty_mean; /* lossrt_empty_mean; default NaN */
+  int32_t loss;         /* lossrt_loss; default Smooth L1 */
+  int32_t pass;         /* lossrt_pass; default forward */
+  int32_t dtype;        /* lossrt_dtype; default f32 */
+  int32_t reduction;    /* lossrt_reduction; default mean */
+  int32_t loss_type;    /* lossrt_value_type; default real */
+  int32_t weights_type; /* lossrt_value_type; default real */
+  int32_t empty_mean;   /* lossrt_empty_mean; default NaN */
+
   int32_t has_normalizer;
-  int32_t reserved; /* 0 */
+  int32_t has_weights;          /* every run passes weights */
+  int32_t has_pos_weights;      /* BCE with logits: every run passes pos_weights */
+  int32_t has_targets_gradient; /* regression losses: every run passes targets_gradient */
+  int32_t reserved;             /* 0 */
 } lossrt_pointwise_desc;
 
 typedef struct lossrt_pointwise_args {
   uint64_t size;
 
   const void* input;
-  const void* targets; /* of dtype */
-  void* loss;          /* of loss_type: one value, or dense [rows, columns] for reduction none */
-  void* gradient;      /* of dtype; may be the input, with the same stride */
+  const void* targets;    /* of dtype */
+  void* loss;             /* of loss_type: one value, or dense [rows, columns] for reduction none */
+  void* gradient;         /* of dtype; may be the input, with the same stride */
+  void* targets_gradient; /* of dtype; may be the targets, with the same stride */
 
+  /* Of weights_type [rows, columns]. Under a weight of 0, loss and gradient are exactly 0. */
+  const void* weights;
+  const void* pos_weights;    /* Real [columns] */
   const void* upstream;       /* shaped and typed like the loss; 1 if null */
   const void* normalizer;     /* one Real; if null, normalizer_value */
   const void* gradient_scale; /* one Real */
@@ -475,12 +700,15 @@ typedef struct lossrt_pointwise_args {
   double gradient_scale_value; /* default 1 */
 
   int64_t rows, columns; /* default LOSSRT_AS_PLANNED */
-  int64_t input_row_stride, targets_row_stride, gradient_row_stride;
+  int64_t input_row_stride, targets_row_stride, weights_row_stride;
+  int64_t gradient_row_stride, targets_gradient_row_stride;
 
   int32_t accumulate_loss;
   int32_t broadcast_upstream;
-  int32_t zero_padding;
-  int32_t reserved; /* 0 */
+  int32_t broadcast_weights;     /* `weights` is one row for all rows, with no stride */
+  int32_t broadcast_pos_weights; /* `pos_weights` is one value for all columns */
+  int32_t zero_padding;          /* of both gradients */
+  int32_t reserved;              /* 0 */
 } lossrt_pointwise_args;
 
 LOSSRT_API void lossrt_pointwise_desc_init(lossrt_pointwise_desc* desc, size_t size);
@@ -508,6 +736,118 @@ LOSSRT_API lossrt_status lossrt_pointwise_tune(lossrt_context context,
                                                const lossrt_preference* preference,
                                                const lossrt_pointwise_args* args,
                                                lossrt_stream stream, const char** sku);
+
+/* ---- Divergences ----------------------------------------------------------------------------- */
+
+/* For one row, with s = softmax(logits / temperature), t = softmax(teacher / temperature) and
+ * KL(a, b) = sum(a * log(a / b)):
+ *
+ *   forward KL       KL(t, s)
+ *   reverse KL       KL(s, t)
+ *   Jensen-Shannon   beta * KL(t, m) + (1 - beta) * KL(s, m),  m = beta * t + (1 - beta) * s
+ *
+ * each times its row's weight, and with no factor of temperature^2. The gradient is the student's:
+ * that of `logits`. A mean divides by the normalizer if there is one, else by the number of rows
+ * that the mask keeps. Fields and calls mean what they do for cross entropy.
+ *
+ * Identical rows give exactly 0. A logit of -inf is a masked class. KL(a, b) is +inf if b masks a
+ * class that a does not; forward KL's gradient is then finite, and reverse KL's NaN. A row with NaN
+ * or +inf on either side, or with nothing but -inf on one, has NaN as its loss and gradient.
+ *
+ * The guarantee. A divergence is a difference of logarithms, so its error is also absolute. For a
+ * class, let logs = |log(s)| + |log(t)|, in which a masked side counts as 0, and which must be
+ * below 1e20. With spread = 1 + sum((s + t) * logs), and g as for cross entropy, it is at most
+ *   loss:      loss_relative * |loss| + statistic_absolute * |row_weight| * spread
+ *   gradient:  gradient_relative * |element| + gradient_absolute + |g| / temperature * e
+ * where e = gradient_underflow + gradient_cancellation * (s + t) for forward KL, and else
+ * e = (gradient_underflow + gradient_cancellation * s) * (spread + logs). */
+
+typedef struct lossrt_divergence_desc {
+  uint64_t size;
+
+  int64_t batches; /* default 1 */
+  int64_t rows;
+  int64_t classes; /* contiguous; 1 to 2^31 - 1 */
+
+  /* 0 means dense. */
+  int64_t logits_batch_stride, logits_row_stride;
+  int64_t teacher_batch_stride, teacher_row_stride;
+  int64_t gradient_batch_stride, gradient_row_stride;
+
+  double temperature; /* 1e-18 to 1e18; default 1 */
+  double beta;        /* Jensen-Shannon: 0.001 to 0.999; default 0.5 */
+
+  int32_t loss;       /* lossrt_loss; default forward KL */
+  int32_t pass;       /* lossrt_pass; default forward */
+  int32_t dtype;      /* lossrt_dtype; default f32 */
+  int32_t reduction;  /* lossrt_reduction; default mean */
+  int32_t loss_type;  /* lossrt_value_type; default real */
+  int32_t empty_mean; /* lossrt_empty_mean; default NaN */
+
+  int32_t has_normalizer;
+  int32_t has_row_mask; /* every run passes row_mask */
+} lossrt_divergence_desc;
+
+typedef struct lossrt_divergence_args {
+  uint64_t size;
+
+  const void* logits;  /* the student's */
+  const void* teacher; /* of dtype */
+  void* loss;
+  void* gradient; /* may be the logits, with the same strides */
+
+  /* A row that the mask drops, or whose weight is 0, has loss and gradient exactly 0. */
+  const uint8_t* row_mask; /* per row; 0 drops the row */
+  const void* row_weights; /* optional; they never enter the divisor */
+
+  /* Optional inputs. */
+  const void* upstream;
+  const void* normalizer;
+  const void* gradient_scale;
+
+  /* Optional outputs. */
+  void* row_losses;
+  void* divisor;
+
+  double normalizer_value;
+  double gradient_scale_value;
+
+  int64_t batches, rows, classes; /* default LOSSRT_AS_PLANNED */
+  int64_t logits_batch_stride, logits_row_stride;
+  int64_t teacher_batch_stride, teacher_row_stride;
+  int64_t gradient_batch_stride, gradient_row_stride;
+
+  int32_t accumulate_loss;
+  int32_t broadcast_upstream;
+  int32_t zero_padding;
+  int32_t reserved; /* 0 */
+} lossrt_divergence_args;
+
+LOSSRT_API void lossrt_divergence_desc_init(lossrt_divergence_desc* desc, size_t size);
+LOSSRT_API void lossrt_divergence_args_init(lossrt_divergence_args* args, size_t size);
+
+LOSSRT_API lossrt_status lossrt_divergence_select(lossrt_context context,
+                                                  const lossrt_divergence_desc* desc,
+                                                  const lossrt_preference* preference,
+                                                  lossrt_plan* plan);
+
+LOSSRT_API lossrt_status lossrt_divergence_run(lossrt_plan plan, const lossrt_divergence_args* args,
+                                               void* workspace, size_t workspace_bytes,
+                                               lossrt_stream stream);
+
+LOSSRT_API lossrt_status lossrt_divergence_get_desc(lossrt_plan plan, lossrt_divergence_desc* desc);
+
+LOSSRT_API lossrt_status lossrt_divergence_candidates(lossrt_context context,
+                                                      const lossrt_divergence_desc* desc,
+                                                      const lossrt_preference* preference,
+                                                      const char** skus, size_t capacity,
+                                                      size_t* count);
+
+LOSSRT_API lossrt_status lossrt_divergence_tune(lossrt_context context,
+                                                const lossrt_divergence_desc* desc,
+                                                const lossrt_preference* preference,
+                                                const lossrt_divergence_args* args,
+                                                lossrt_stream stream, const char** sku);
 
 /* ---- Rescaling a gradient -------------------------------------------------------------------- */
 
