@@ -12,6 +12,14 @@ image,cross_entropy,2,19,64,f32,index,0.1,0,0,
 pointwise,smooth_l1,64,100,1,f32,dense,0,0,0,
 policy,cross_entropy,64,100,1,f32,index,0,0,0,1
 """
+OTHERS = """name,loss,rows,classes,dtype,temperature
+left_out,mse,64,100,f32,
+bce,bce_with_logits,64,100,f32,
+focal,sigmoid_focal,64,100,bf16,
+forward,forward_kl,64,100,bf16,2
+reverse,reverse_kl,64,100,f32,
+js,jensen_shannon,64,100,bf16,
+"""
 
 
 def script(lossrt, name, *words):
@@ -33,6 +41,22 @@ def test_comparison_merges_lossrt_with_each_peer_that_offers_a_line(lossrt):
     assert all({"time_us", "floor_us"} <= line.keys() for line in lines)
     outcomes = [list(line["peers"]["torch_eager"]) for line in lines]
     assert outcomes == [["time_us"]] * 8 + [["unsupported"]] * 2
+
+
+def test_names_are_picked_from_several_lists(lossrt):
+    (lossrt.folder / "list.csv").write_text(WORKLOADS)
+    (lossrt.folder / "others.csv").write_text(OTHERS)
+    names = ["soft", "bce", "focal", "forward", "reverse", "js"]
+    script(
+        lossrt,
+        "compare.py",
+        *("--lossrt", lossrt.build / "lossrt", "--device", "cpu", "--jobs", "1"),
+        *("--workloads", "list.csv", "others.csv", "--only", ",".join(names)),
+        *("--peers", "torch_eager", "--output", "results.json"),
+    )
+    lines = json.loads((lossrt.folder / "results.json").read_text())["workloads"]
+    assert [line["name"] for line in lines[::2]] == names
+    assert all("time_us" in line["peers"]["torch_eager"] for line in lines)
 
 
 def test_report_compares_with_the_best_peer_that_worked(lossrt):

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from implementations import PEERS
-from measure import describe_machine, measure
+from measure import describe_machine, measure, settle_worker
 from workloads import PASSES, Workload, read_workloads
 
 Line = dict[str, Any]
@@ -28,7 +28,7 @@ class Workers:
 
     def __init__(self, count: int, device: str) -> None:
         self.device = device
-        self.pool = multiprocessing.get_context("spawn").Pool(count)
+        self.pool = multiprocessing.get_context("spawn").Pool(count, settle_worker)
 
     def warm(self, jobs: list[Job], peers: list[str]) -> None:
         tasks = [
@@ -37,6 +37,8 @@ class Workers:
             for workload, line in jobs
             if peer != "torch_eager"
         ]
+        # The longest compilations start first, so that the workers finish together.
+        tasks.sort(key=lambda task: (task[0] != "torch_compile", not task[2]))
         try:
             results = self.pool.starmap_async(measure, tasks, chunksize=1).get(WARM_UP_SECONDS)
         except multiprocessing.TimeoutError:
@@ -56,7 +58,7 @@ class Workers:
 
     def restart(self) -> None:
         self.pool.terminate()
-        self.pool = multiprocessing.get_context("spawn").Pool(1)
+        self.pool = multiprocessing.get_context("spawn").Pool(1, settle_worker)
 
 
 def bench_lossrt(options: argparse.Namespace, path: Path, flags: list[str]) -> list[Job]:
@@ -73,6 +75,16 @@ def bench_lossrt(options: argparse.Namespace, path: Path, flags: list[str]) -> l
     return jobs
 
 
+def names_to_run(options: argparse.Namespace) -> dict[Path, list[str]]:
+    listed = {path: [w.name for w in read_workloads(path)] for path in options.workloads}
+    if not options.only:
+        return listed
+    only = set(options.only.split(","))
+    if absent := only.difference(*listed.values()):
+        raise ValueError(f"--only names {sorted(absent)}, which no list holds")
+    return {path: sorted(only & set(names)) for path, names in listed.items() if only & set(names)}
+
+
 def summary(line: Line) -> str:
     def figure(result: dict[str, Any]) -> str:
         if "error" in result:
@@ -86,14 +98,16 @@ def summary(line: Line) -> str:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--lossrt", default="build/lossrt", help="the lossrt command")
-    parser.add_argument("--workloads", type=Path, help="a list that every peer runs")
-    parser.add_argument("--only", help="only these of its names, separated by commas")
+    parser.add_argument(
+        "--workloads", type=Path, nargs="+", default=[], help="lists that every peer runs"
+    )
+    parser.add_argument("--only", help="only these of their names, separated by commas")
     parser.add_argument("--sweep", type=Path, help="a list of which peers run a few bf16 lines")
     parser.add_argument("--peer-classes", default=PEER_CLASSES, help="those lines' class counts")
     parser.add_argument("--thin", action="store_true", help="lossrt too runs only those lines")
     parser.add_argument("--peers", nargs="+", choices=list(PEERS), default=list(PEERS))
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
-    parser.add_argument("--jobs", type=int, default=min(12, os.cpu_count() or 1))
+    parser.add_argument("--jobs", type=int, default=min(16, os.cpu_count() or 1))
     parser.add_argument("--output", type=Path, required=True, help="rewritten after each line")
     options = parser.parse_args()
     if not options.workloads and not options.sweep:
@@ -118,10 +132,9 @@ def main() -> None:
         print(f"{time.monotonic() - start:3.0f}s {text}", flush=True)
 
     jobs: list[Job] = []
-    if options.workloads:
-        only = ["--only", options.only] if options.only else []
-        jobs = bench_lossrt(options, options.workloads, only)
-        results["workloads"] = [line for _, line in jobs]
+    for path, names in names_to_run(options).items():
+        jobs += bench_lossrt(options, path, ["--only", ",".join(names)] if options.only else [])
+    results["workloads"] = [line for _, line in jobs]
     if options.sweep:
         classes = {int(count) for count in options.peer_classes.split(",")}
         sweep = read_workloads(options.sweep)

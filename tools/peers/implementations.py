@@ -1,13 +1,14 @@
 """Each peer's fastest route to a workload's mean loss, and to its gradient."""
 
 import importlib
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 from unittest import mock
 
 import torch
+from formulas import BETA, Loss, log_probabilities, tempered, torch_loss
 from torch import Tensor
-from torch.nn import functional
 from workloads import Workload
 
 IGNORE_INDEX = -100
@@ -23,28 +24,10 @@ class Outputs(NamedTuple):
 Call = Callable[[], Outputs]
 # Does whatever synchronises, and returns the call on these inputs and targets that is timed.
 Bind = Callable[[Tensor, Tensor], Call]
-Loss = Callable[[Tensor, Tensor], Tensor]
 
 
 class UnsupportedError(Exception):
     """The peer does not offer this workload, or is not installed."""
-
-
-def torch_loss(workload: Workload, reduction: str = "mean") -> Loss:
-    """The loss in the input's own type, which is faster than the usual upcast to float32."""
-    softcap, smoothing = workload.softcap, workload.smoothing
-
-    def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
-        if softcap:
-            logits = softcap * torch.tanh(logits / softcap)
-        return functional.cross_entropy(
-            logits, targets, reduction=reduction, label_smoothing=smoothing
-        )
-
-    def smooth_l1(inputs: Tensor, targets: Tensor) -> Tensor:
-        return functional.smooth_l1_loss(inputs, targets, reduction=reduction)
-
-    return {"cross_entropy": cross_entropy, "smooth_l1": smooth_l1}[workload.loss]
 
 
 def _through_autograd(loss_of: Loss, train: bool) -> Bind:
@@ -62,26 +45,30 @@ def _through_autograd(loss_of: Loss, train: bool) -> Bind:
 
 
 def torch_eager(workload: Workload, train: bool) -> Bind:
-    return _through_autograd(torch_loss(workload), train)
+    return _through_autograd(torch_loss(workload, train), train)
 
 
 def torch_compile(workload: Workload, train: bool) -> Bind:
     # Every workload shares one code object, whose recompilations are limited.
     torch.compiler.reset()
-    compiled = torch.compile(torch_loss(workload), dynamic=False, fullgraph=True)
+    compiled = torch.compile(torch_loss(workload, train), dynamic=False, fullgraph=True)
     return _through_autograd(compiled, train)
 
 
-def _module_for_rows(name: str, workload: Workload) -> Any:
-    if workload.targets != "index" or workload.inner != 1 or workload.dtype == "f64":
-        raise UnsupportedError("only index targets on rows of f16, bf16 or f32")
+def _module(name: str) -> Any:
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:
         raise UnsupportedError(f"{error.name} is not installed") from error
 
 
-def liger_kernel(workload: Workload, train: bool) -> Bind:
+def _module_for_rows(name: str, workload: Workload) -> Any:
+    if workload.targets != "index" or workload.inner != 1 or workload.dtype == "f64":
+        raise UnsupportedError("only index targets on rows of f16, bf16 or f32")
+    return _module(name)
+
+
+def _liger_cross_entropy(workload: Workload, train: bool) -> Bind:
     """The launch that Liger's wrapper makes, without the wrapper's checks and synchronisations.
 
     Its divisor is counted beforehand, and its gradient overwrites the logits.
@@ -114,6 +101,95 @@ def liger_kernel(workload: Workload, train: bool) -> Bind:
     return bind
 
 
+def _liger_kl(workload: Workload, train: bool) -> Bind:
+    """Its KL of log-probabilities, which differentiates only the second of them."""
+    function = _module("liger_kernel.ops.kl_div").LigerKLDivLossFunction
+
+    def loss(logits: Tensor, teacher_logits: Tensor) -> Tensor:
+        pair = [log_probabilities(workload, each, train) for each in (logits, teacher_logits)]
+        second, first = pair if workload.loss == "forward_kl" else pair[::-1]
+        result: Tensor = function.apply(second, first, "batchmean", True)
+        return result
+
+    return _through_autograd(loss, train)
+
+
+def _liger_jsd_block(workload: Workload) -> int:
+    return min(4096, 1 << (workload.classes - 1).bit_length())
+
+
+def _liger_jsd(workload: Workload, train: bool) -> Bind:
+    """Its JSD kernel of log-probabilities, without the wrapper's copy, zeroing and waiting."""
+    kernel = _module("liger_kernel.ops.jsd")._jsd_kernel
+    rows, classes = workload.rows, workload.classes
+
+    def bind(logits: Tensor, teacher_logits: Tensor) -> Call:
+        def call() -> Outputs:
+            leaf = logits.detach().requires_grad_(train)
+            student = log_probabilities(workload, leaf, train)
+            teacher = log_probabilities(workload, teacher_logits, train)
+            losses = torch.empty_like(logits, dtype=torch.float32)
+            slopes = torch.empty_like(student)
+            kernel[(rows,)](
+                *(student.detach(), classes, teacher, classes, losses, classes, slopes, classes),
+                label_ptr=losses,
+                beta=1.0 if workload.loss == "reverse_kl" else BETA,
+                n_non_ignore=rows,
+                ignore_index=IGNORE_INDEX,
+                n_cols=classes,
+                BLOCK_SIZE=_liger_jsd_block(workload),
+                HAS_LABEL=False,
+            )
+            gradient = torch.autograd.grad(student, leaf, slopes)[0] if train else None
+            return Outputs(losses.sum(), gradient)
+
+        return call
+
+    return bind
+
+
+def liger_kernel(workload: Workload, train: bool) -> Bind:
+    if not workload.is_divergence:
+        return _liger_cross_entropy(workload, train)
+    if workload.loss == "forward_kl" or (workload.loss == "reverse_kl" and not train):
+        return _liger_kl(workload, train)
+    return _liger_jsd(workload, train)
+
+
+def liger_logits(workload: Workload, train: bool) -> Bind:
+    """The kernel inside Liger's fused linear JSD, which takes raw logits.
+
+    Its wrapper's upcast is left out, and its gradient overwrites the logits in either pass.
+    """
+    if not workload.is_divergence:
+        raise UnsupportedError("only divergences")
+    kernel = _module("liger_kernel.ops.fused_linear_jsd")._jsd_kernel
+    rows, classes = workload.rows, workload.classes
+
+    def bind(logits: Tensor, teacher_logits: Tensor) -> Call:
+        def call() -> Outputs:
+            student, teacher = tempered(workload, logits), tempered(workload, teacher_logits)
+            losses = logits.new_empty(rows, dtype=torch.float32)
+            kernel[(rows,)](
+                *(student, teacher, classes, classes, losses),
+                label_ptr=losses,
+                n_non_ignore=rows,
+                n_cols=classes,
+                log_beta=math.log(BETA),
+                log1m_beta=math.log(1 - BETA),
+                ignore_index=IGNORE_INDEX,
+                MODE={"forward_kl": 0, "reverse_kl": 1, "jensen_shannon": 2}[workload.loss],
+                HAS_LABEL=False,
+                BLOCK_SIZE=_liger_jsd_block(workload),
+                num_warps=16,
+            )
+            return Outputs(losses.sum(), student if train else None, 1 / workload.temperature)
+
+        return call
+
+    return bind
+
+
 def quack(workload: Workload, train: bool) -> Bind:
     """Its fused kernel. The gradient is left undivided, which would cost it another pass."""
     if workload.smoothing or workload.softcap:
@@ -133,4 +209,6 @@ def quack(workload: Workload, train: bool) -> Bind:
     return bind
 
 
-PEERS = {peer.__name__: peer for peer in (torch_eager, torch_compile, liger_kernel, quack)}
+PEERS = {
+    peer.__name__: peer for peer in (torch_eager, torch_compile, liger_kernel, liger_logits, quack)
+}

@@ -10,7 +10,8 @@ from typing import Any
 
 import torch
 import torch._inductor.config
-from implementations import IGNORE_INDEX, PEERS, Call, UnsupportedError, torch_loss
+from formulas import torch_loss
+from implementations import IGNORE_INDEX, PEERS, Call, UnsupportedError
 from torch import Tensor
 from workloads import Workload
 
@@ -27,6 +28,12 @@ REFERENCE_ELEMENTS = 1 << 26
 TOLERANCE = 0.05
 
 
+def settle_worker() -> None:
+    """Hides PyTorch's modules from the collection after each measurement, which they would slow."""
+    importlib.import_module("torch._inductor.compile_fx")
+    gc.freeze()
+
+
 def describe_machine(device: str, *more_packages: str) -> dict[str, str]:
     machine = {"device": cuda.get_device_name() if device == "cuda" else "host"}
     for package in ("torch", "triton", "liger-kernel", "quack-kernels", *more_packages):
@@ -41,6 +48,8 @@ def make_inputs(workload: Workload, device: str) -> tuple[Tensor, Tensor]:
     inner = (workload.inner,) if workload.inner > 1 else ()
     shape = (workload.rows, workload.classes, *inner)
     inputs = torch.empty(shape, dtype=DTYPES[workload.dtype], device=device).normal_(0, 3)
+    if workload.loss in ("bce_with_logits", "sigmoid_focal"):
+        return inputs, torch.empty_like(inputs).uniform_()
     if workload.targets == "dense":
         return inputs, torch.empty_like(inputs).normal_(0, 3)
     if workload.targets == "soft":
@@ -55,12 +64,13 @@ def reference(workload: Workload, inputs: Tensor, targets: Tensor) -> tuple[floa
     if workload.targets == "index":
         divisor = int((targets != IGNORE_INDEX).sum())
     else:
-        divisor = inputs.numel() // (workload.classes if workload.targets == "soft" else 1)
+        by_row = workload.targets == "soft" or workload.is_divergence
+        divisor = inputs.numel() // (workload.classes if by_row else 1)
 
     def share_of_mean(part: Tensor, part_targets: Tensor) -> Tensor:
         if part_targets.is_floating_point():
             part_targets = part_targets.float()
-        return torch_loss(workload, "none")(part, part_targets).double().sum() / divisor
+        return torch_loss(workload, True, "sum")(part, part_targets).double() / divisor
 
     step = max(1, REFERENCE_ELEMENTS // inputs[0].numel())
     parts = zip(torch.split(inputs, step), torch.split(targets, step), strict=True)
@@ -119,8 +129,8 @@ def time_on_host_us(call: Call) -> float:
 
 
 def _measure(peer: str, workload: Workload, train: bool, device: str, timed: bool) -> float | None:
-    if workload.has_other_options:
-        raise UnsupportedError("options beyond smoothing, softcap and ignored rows")
+    if workload.has_other_options or (workload.is_divergence and workload.ignored):
+        raise UnsupportedError("options beyond smoothing, softcap, temperature and ignored targets")
     # A tuning choice made while other workers share the GPU must not outlive them.
     torch._inductor.config.autotune_local_cache = False
     torch.manual_seed(0)

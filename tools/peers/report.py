@@ -16,6 +16,7 @@ PEERS = {
     "torch_eager": ("PyTorch eager", "#999999", "s"),
     "torch_compile": ("torch.compile", "#e69f00", "^"),
     "liger_kernel": ("Liger", "#009e73", "D"),
+    "liger_logits": ("Liger, on logits", "#56b4e9", "P"),
     "quack": ("quack", "#cc79a7", "v"),
 }
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 PASSES = ("forward", "train")
+DIVERGENCES = ("forward_kl", "reverse_kl", "jensen_shannon")
 _OFF = {"", "0"}
 _OPTIONS_OFF = {
     "layout": {"", "contiguous"},
@@ -14,6 +15,8 @@ _OPTIONS_OFF = {
     "argmax": _OFF,
     "z_loss": _OFF,
     "logit_scale": {"", "1"},
+    **dict.fromkeys(("weights", "pos_weights", "targets_gradient"), _OFF),
+    **{name: {""} for name in ("beta", "delta", "alpha", "gamma")},
 }
 
 
@@ -29,7 +32,12 @@ class Workload:
     ignored: float
     smoothing: float
     softcap: float
+    temperature: float
     has_other_options: bool
+
+    @property
+    def is_divergence(self) -> bool:
+        return self.loss in DIVERGENCES
 
 
 def read_workloads(path: Path) -> list[Workload]:
@@ -54,5 +62,6 @@ def _workload(line: dict[str, str]) -> Workload:
         ignored=float(line.get("ignored") or 0),
         smoothing=float(line.get("smoothing") or 0),
         softcap=float(line.get("softcap") or 0),
+        temperature=float(line.get("temperature") or 1),
         has_other_options=any(line.get(key, "") not in off for key, off in _OPTIONS_OFF.items()),
     )
