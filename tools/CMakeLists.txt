@@ -18,12 +18,12 @@ lossrt_embed(${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp lossrt::tools::embedded_fi
 add_executable(
   lossrt_tool
   ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp
-  bench/floor.cpp bench/host_time.cpp bench/input_sets.cpp bench/report.cpp bench/rig.cpp
-  bench/spot_check.cpp bench/timing.cpp bench/workloads.cpp
+  bench/floor.cpp bench/host_time.cpp bench/input_sets.cpp bench/readback.cpp bench/report.cpp
+  bench/rig.cpp bench/spot_check.cpp bench/timing.cpp bench/workloads.cpp
   command/bench.cpp command/describe.cpp command/main.cpp command/run.cpp
   command/run_operands.cpp command/tune.cpp command/verify.cpp
   npy/conversion.cpp npy/npy.cpp npy/output_files.cpp
-  problem/problem.cpp problem/words.cpp)
+  problem/call.cpp problem/problem.cpp problem/words.cpp)
 set_target_properties(lossrt_tool PROPERTIES OUTPUT_NAME lossrt)
 target_link_libraries(lossrt_tool PRIVATE lossrt_check lossrt_device lossrt CLI11::CLI11
                                           fmt::fmt-header-only nlohmann_json::nlohmann_json)

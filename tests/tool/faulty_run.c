@@ -5,21 +5,32 @@
 #include <stdlib.h>
 #include <string.h>
 
-lossrt_status lossrt_cross_entropy_run(lossrt_plan plan, const lossrt_cross_entropy_args* args,
-                                       void* workspace, size_t workspace_bytes,
-                                       lossrt_stream stream) {
-  __typeof__(&lossrt_cross_entropy_run) run = NULL;
-  *(void**)&run = dlsym(RTLD_NEXT, "lossrt_cross_entropy_run");
+enum { kSomeElement = 4321 };
+
+/* Each pointer may be null. */
+static void spoil(float* mean, float* terms, float* gradient, float earlier_element) {
   const char* fault = getenv("LOSSRT_TEST_FAULT");
   if (fault == NULL) abort();
-  enum { kSomeElement = 4321 };
-  float* gradient = args->gradient;
-  const float before = gradient[kSomeElement];
-
-  const lossrt_status status = run(plan, args, workspace, workspace_bytes, stream);
-  if (strcmp(fault, "mean") == 0) *(float*)args->loss *= 1.001F;
-  if (strcmp(fault, "row") == 0 && args->row_losses) *(float*)args->row_losses += 0.01F;
-  if (strcmp(fault, "gradient") == 0) gradient[0] += 1e-5F;
-  if (strcmp(fault, "unwritten") == 0) gradient[kSomeElement] = before;
-  return status;
+  if (strcmp(fault, "mean") == 0 && mean) *mean *= 1.001F;
+  if (strcmp(fault, "term") == 0 && terms) *terms += 0.01F;
+  if (strcmp(fault, "gradient") == 0 && gradient) *gradient += 1e-5F;
+  if (strcmp(fault, "unwritten") == 0 && gradient) gradient[kSomeElement] = earlier_element;
 }
+
+#define SPOIL(family, mean, terms)                                                          \
+  lossrt_status lossrt_##family##_run(lossrt_plan plan, const lossrt_##family##_args* args, \
+                                      void* workspace, size_t workspace_bytes,              \
+                                      lossrt_stream stream) {                               \
+    __typeof__(&lossrt_##family##_run) run = NULL;                                          \
+    *(void**)&run = dlsym(RTLD_NEXT, "lossrt_" #family "_run");                             \
+    float* gradient = args->gradient;                                                       \
+    const float earlier_element = gradient ? gradient[kSomeElement] : 0;                    \
+    const lossrt_status status = run(plan, args, workspace, workspace_bytes, stream);       \
+    spoil(mean, terms, gradient, earlier_element);                                          \
+    return status;                                                                          \
+  }
+
+SPOIL(cross_entropy, args->loss, args->row_losses)
+SPOIL(divergence, args->loss, args->row_losses)
+/* The benchmark gets a pointwise loss's terms from a forward pass without reduction. */
+SPOIL(pointwise, gradient ? args->loss : NULL, gradient ? NULL : args->loss)

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 
 import pytest
 
@@ -18,7 +19,7 @@ def measure(lossrt, text, **flags):
     return json.loads(lossrt("bench", **listing(lossrt, text), json=True, **flags))
 
 
-@pytest.mark.parametrize("name", ["standard", "options", "sweep"])
+@pytest.mark.parametrize("name", ["standard", "options", "sweep", "pointwise", "divergences"])
 def test_shipped_list_runs_at_a_small_size(lossrt, name):
     with (lossrt.root / f"tools/workloads/{name}.csv").open() as file:
         lines = list(csv.DictReader(file))
@@ -39,6 +40,7 @@ def test_shipped_list_runs_at_a_small_size(lossrt, name):
         (PLAIN, 256_000 + 8000, 256_000),
         ("soft,cross_entropy,10,64,1,bf16,soft,0,0,0", 2 * 1280, 1280),
         ("pointwise,smooth_l1,10,64,1,f64,dense,0,0,0", 2 * 5120, 5120),
+        ("kl,reverse_kl,10,64,1,bf16,dense,0,0,0", 2 * 1280, 1280),
         ("image,cross_entropy,2,64,50,f32,index,0.5,0,0", 25_600 + 800, 25_600),
         ("short,cross_entropy,100,10,1,f32,index,0.5,0,0", 4000 + 800, 4000),
     ],
@@ -55,22 +57,35 @@ def test_ignored_rows_are_written_but_not_read(lossrt):
     assert train["bytes_written"] == 256_000
 
 
+def test_masked_rows_of_a_divergence_are_read_from_neither_tensor(lossrt):
+    (forward, _) = measure(lossrt, HEADER + "kl,forward_kl,1000,64,1,f32,dense,0.75,0,0")
+    assert forward["bytes_read"] == pytest.approx(2 * 256_000 / 4 + 1000, rel=0.15)
+
+
+def test_floor_counts_weights_and_the_targets_gradient(lossrt):
+    text = "name,loss,rows,classes,dtype,weights,targets_gradient\nx,mse,10,10,bf16,1,1"
+    (train,) = measure(lossrt, text, pass_="train")
+    assert (train["bytes_read"], train["bytes_written"]) == (2 * 200 + 400, 2 * 200)
+
+
+@pytest.mark.parametrize("loss", ["cross_entropy", "jensen_shannon", "sigmoid_focal"])
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
         ("mean", "the mean"),
-        ("row", "the loss of row 0"),
-        ("gradient", "the gradient of row 0, class 0"),
+        ("term", "the loss of (row|element) 0"),
+        ("gradient", "the gradient of (row 0, class|element) 0"),
         ("unwritten", "unwritten"),
     ],
 )
-def test_wrong_result_gets_no_time(lossrt, fault, cause):
+def test_wrong_result_gets_no_time(lossrt, loss, fault, cause):
     lossrt.environment["LD_PRELOAD"] = str(lossrt.build / "libfaulty_run.so")
     lossrt.environment["LOSSRT_TEST_FAULT"] = fault
-    done = lossrt.attempt("bench", **listing(lossrt, HEADER + PLAIN), pass_="train", json=True)
+    flags = listing(lossrt, HEADER + f"x,{loss},1000,500,1,f32,,,,")
+    done = lossrt.attempt("bench", **flags, pass_="train", json=True)
     (result,) = json.loads(done.stdout)
     assert done.returncode == 1
-    assert cause in result["error"]
+    assert re.search(cause, result["error"])
     assert "time_us" not in result
 
 
@@ -124,7 +139,10 @@ def test_list_may_come_from_a_spreadsheet(lossrt, text):
         (HEADER + PLAIN.replace("index,0", "index,50"), "ignored"),
         (HEADER + PLAIN.replace("index,0", "soft,0.5"), "soft targets"),
         (HEADER + PLAIN.replace("0,0,0", "0,2,0"), "label_smoothing"),
-        (HEADER + "x,smooth_l1,4,4,1,f32,dense,0,0,30", "pointwise"),
+        (HEADER + "x,smooth_l1,4,4,1,f32,dense,0,0,30", "softcap does not apply to smooth-l1"),
+        (HEADER + "x,forward_kl,4,4,2,f32,dense,0,0,0", "inner must be 1"),
+        (HEADER + "x,linear_cross_entropy,4,4,1,f32,index,0,0,0", "loss is"),
+        ("name,loss,rows,classes,dtype,delta\nx,mse,4,4,f32,1", "delta does not apply to mse"),
         (HEADER + '"' + PLAIN, "quote"),
         ("name,loss,rows,classes,dtype,index_type\nx,cross_entropy,4,257,f32,u8", "u8"),
         ("\0n\0a\0m\0e", "UTF-8"),

@@ -35,7 +35,7 @@ def test_without_a_gpu_info_says_why_and_auto_is_the_host(lossrt):
     assert "NO_DEVICE" in lossrt.refusal("plan", "cross-entropy", **SHAPE)
 
 
-@pytest.mark.parametrize("loss", ["cross-entropy", "smooth-l1"])
+@pytest.mark.parametrize("loss", ["cross-entropy", "smooth-l1", "sigmoid-focal", "reverse-kl"])
 def test_plan_shows_its_promises_and_is_the_first_candidate(lossrt_anywhere, loss):
     plan = fields(lossrt_anywhere("plan", loss, **SHAPE))
     assert plan["sku"] == plan["candidates"][:1]
@@ -71,10 +71,57 @@ def test_options_and_layout_reach_the_descriptor(lossrt, flags, part):
     assert part in fields(lossrt("plan", "cross-entropy", **(SHAPE | flags)))["sku"][0]
 
 
+def test_linear_plan_shows_the_schedule_that_fits_a_cap(lossrt):
+    flags = SHAPE | {"features": 4096}
+    whole = fields(lossrt("plan", "linear-cross-entropy", **flags))
+    assert ".whole." in whole["sku"][0]
+    assert int(whole["workspace"][0].split()[0]) >= 8192 * 128256 * 2
+    assert whole["guarantee"][-1].startswith("logits: relative")
+    capped = fields(lossrt("plan", "linear-cross-entropy", **flags, max_workspace=2**29))
+    assert ".whole." not in capped["sku"][0]
+    assert 0 < int(capped["workspace"][0].split()[0]) <= 2**29
+    assert "at least" in lossrt.refusal("plan", "linear-cross-entropy", **flags, max_workspace=0)
+
+
+def test_each_linear_flag_reaches_the_descriptor(lossrt):
+    choices = [
+        {},
+        {"bias": True},
+        {"bias": True, "bias_gradient": "none"},
+        {"hidden_gradient": "real"},
+        {"weight_gradient": "accumulated"},
+        {"logits_type": "real"},
+        {"pass_": "forward"},
+    ]
+    plans = [lossrt("plan", "linear-cross-entropy", **SHAPE, features=64, **c) for c in choices]
+    assert len({fields(plan)["fingerprint"][0] for plan in plans}) == len(choices)
+    assert "features" in lossrt.refusal("plan", "linear-cross-entropy", **SHAPE)
+    assert "--features does not apply" in lossrt.refusal("plan", "mse", **SHAPE, features=64)
+
+
+@pytest.mark.parametrize(
+    ("loss", "flags"), [("cross-entropy", {}), ("linear-cross-entropy", {"features": 64})]
+)
+def test_sharded_plan_shows_its_exchanges(lossrt, loss, flags):
+    assert "exchanges" not in fields(lossrt("plan", loss, **SHAPE, **flags))
+    plan = fields(lossrt("plan", loss, **SHAPE, **flags, shards=2, total_classes=256000))
+    assert plan["exchanges"] == [f"1, of {8192 * 32} bytes from each shard"]
+    assert "total_classes" in lossrt.refusal("plan", loss, **SHAPE, **flags, shards=2)
+
+
 @pytest.mark.parametrize("which", ["forward", "backward", "fused"])
-@pytest.mark.parametrize("loss", ["cross-entropy", "smooth-l1"])
-def test_tune_prints_a_name_that_can_be_pinned(lossrt, loss, which):
+@pytest.mark.parametrize(
+    ("loss", "operands"),
+    [
+        ("cross-entropy", ["class_weights"]),
+        ("huber", ["weights", "targets_gradient"]),
+        ("bce-with-logits", ["pos_weights"]),
+        ("jensen-shannon", ["row_mask"]),
+    ],
+)
+def test_tune_prints_a_name_that_can_be_pinned(lossrt, loss, operands, which):
     flags = {"rows": 9, "classes": 33, "pass_": which, "reduction": "none"}
+    flags |= dict.fromkeys(operands, True)
     sku = lossrt("tune", loss, **flags).strip()
     assert fields(lossrt("plan", loss, **flags, sku=sku))["sku"] == [sku]
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from differentiation import derivative
 from numpy.testing import assert_allclose, assert_array_equal
 
 RANDOM = np.random.default_rng(0)
@@ -17,12 +18,6 @@ def log_softmax(z):
 
 def row_losses(logits, targets):
     return -np.take_along_axis(log_softmax(logits)[0], targets[:, None], 1)[:, 0]
-
-
-def derivative(function, x):
-    """By a complex step, which has no cancellation."""
-    steps = np.eye(x.size).reshape(-1, *x.shape)
-    return np.reshape([function(x + 1e-30j * step).imag / 1e-30 for step in steps], x.shape)
 
 
 def test_sample_prints_its_plan_loss_and_time(lossrt_anywhere):
@@ -114,17 +109,6 @@ def test_scalar_upstream_serves_every_row(lossrt):
     assert_allclose(gradient, expected, rtol=1e-9)
 
 
-@pytest.mark.parametrize("which", ["split", "fused"])
-def test_smooth_l1_takes_beta_and_upstream(lossrt_anywhere, which):
-    flags = {"beta": 2, "upstream": np.array(3.0), "pass_": which}
-    loss, gradient = lossrt_anywhere.results(
-        "smooth-l1", "loss", "grad", input=LOGITS, target=np.ones_like(LOGITS), **flags
-    )
-    d = LOGITS - 1
-    assert_allclose(loss, np.where(abs(d) < 2, d * d / 4, abs(d) - 1).mean(), rtol=1e-10)
-    assert_allclose(gradient, 3 * np.clip(d / 2, -1, 1) / d.size, rtol=1e-10)
-
-
 @pytest.mark.parametrize(
     ("dtype", "saved"), [("f16", "f2"), ("bf16", "f4"), ("f32", "f4"), ("f64", "f8")]
 )
@@ -198,17 +182,8 @@ def test_refusal_names_its_cause_and_saves_nothing(lossrt, flags, cause):
     assert not (lossrt.folder / "loss.npy").exists()
 
 
-@pytest.mark.parametrize(
-    ("loss", "flags", "cause"),
-    [
-        ("smooth-l1", {"target": LOGITS.T}, "--target has shape (7, 5)"),
-        ("smooth-l1", {"target": LOGITS, "save_lse": "x"}, "--save-lse does not apply"),
-        ("hinge", {"target": LOGITS}, "cross-entropy|smooth-l1"),
-        ("smooth-l1", {}, "--target"),
-    ],
-)
-def test_other_losses_refuse_by_name(lossrt, loss, flags, cause):
-    assert cause in lossrt.refusal("run", loss, input=LOGITS, **flags)
+def test_target_is_required(lossrt):
+    assert "--target" in lossrt.refusal("run", "cross-entropy", input=LOGITS)
 
 
 @pytest.mark.parametrize("bad", ["missing/grad.npy", ".", "loss.npy", "./input.npy", "new/"])

@@ -41,7 +41,8 @@ std::vector<Mover> movers(const Rig& rig, bool writes) {
   return all;
 }
 
-size_t input_bytes_read(const InputSets& inputs) {
+// Of the input, or of a tensor like it.
+size_t kept_bytes(const InputSets& inputs) {
   const Problem& problem = inputs.workload.problem;
   const size_t bytes = inputs.layout.input.bytes;
   const bool skips_rows = problem.class_stride() == 1 && bytes / problem.terms() >= kCacheLineBytes;
@@ -56,11 +57,15 @@ int64_t vectors(size_t bytes) {
 
 Floor measure_floor(const InputSets& inputs, int32_t pass, int replays) {
   const SetLayout& layout = inputs.layout;
-  const size_t input_bytes = input_bytes_read(inputs);
+  const size_t input_bytes = kept_bytes(inputs);
+  const size_t other_bytes =
+      (inputs.workload.problem.is_divergence() ? input_bytes : layout.targets.bytes) +
+      layout.weights.bytes + layout.row_mask.bytes;
+  const size_t gradient_bytes = layout.gradient.bytes + layout.targets_gradient.bytes;
   Floor floor;
-  floor.bytes_read = input_bytes + layout.targets.bytes;
-  floor.bytes_written = (pass == LOSSRT_PASS_FORWARD ? 0 : layout.gradient.bytes) +
-                        layout.entropy.bytes + layout.argmax.bytes;
+  floor.bytes_read = input_bytes + other_bytes;
+  floor.bytes_written = (pass == LOSSRT_PASS_FORWARD ? 0 : gradient_bytes) + layout.entropy.bytes +
+                        layout.argmax.bytes;
 
   const auto time_us = [&](const Mover& move, int repeats) {
     return time_call_us(inputs, repeats, [&](int set) {
@@ -68,7 +73,7 @@ Floor measure_floor(const InputSets& inputs, int32_t pass, int replays) {
                       reinterpret_cast<const Vector*>(inputs.at(layout.targets, set)),
                       reinterpret_cast<Vector*>(inputs.at(layout.gradient, set)),
                       vectors(input_bytes),
-                      vectors(layout.targets.bytes),
+                      vectors(other_bytes),
                       vectors(floor.bytes_written),
                       0};
       traffic.longest =

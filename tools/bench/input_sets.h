@@ -16,12 +16,15 @@ struct SetLayout {
   // Enough sets for their inputs to total `rotated_bytes`.
   SetLayout(const Problem& problem, size_t rotated_bytes);
 
-  // Of the first set. The outputs adjoin, so the floor writes them as one stream.
-  Region input, targets, gradient, entropy, argmax, loss;
+  // Of the first set. Each line's regions adjoin, so the floor moves them as one stream.
+  Region input;
+  Region targets, weights, row_mask;
+  Region gradient, targets_gradient, entropy, argmax, loss;
   size_t set_bytes = 0;
   int sets = 1;
   // Shared by the sets.
-  Region class_weights, row_losses;
+  Region class_weights, pos_weights;
+  Region terms;  // the losses before reduction, for the check
   size_t arena_bytes = 0;
 };
 
@@ -34,14 +37,20 @@ struct InputSets {
   }
   // Null for an empty region.
   [[nodiscard]] std::byte* at(Region region, int set = 0) const;
-  [[nodiscard]] IndexTargets index_targets(int set) const;
-  [[nodiscard]] Arguments arguments(int set, int32_t pass) const;
+  [[nodiscard]] Operands operands(int set) const;
+  [[nodiscard]] Arguments arguments(int set, int32_t pass) const {
+    return arguments_for(workload.problem, pass, operands(set));
+  }
 
   Rig& rig;
   Workload workload;
   SetLayout layout;
   double kept_share = 1;  // of the rows, in every set
   double divisor;         // of the first set's mean
+
+ private:
+  // The index targets, or the row mask as targets of which 0 is ignored.
+  [[nodiscard]] IndexTargets row_keys(int set) const;
 };
 
 }  // namespace lossrt::tools

@@ -125,9 +125,11 @@ struct IndexTargets {
   }
 };
 
-// The same rows are ignored whatever the seed, so that every input set moves the same bytes.
+// Draws among `classes` values from `lowest` up. The same rows are ignored whatever the seed, so
+// that every input set moves the same bytes.
 struct FillTargets {
   IndexTargets targets;
+  int64_t lowest;
   int64_t classes;
   uint64_t seed;
   float ignored_share;
@@ -136,29 +138,22 @@ struct FillTargets {
     for (int64_t i = thread.first(); i < targets.count; i += thread.step()) {
       const bool ignored = unit_interval(random_bits(0, i)) <= ignored_share;
       const auto drawn = static_cast<int64_t>((random_bits(seed, i) >> 32) * classes >> 32);
-      targets.set(i, ignored ? targets.ignore_index : drawn);
+      targets.set(i, ignored ? targets.ignore_index : lowest + drawn);
     }
   }
 };
 
-// Each thread's sum of the values, or with `targets` of their Smooth L1 losses, in f64.
+// Each thread's sum of the values, in f64.
 struct SumValues {
   const std::byte* values;
-  const std::byte* targets;
   int64_t count;
   int32_t dtype;
-  double beta;
   double* partials;
 
   LOSSRT_BODY void operator()(Thread thread) const {
     double sum = 0;
     for (int64_t i = thread.first(); i < count; i += thread.step()) {
-      double term = load_at(dtype, values, i);
-      if (targets != nullptr) {
-        const double distance = fabs(term - load_at(dtype, targets, i));
-        term = distance < beta ? distance * distance / (2 * beta) : distance - beta / 2;
-      }
-      sum += term;
+      sum += load_at(dtype, values, i);
     }
     partials[thread.first()] = sum;
   }

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "bench/readback.h"
 #include "check/bounds.h"
 #include "device/elements.h"
 
@@ -35,156 +36,182 @@ void require(const check::Expected& expected, double result, int32_t dtype, cons
                                        what(), result, expected.value, expected.bound()));
 }
 
+auto of_row(const char* output, int64_t row) {
+  return [=] { return fmt::format("the {} of row {}", output, row); };
+}
+
 }  // namespace
 
 SpotCheck::SpotCheck(const InputSets& inputs)
     : inputs_(inputs),
       problem_(inputs.workload.problem),
       layout_(inputs.layout),
-      real_(real_dtype(problem_.dtype)) {
+      real_(real_dtype(problem_.dtype)),
+      upstream_(inputs.divisor == 0 ? 0 : 1 / inputs.divisor) {
+  const Descriptor desc = problem_.descriptor(LOSSRT_PASS_FUSED);
   if (problem_.is_pointwise()) {
-    sample_elements();
+    sample(std::get<lossrt_pointwise_desc>(desc));
+  } else if (problem_.is_divergence()) {
+    sample(std::get<lossrt_divergence_desc>(desc));
   } else {
-    sample_rows();
+    sample(std::get<lossrt_cross_entropy_desc>(desc));
   }
 }
 
-void SpotCheck::sample_rows() {
-  const lossrt_cross_entropy_desc desc = problem_.cross_entropy_desc(LOSSRT_PASS_FUSED);
-  const std::vector<double> class_weights =
-      read(layout_.class_weights, real_, 0, problem_.has_class_weights ? problem_.classes : 0);
+std::vector<int64_t> SpotCheck::row_positions() const {
   const int64_t logits = problem_.class_stride() == 1 ? kSampledLogits : kSampledStridedLogits;
-  for (const int64_t position :
-       sample_positions(problem_.terms(), std::clamp<int64_t>(logits / problem_.classes, 3, 16))) {
-    const std::vector<double> row_logits = read_row(layout_.input, position);
+  return sample_positions(problem_.terms(), std::clamp<int64_t>(logits / problem_.classes, 3, 16));
+}
+
+void SpotCheck::sample(const lossrt_cross_entropy_desc& desc) {
+  const std::vector<double> class_weights =
+      read_values(inputs_, layout_.class_weights, real_, 0, problem_.classes);
+  for (const int64_t position : row_positions()) {
+    const std::vector<double> logits = read_row(inputs_, layout_.input, position);
     std::vector<double> soft_targets;
-    check::Row row;
+    check::Row row{.logits = logits, .class_weights = class_weights, .upstream = upstream_};
     if (problem_.has_index_targets()) {
-      row.target = read_integer(layout_.targets, position);
+      row.target = read_integer(inputs_, layout_.targets, position);
     } else {
-      soft_targets = read_row(layout_.targets, position);
+      soft_targets = read_row(inputs_, layout_.targets, position);
+      row.soft_targets = soft_targets;
     }
-    row.logits = row_logits;
-    row.soft_targets = soft_targets;
-    row.class_weights = class_weights;
-    row.upstream = inputs_.divisor == 0 ? 0 : 1 / inputs_.divisor;
     rows_.push_back({position, check::reference_row(desc, row)});
   }
 }
 
-void SpotCheck::sample_elements() {
-  const lossrt_pointwise_desc desc = problem_.pointwise_desc(LOSSRT_PASS_FUSED);
-  const int64_t count = std::min(kElementsPerSample, problem_.elements());
-  for (const int64_t first : sample_positions(problem_.elements() - count + 1, kElementSamples)) {
-    const std::vector<double> input = read(layout_.input, problem_.dtype, first, count);
-    const std::vector<double> targets = read(layout_.targets, problem_.dtype, first, count);
-    SampledElements& sample = elements_.emplace_back(SampledElements{first, {}});
-    for (int64_t i = 0; i < count; ++i) {
-      sample.references.push_back(check::reference_element(desc, input[i], targets[i]));
-    }
+void SpotCheck::sample(const lossrt_divergence_desc& desc) {
+  for (const int64_t position : row_positions()) {
+    const std::vector<double> logits = read_row(inputs_, layout_.input, position);
+    const std::vector<double> teacher = read_row(inputs_, layout_.targets, position);
+    const bool kept =
+        !problem_.has_row_mask || read_integer(inputs_, layout_.row_mask, position) != 0;
+    const check::DivergenceRow row{.logits = logits,
+                                   .teacher = teacher,
+                                   .row_weight = kept ? 1.0 : 0.0,
+                                   .upstream = upstream_};
+    divergences_.push_back({position, check::reference_row(desc, row)});
   }
+}
+
+void SpotCheck::sample(const lossrt_pointwise_desc& desc) {
+  const int64_t count = std::min(kElementsPerSample, problem_.elements());
+  const auto pos_weights = read_values(inputs_, layout_.pos_weights, real_, 0, desc.columns);
+  for (const int64_t first : sample_positions(problem_.elements() - count + 1, kElementSamples)) {
+    const auto input = read_values(inputs_, layout_.input, problem_.dtype, first, count);
+    const auto targets = read_values(inputs_, layout_.targets, problem_.dtype, first, count);
+    const auto weights = read_values(inputs_, layout_.weights, real_, first, count);
+    ElementRun run(count);
+    for (int64_t i = 0; i < count; ++i) {
+      run[i] = check::reference_element(
+          desc, input[i], targets[i], weights.empty() ? 1 : weights[i],
+          pos_weights.empty() ? 1 : pos_weights[(first + i) % desc.columns]);
+    }
+    elements_.push_back({first, std::move(run)});
+  }
+}
+
+// The timed call writes no terms, so those come from a run of their own.
+void SpotCheck::write_terms(const Plan& plan, const Buffer& workspace) const {
+  const Rig& rig = inputs_.rig;
+  Operands operands = inputs_.operands(0);
+  if (!problem_.is_pointwise()) {
+    operands.row_losses = inputs_.at(layout_.terms);
+    return run_plan(plan, arguments_for(problem_, info_of(plan).pass, operands), workspace,
+                    rig.stream);
+  }
+  Problem unreduced = problem_;
+  unreduced.reduction = LOSSRT_REDUCTION_NONE;
+  operands.loss = inputs_.at(layout_.terms);
+  run_plan(select_plan(rig.device.context(), unreduced, LOSSRT_PASS_FORWARD, {}),
+           arguments_for(unreduced, LOSSRT_PASS_FORWARD, operands), Buffer(), rig.stream);
+}
+
+void SpotCheck::check_row(const auto& sample, const lossrt_guarantee& guarantee,
+                          bool with_gradient) const {
+  const int64_t row = sample.position;
+  require(check::expected_loss(guarantee, sample.reference).rounded_to(real_),
+          read_real(layout_.terms, row), real_, of_row("loss", row));
+  if (!with_gradient) return;
+  const std::vector<double> gradient = read_row(inputs_, layout_.gradient, row);
+  for (int64_t i = 0; i < problem_.classes; ++i) {
+    require(check::expected_gradient(guarantee, sample.reference, i), gradient[i], problem_.dtype,
+            [&] { return fmt::format("the gradient of row {}, class {}", row, i); });
+  }
+}
+
+void SpotCheck::check_statistics(const Sample<check::RowReference>& sample,
+                                 const lossrt_guarantee& guarantee) const {
+  const auto& [row, reference] = sample;
+  if (problem_.has_entropy) {
+    require(check::expected_entropy(guarantee, reference), read_real(layout_.entropy, row), real_,
+            of_row("entropy", row));
+  }
+  if (problem_.has_argmax) {
+    require({static_cast<double>(reference.argmax)},
+            static_cast<double>(read_integer(inputs_, layout_.argmax, row)), real_,
+            of_row("argmax", row));
+  }
+}
+
+void SpotCheck::check_elements(const Sample<ElementRun>& sample, const lossrt_guarantee& guarantee,
+                               bool with_gradient) const {
+  const auto check_output = [&](const char* output, Region region, int32_t dtype, auto expected) {
+    const std::vector<double> values =
+        read_values(inputs_, region, dtype, sample.position, std::ssize(sample.reference));
+    for (size_t i = 0; i < values.size(); ++i) {
+      require(expected(sample.reference[i]), values[i], dtype,
+              [&] { return fmt::format("the {} of element {}", output, sample.position + i); });
+    }
+  };
+  const auto gradient_under = [&](double upstream) {
+    return [&guarantee, upstream](const check::ElementReference& element) {
+      return check::expected_gradient(guarantee, element, upstream);
+    };
+  };
+  check_output("loss", layout_.terms, real_, [&](const check::ElementReference& element) {
+    return check::expected_loss(guarantee, element).rounded_to(real_);
+  });
+  if (!with_gradient) return;
+  check_output("gradient", layout_.gradient, problem_.dtype, gradient_under(upstream_));
+  check_output("target's gradient", layout_.targets_gradient, problem_.dtype,
+               gradient_under(-upstream_));
 }
 
 void SpotCheck::require_correct(const Plan& plan, const Buffer& workspace) const {
   const int32_t pass = info_of(plan).pass;
   const bool with_gradient = pass != LOSSRT_PASS_FORWARD;
   const lossrt_guarantee guarantee = guarantee_of(plan);
-  const auto poison = [&](Region region) {
-    inputs_.rig.arena.fill(kPoison, region.offset, region.bytes);
+  const auto poison = [&](std::initializer_list<Region> regions) {
+    for (const Region region : regions)
+      inputs_.rig.arena.fill(kPoison, region.offset, region.bytes);
   };
 
-  // The timed call writes no row losses, so those come from a run of their own.
-  Arguments arguments = inputs_.arguments(0, pass);
-  if (auto* args = std::get_if<lossrt_cross_entropy_args>(&arguments)) {
-    args->row_losses = inputs_.at(layout_.row_losses);
-    poison(layout_.row_losses);
-    run_plan(plan, arguments, workspace, inputs_.rig.stream);
-  }
-  for (const Region region : {layout_.loss, layout_.entropy, layout_.argmax}) poison(region);
-  if (with_gradient) poison(layout_.gradient);
+  poison({layout_.terms});
+  write_terms(plan, workspace);
+  poison({layout_.loss, layout_.entropy, layout_.argmax});
+  if (with_gradient) poison({layout_.gradient, layout_.targets_gradient});
   run_plan(plan, inputs_.arguments(0, pass), workspace, inputs_.rig.stream);
 
-  for (const SampledRow& sample : rows_) check_row(sample, guarantee, with_gradient);
-  const double total = problem_.is_pointwise() ? sum(layout_.input, problem_.dtype, layout_.targets)
-                                               : sum(layout_.row_losses, real_);
-  if (!std::isfinite(total)) throw std::runtime_error("wrong result: a row's loss is not finite");
+  for (const auto& sample : rows_) check_statistics(sample, guarantee);
+  for (const auto& sample : rows_) check_row(sample, guarantee, with_gradient);
+  for (const auto& sample : divergences_) check_row(sample, guarantee, with_gradient);
+  for (const auto& sample : elements_) check_elements(sample, guarantee, with_gradient);
+
+  const double total = read_sum(inputs_, layout_.terms, real_);
+  if (!std::isfinite(total)) throw std::runtime_error("wrong result: a term is not finite");
   const double mean = total / inputs_.divisor;
   require(check::Expected{mean, guarantee.loss_relative * std::abs(mean)}.rounded_to(real_),
-          read(layout_.loss, real_, 0, 1)[0], real_, [] { return "the mean"; });
-
-  if (!with_gradient) return;
-  for (const SampledElements& sample : elements_) check_gradient(sample, guarantee);
-  if (!std::isfinite(sum(layout_.gradient, problem_.dtype))) {
+          read_real(layout_.loss, 0), real_, [] { return "the mean"; });
+  if (with_gradient &&
+      !std::isfinite(read_sum(inputs_, layout_.gradient, problem_.dtype) +
+                     read_sum(inputs_, layout_.targets_gradient, problem_.dtype))) {
     throw std::runtime_error("wrong result: part of the gradient is unwritten or not finite");
   }
 }
 
-void SpotCheck::check_row(const SampledRow& sample, const lossrt_guarantee& guarantee,
-                          bool with_gradient) const {
-  const int64_t row = sample.row;
-  const check::RowReference& reference = sample.reference;
-  const auto of_row = [row](const char* output) {
-    return [row, output] { return fmt::format("the {} of row {}", output, row); };
-  };
-  require(check::expected_loss(guarantee, reference).rounded_to(real_),
-          read(layout_.row_losses, real_, row, 1)[0], real_, of_row("loss"));
-  if (problem_.has_entropy) {
-    require(check::expected_entropy(guarantee, reference), read(layout_.entropy, real_, row, 1)[0],
-            real_, of_row("entropy"));
-  }
-  if (problem_.has_argmax) {
-    require({static_cast<double>(reference.argmax)},
-            static_cast<double>(read_integer(layout_.argmax, row)), real_, of_row("argmax"));
-  }
-  if (!with_gradient) return;
-  const std::vector<double> gradient = read_row(layout_.gradient, row);
-  for (int64_t i = 0; i < problem_.classes; ++i) {
-    require(check::expected_gradient(guarantee, reference, i), gradient[i], problem_.dtype,
-            [&] { return fmt::format("the gradient of row {}, class {}", row, i); });
-  }
-}
-
-void SpotCheck::check_gradient(const SampledElements& sample,
-                               const lossrt_guarantee& guarantee) const {
-  const std::vector<double> gradient =
-      read(layout_.gradient, problem_.dtype, sample.first, std::ssize(sample.references));
-  for (size_t i = 0; i < gradient.size(); ++i) {
-    require(check::expected_gradient(guarantee, sample.references[i], 1 / inputs_.divisor),
-            gradient[i], problem_.dtype,
-            [&] { return fmt::format("the gradient of element {}", sample.first + i); });
-  }
-}
-
-std::vector<double> SpotCheck::read(Region region, int32_t dtype, int64_t first,
-                                    int64_t count) const {
-  std::vector<std::byte> bytes(count * element_bytes(dtype));
-  inputs_.rig.arena.download(bytes, region.offset + first * element_bytes(dtype));
-  return decode(dtype, bytes);
-}
-
-std::vector<double> SpotCheck::read_row(Region region, int64_t row) const {
-  const int64_t stride = problem_.class_stride();
-  const int64_t first = row / stride * stride * problem_.classes + row % stride;
-  if (stride == 1) return read(region, problem_.dtype, first, problem_.classes);
-  std::vector<double> values(problem_.classes);
-  for (int64_t i = 0; i < problem_.classes; ++i) {
-    values[i] = read(region, problem_.dtype, first + i * stride, 1)[0];
-  }
-  return values;
-}
-
-int64_t SpotCheck::read_integer(Region region, int64_t row) const {
-  const size_t width = region.bytes / problem_.terms();
-  int64_t value = 0;
-  inputs_.rig.arena.download(std::as_writable_bytes(std::span(&value, 1)).first(width),
-                             region.offset + row * width);
-  return width == sizeof(int32_t) ? static_cast<int32_t>(value) : value;
-}
-
-double SpotCheck::sum(Region region, int32_t dtype, Region targets) const {
-  const auto count = static_cast<int64_t>(region.bytes / element_bytes(dtype));
-  return inputs_.rig.sum(count, SumValues{inputs_.at(region), inputs_.at(targets), count, dtype,
-                                          problem_.beta, nullptr});
+double SpotCheck::read_real(Region region, int64_t index) const {
+  return read_values(inputs_, region, real_, index, 1).front();
 }
 
 }  // namespace lossrt::tools

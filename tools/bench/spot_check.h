@@ -18,33 +18,34 @@ class SpotCheck {
   void require_correct(const Plan& plan, const Buffer& workspace) const;
 
  private:
-  struct SampledRow {
-    int64_t row;
-    check::RowReference reference;
+  template <typename Reference>
+  struct Sample {
+    int64_t position;
+    Reference reference;
   };
-  struct SampledElements {
-    int64_t first;
-    std::vector<check::ElementReference> references;
-  };
+  using ElementRun = std::vector<check::ElementReference>;
 
-  void sample_rows();
-  void sample_elements();
-  void check_row(const SampledRow& sample, const lossrt_guarantee& guarantee,
-                 bool with_gradient) const;
-  void check_gradient(const SampledElements& sample, const lossrt_guarantee& guarantee) const;
+  [[nodiscard]] std::vector<int64_t> row_positions() const;
+  void sample(const lossrt_cross_entropy_desc& desc);
+  void sample(const lossrt_divergence_desc& desc);
+  void sample(const lossrt_pointwise_desc& desc);
 
-  [[nodiscard]] std::vector<double> read(Region region, int32_t dtype, int64_t first,
-                                         int64_t count) const;
-  [[nodiscard]] std::vector<double> read_row(Region region, int64_t row) const;
-  [[nodiscard]] int64_t read_integer(Region region, int64_t row) const;
-  [[nodiscard]] double sum(Region region, int32_t dtype, Region targets = {}) const;
+  void write_terms(const Plan& plan, const Buffer& workspace) const;
+  void check_row(const auto& sample, const lossrt_guarantee& guarantee, bool with_gradient) const;
+  void check_statistics(const Sample<check::RowReference>& sample,
+                        const lossrt_guarantee& guarantee) const;
+  void check_elements(const Sample<ElementRun>& sample, const lossrt_guarantee& guarantee,
+                      bool with_gradient) const;
+  [[nodiscard]] double read_real(Region region, int64_t index) const;
 
   const InputSets& inputs_;
   const Problem& problem_;
   const SetLayout& layout_;
   int32_t real_;
-  std::vector<SampledRow> rows_;
-  std::vector<SampledElements> elements_;
+  double upstream_;  // of each term
+  std::vector<Sample<check::RowReference>> rows_;
+  std::vector<Sample<check::DivergenceReference>> divergences_;
+  std::vector<Sample<ElementRun>> elements_;
 };
 
 }  // namespace lossrt::tools

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <fstream>
 #include <map>
+#include <optional>
 #include <stdexcept>
 #include <system_error>
 
@@ -17,10 +18,11 @@ namespace {
 
 constexpr std::streamsize kMaxFileBytes = 1 << 20;
 constexpr std::string_view kRequired[] = {"name", "loss", "rows", "classes", "dtype"};
-constexpr std::string_view kOfAnyLoss[] = {"inner", "targets"};
-constexpr std::string_view kOfCrossEntropy[] = {"ignored",    "smoothing",     "softcap", "layout",
-                                                "index_type", "class_weights", "entropy", "argmax",
-                                                "z_loss",     "logit_scale"};
+constexpr std::string_view kOptional[] = {
+    "inner",     "targets", "ignored",     "layout",      "index_type",
+    "smoothing", "softcap", "z_loss",      "logit_scale", "class_weights",
+    "entropy",   "argmax",  "temperature", "beta",        "delta",
+    "alpha",     "gamma",   "weights",     "pos_weights", "targets_gradient"};
 constexpr Word kLayouts[] = {{"contiguous", 0}, {"channels_last", 1}};
 constexpr Word kSwitches[] = {{"0", 0}, {"1", 1}, {"false", 0}, {"true", 1}};
 constexpr Word kSoftOrNot[] = {{"index", 0}, {"soft", 1}};
@@ -85,7 +87,7 @@ std::vector<std::string> parse_header(std::vector<std::string> columns) {
   }
   for (const std::string& column : columns) {
     const auto is_in = [&](const auto& list) { return std::ranges::count(list, column) > 0; };
-    if (!is_in(kRequired) && !is_in(kOfAnyLoss) && !is_in(kOfCrossEntropy)) {
+    if (!is_in(kRequired) && !is_in(kOptional)) {
       refuse(fmt::format("the column '{}' is unknown", column));
     }
     if (std::ranges::count(columns, column) > 1) {
@@ -118,42 +120,63 @@ class Line {
   [[nodiscard]] int64_t extent(std::string_view column, std::string_view fallback) const {
     return parse_integer(text(column, fallback), column, 1);
   }
-  [[nodiscard]] double real(std::string_view column, std::string_view fallback) const {
-    return parse_real(text(column, fallback), column);
+
+  // Options. For a loss outside the scope, a cell may hold only the fallback.
+  [[nodiscard]] int32_t choice(std::string_view column, const Scope& scope, Words words) const {
+    return within(scope, column, word(column, words, words.front().text), words.front().value);
+  }
+  [[nodiscard]] bool is_on(std::string_view column, const Scope& scope) const {
+    return choice(column, scope, kSwitches) != 0;
+  }
+  [[nodiscard]] std::optional<double> real(std::string_view column, const Scope& scope) const {
+    if (!cells_.contains(column)) return {};
+    return within(scope, column, std::optional(parse_real(text(column, ""), column)), {});
+  }
+  [[nodiscard]] double real(std::string_view column, const Scope& scope, double fallback) const {
+    return within(scope, column, real(column, kAnyLoss).value_or(fallback), fallback);
   }
 
  private:
+  template <typename Value>
+  [[nodiscard]] Value within(const Scope& scope, std::string_view column, Value value,
+                             Value fallback) const {
+    if (value != fallback) scope.require(word("loss", kLosses, ""), std::string(column));
+    return value;
+  }
+
   std::map<std::string_view, std::string_view> cells_;
 };
 
 void parse_options(const Line& line, Workload& workload) {
   Problem& problem = workload.problem;
-  problem.target_kind = line.word("index_type", Words(kTargetKinds).first(3), "i64");
-  problem.channels_last = line.word("layout", kLayouts, "contiguous") != 0;
-  problem.label_smoothing = line.real("smoothing", "0");
-  problem.softcap = line.real("softcap", "0");
-  problem.z_loss = line.real("z_loss", "0");
-  problem.logit_scale = line.real("logit_scale", "1");
-  problem.has_class_weights = line.word("class_weights", kSwitches, "0") != 0;
-  problem.has_entropy = line.word("entropy", kSwitches, "0") != 0;
-  problem.has_argmax = line.word("argmax", kSwitches, "0") != 0;
-  workload.ignored_share = line.real("ignored", "0");
-}
-
-void require_no_options(const Workload& workload) {
-  const Problem& problem = workload.problem;
-  if (workload.ignored_share != 0 || problem.label_smoothing != 0 || problem.softcap != 0 ||
-      problem.z_loss != 0 || problem.logit_scale != 1 || problem.has_class_weights ||
-      problem.has_entropy || problem.has_argmax) {
-    refuse("a pointwise loss takes none of cross entropy's options");
-  }
+  problem.target_kind = line.choice("index_type", kCrossEntropy, Words(kTargetKinds).first(3));
+  problem.channels_last = line.choice("layout", kCrossEntropy, kLayouts) != 0;
+  problem.label_smoothing = line.real("smoothing", kCrossEntropy, 0);
+  problem.softcap = line.real("softcap", kCrossEntropy, 0);
+  problem.z_loss = line.real("z_loss", kCrossEntropy, 0);
+  problem.logit_scale = line.real("logit_scale", kCrossEntropy, 1);
+  problem.has_class_weights = line.is_on("class_weights", kCrossEntropy);
+  problem.has_entropy = line.is_on("entropy", kCrossEntropy);
+  problem.has_argmax = line.is_on("argmax", kCrossEntropy);
+  problem.temperature = line.real("temperature", kDivergences);
+  problem.beta = line.real("beta", kWithBeta);
+  problem.delta = line.real("delta", kHuber);
+  problem.alpha = line.real("alpha", kFocal);
+  problem.gamma = line.real("gamma", kFocal);
+  problem.has_weights = line.is_on("weights", kPointwise);
+  problem.has_pos_weights = line.is_on("pos_weights", kBce);
+  problem.has_targets_gradient = line.is_on("targets_gradient", kRegression);
+  workload.ignored_share = line.real("ignored", kRowLosses, 0);
 }
 
 void parse_targets(const Line& line, Workload& workload) {
   Problem& problem = workload.problem;
   const double share = workload.ignored_share;
   if (!(share >= 0 && share < 1)) refuse("ignored must be at least 0 and below 1");
-  if (line.word("targets", kSoftOrNot, "index") != 0) {
+  if (!kCrossEntropy.holds(problem.loss)) {
+    static_cast<void>(line.word("targets", kDense, "dense"));
+    problem.has_row_mask = share > 0;
+  } else if (line.word("targets", kSoftOrNot, "index") != 0) {
     if (share > 0) refuse("soft targets cannot be ignored");
     problem.target_kind = LOSSRT_TARGET_SOFT;
   } else if (problem.target_kind == LOSSRT_TARGET_INDEX_U8) {
@@ -174,12 +197,7 @@ Workload parse_workload(const Line& line) {
   problem.inner = line.extent("inner", "1");
   static_cast<void>(problem.elements());
   parse_options(line, workload);
-  if (problem.is_pointwise()) {
-    static_cast<void>(line.word("targets", kDense, "dense"));
-    require_no_options(workload);
-  } else {
-    parse_targets(line, workload);
-  }
+  parse_targets(line, workload);
   return workload;
 }
 

@@ -38,7 +38,7 @@ std::vector<Workload> requested_workloads(const BenchRequest& request, const Dev
   for (const Workload& workload : workloads) {
     try {
       candidates(device.context(), workload.problem, LOSSRT_PASS_FUSED, {});
-    } catch (const StatusError& error) {
+    } catch (const std::exception& error) {
       throw std::runtime_error(
           fmt::format("{}: {}: {}", request.workloads, workload.name, error.what()));
     }

@@ -26,8 +26,9 @@ struct RunRequest {
   std::optional<int32_t> dtype;
   std::optional<int32_t> pass;
 
-  std::string input, target, class_weight, row_weight, upstream, upstream_lse, upstream_entropy;
-  std::string save_loss, save_grad, save_lse, save_entropy, save_argmax;
+  std::string input, target, upstream, upstream_lse, upstream_entropy;
+  std::string class_weight, row_weight, row_mask, weight, pos_weight;
+  std::string save_loss, save_grad, save_target_grad, save_lse, save_entropy, save_argmax;
 };
 
 struct BenchRequest {

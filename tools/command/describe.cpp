@@ -26,6 +26,9 @@ void print_guarantee(const lossrt_guarantee& guarantee) {
                               guarantee.gradient_relative, guarantee.gradient_of_largest,
                               guarantee.gradient_absolute, guarantee.gradient_underflow,
                               guarantee.gradient_cancellation));
+  if (guarantee.product_relative == 0) return;
+  print_field("", fmt::format("logits: relative {:.3g}; products: relative {:.3g}",
+                              guarantee.logit_relative, guarantee.product_relative));
 }
 
 }  // namespace
@@ -59,6 +62,10 @@ void print_plan(const Plan& plan) {
   print_guarantee(guarantee_of(plan));
   print_field("workspace", fmt::format("{} bytes, aligned to {}", info.workspace_bytes,
                                        info.workspace_alignment));
+  if (info.exchanges > 0) {
+    print_field("exchanges", fmt::format("{}, of {} bytes from each shard", info.exchanges,
+                                         info.exchange_bytes));
+  }
   print_field("launches", launches_of(plan));
 }
 

@@ -1,78 +1,16 @@
 // The command line of `lossrt`.
-#include <fmt/core.h>
-
 #include <CLI/CLI.hpp>
 #include <cstdio>
-#include <functional>
 #include <new>
 
 #include "command/commands.h"
-#include "problem/words.h"
+#include "command/flags.h"
 
 namespace lossrt::tools {
 namespace {
 
 constexpr int kFailed = 1;
 constexpr int kBadCommandLine = 2;
-constexpr const char* kCrossEntropyGroup = "Cross entropy";
-constexpr const char* kSmoothL1Group = "Smooth L1";
-
-// Declares a subcommand's flags. Values go through words.h, since CLI11 reads "010" as octal and
-// clamps what overflows.
-class Flags {
- public:
-  explicit Flags(CLI::App* command, const char* group = "Options")
-      : command_(command), group_(group) {}
-
-  [[nodiscard]] Flags in_group(const char* group) const { return Flags(command_, group); }
-
-  CLI::Option* word(const char* name, auto& value, Words words, const char* help) const {
-    return add(name, choices(words), help,
-               [=, &value](const std::string& text) { value = parse_word(words, text, name); });
-  }
-  CLI::Option* integer(const char* name, auto& value, int64_t least, const char* help) const {
-    return add(name, "N", help,
-               [=, &value](const std::string& text) { value = parse_integer(text, name, least); });
-  }
-  CLI::Option* real(const char* name, auto& value, const char* help) const {
-    return add(name, "X", help,
-               [=, &value](const std::string& text) { value = parse_real(text, name); });
-  }
-  CLI::Option* text(const char* name, std::string& value, const char* type,
-                    const char* help) const {
-    return add(name, type, help, [=, &value](const std::string& given) {
-      if (given.empty()) throw std::invalid_argument(fmt::format("{} is empty", name));
-      value = given;
-    });
-  }
-  CLI::Option* file(const char* name, std::string& path, const char* help) const {
-    return text(name, path, "FILE", help);
-  }
-  CLI::Option* list(const char* name, std::vector<std::string>& values, const char* help) const {
-    return command_->add_option(name, values, help)
-        ->delimiter(',')
-        ->allow_extra_args(false)
-        ->type_name("NAME,...");
-  }
-  CLI::Option* flag(const char* name, bool& value, const char* help) const {
-    return command_->add_flag(name, value, help)->group(group_);
-  }
-
- private:
-  CLI::Option* add(const char* name, const std::string& type, const char* help,
-                   const std::function<void(const std::string&)>& store) const {
-    const auto convert = [store](const CLI::results_t& values) {
-      store(values.front());
-      return true;
-    };
-    return command_->add_option(name, CLI::callback_t(convert), help)
-        ->type_name(type)
-        ->group(group_);
-  }
-
-  CLI::App* command_;
-  const char* group_;
-};
 
 void add_device(const Flags& flags, std::string& device) {
   flags.text("--device", device, "auto|host|cuda|cuda:N", "Default: a GPU if there is one");
@@ -85,13 +23,13 @@ void add_preference(const Flags& flags, Preference& preference) {
   flags.flag("--allow-compile", preference.allow_compile, "Specialise the kernel with NVRTC");
 }
 
-void add_loss(const Flags& flags, Problem& problem) {
-  flags.word("loss", problem.loss, kLosses, "The loss")->required();
+void add_loss(const Flags& flags, Problem& problem, Words losses) {
+  flags.word("loss", problem.loss, losses, "The loss")->required();
   flags.word("--reduction", problem.reduction, kReductions, "Default: mean");
   flags.real("--normalizer", problem.normalizer, "Divide the mean by this");
   flags.word("--empty-mean", problem.empty_mean, kEmptyMeans, "A mean of nothing; default: nan");
 
-  const Flags cross_entropy = flags.in_group(kCrossEntropyGroup);
+  const Flags cross_entropy = flags.of(kCrossEntropies);
   cross_entropy.integer("--ignore-index", problem.ignore_index, INT64_MIN, "Default: -100");
   cross_entropy.word("--invalid-target", problem.invalid_target, kInvalidTargets,
                      "What an out-of-range target does; default: report");
@@ -99,25 +37,18 @@ void add_loss(const Flags& flags, Problem& problem) {
   cross_entropy.real("--z-loss", problem.z_loss, "Add X * lse^2 to each row's loss");
   cross_entropy.real("--softcap", problem.softcap, "Logits become X * tanh(logits / X)");
   cross_entropy.real("--logit-scale", problem.logit_scale, "Multiply the logits by X first");
-  flags.in_group(kSmoothL1Group).real("--beta", problem.beta, "Default: 1; 0 gives L1");
+
+  flags.of(kDivergences).real("--temperature", problem.temperature, "Divide all logits by X");
+  flags.of(kWithBeta).real("--beta", problem.beta, "Default: 1 and 0.5");
+  flags.of(kHuber).real("--delta", problem.delta, "Default: 1");
+  flags.of(kFocal).real("--alpha", problem.alpha, "Default: 0.25; -1 for none");
+  flags.of(kFocal).real("--gamma", problem.gamma, "Default: 2");
 }
 
-void refuse_flags_of_other_losses(const CLI::App& command, int32_t loss) {
-  for (const CLI::Option* option : command.get_options()) {
-    const std::string& group = option->get_group();
-    const bool foreign = (group == kCrossEntropyGroup && loss != LOSSRT_LOSS_CROSS_ENTROPY) ||
-                         (group == kSmoothL1Group && loss != LOSSRT_LOSS_SMOOTH_L1);
-    if (foreign && option->count() > 0) {
-      throw std::invalid_argument(
-          fmt::format("{} does not apply to {}", option->get_name(), word_for(kLosses, loss)));
-    }
-  }
-}
-
-void add_plan(CLI::App* command, PlanRequest& request, void (*action)(const PlanRequest&)) {
-  const Flags flags(command);
+// A problem given by its extents, with no files.
+void add_problem(const Flags& flags, PlanRequest& request, Words losses) {
   Problem& problem = request.problem;
-  add_loss(flags, problem);
+  add_loss(flags, problem, losses);
   flags.integer("--rows", problem.rows, 0, "The input is [rows, classes, inner]")->required();
   flags.integer("--classes,--columns", problem.classes, 0, "The second extent")->required();
   flags.integer("--inner", problem.inner, 0, "Such as height * width; default: 1");
@@ -127,25 +58,67 @@ void add_plan(CLI::App* command, PlanRequest& request, void (*action)(const Plan
   flags.text("--sku", request.preference.sku, "NAME", "Pin a kernel");
   add_preference(flags, request.preference);
 
-  const Flags cross_entropy = flags.in_group(kCrossEntropyGroup);
+  const Flags cross_entropy = flags.of(kCrossEntropies);
   cross_entropy.word("--targets", problem.target_kind, kTargetKinds, "Default: i64");
-  cross_entropy.flag("--channels-last", problem.channels_last, "[rows, inner, classes] in memory");
   cross_entropy.flag("--class-weights", problem.has_class_weights, "Runs pass class weights");
   cross_entropy.flag("--entropy", problem.has_entropy, "Runs ask for the entropy");
   cross_entropy.flag("--argmax", problem.has_argmax, "Runs ask for the argmax");
-  command->callback([command, &request, action] {
-    refuse_flags_of_other_losses(*command, request.problem.loss);
-    action(request);
+  flags.of(kCrossEntropy)
+      .flag("--channels-last", problem.channels_last, "[rows, inner, classes] in memory");
+  flags.of(kDivergences).flag("--row-mask", problem.has_row_mask, "Runs pass a row mask");
+  flags.of(kPointwise)
+      .flag("--weights", problem.has_weights, "Runs pass a weight for each element");
+  flags.of(kBce).flag("--pos-weights", problem.has_pos_weights, "Runs pass pos_weights");
+  flags.of(kRegression)
+      .flag("--targets-gradient", problem.has_targets_gradient,
+            "Runs ask for the targets' gradient too");
+}
+
+void add_plan(CLI::App* command, PlanRequest& request) {
+  const Flags flags(command);
+  Problem& problem = request.problem;
+  add_problem(flags, request, kPlannedLosses);
+
+  const Flags sharded = flags.of(kCrossEntropies);
+  sharded.integer("--shards", problem.shards, 1,
+                  "Ranks that share the classes; --classes is the largest shard's");
+  sharded.integer("--total-classes", problem.total_classes, 1, "The classes of all shards");
+
+  const Flags linear = flags.of(kLinear);
+  linear.integer("--features", problem.features, 1, "Of each hidden state; required");
+  linear.flag("--bias", problem.has_bias, "Runs pass a bias");
+  linear.word("--logits-type", problem.logits_type, kValueTypes, "Default: input");
+  for (const auto& [name, kind] : {std::pair{"--hidden-gradient", &problem.hidden_gradient},
+                                   std::pair{"--weight-gradient", &problem.weight_gradient},
+                                   std::pair{"--bias-gradient", &problem.bias_gradient}}) {
+    linear.word(name, *kind, kGradientKinds, "Default: input, if the pass makes gradients");
+  }
+  command->callback([flags, &request] {
+    flags.refuse_those_of_other_losses(request.problem.loss);
+    plan_command(request);
+  });
+}
+
+void add_tune(CLI::App* command, PlanRequest& request) {
+  const Flags flags(command);
+  add_problem(flags, request, kLosses);
+  command->callback([flags, &request] {
+    flags.refuse_those_of_other_losses(request.problem.loss);
+    tune_command(request);
   });
 }
 
 void add_run(CLI::App* command, RunRequest& request) {
   const Flags flags(command);
-  flags.file("--input", request.input, "Logits, with classes on axis 1, or predictions")
+  flags
+      .file("--input", request.input,
+            "Logits or predictions. Classes are on axis 1, or last for a divergence")
       ->required();
-  flags.file("--target", request.target, "Integer class indices, or floats shaped like the input")
+  flags
+      .file("--target", request.target,
+            "Integer class indices, or shaped like the input, such as a teacher's logits")
       ->required();
-  add_loss(flags, request.problem);
+  add_loss(flags, request.problem, kLosses);
   flags.word("--dtype", request.dtype, kDtypes, "Convert to this; default: the input's");
   flags.word("--pass", request.pass, kRunPasses, "Default: fused for a gradient, else forward");
   flags.file("--upstream", request.upstream, "The gradient of the loss; default: 1");
@@ -155,16 +128,24 @@ void add_run(CLI::App* command, RunRequest& request) {
   flags.list("--sku", request.skus, "Pin each plan's kernel");
   add_preference(flags, request.preference);
 
-  const Flags cross_entropy = flags.in_group(kCrossEntropyGroup);
+  const Flags cross_entropy = flags.of(kCrossEntropies);
   cross_entropy.file("--class-weight", request.class_weight, "A weight for each class");
-  cross_entropy.file("--row-weight", request.row_weight, "A weight for each row; 0 masks it");
   cross_entropy.file("--upstream-lse", request.upstream_lse, "The gradient of each row's lse");
   cross_entropy.file("--upstream-entropy", request.upstream_entropy, "And of its entropy");
   cross_entropy.file("--save-lse", request.save_lse, "Write each row's log-sum-exp");
   cross_entropy.file("--save-entropy", request.save_entropy, "Write each row's entropy");
   cross_entropy.file("--save-argmax", request.save_argmax, "Write each row's likeliest class");
-  command->callback([command, &request] {
-    refuse_flags_of_other_losses(*command, request.problem.loss);
+  flags.of(kRowLosses)
+      .file("--row-weight", request.row_weight, "A weight for each row; 0 masks it");
+  flags.of(kDivergences)
+      .file("--row-mask", request.row_mask, "0 drops a row, from a mean's divisor too");
+  flags.of(kPointwise)
+      .file("--weight", request.weight, "A weight for each element, or along the last axis");
+  flags.of(kBce).file("--pos-weight", request.pos_weight, "One value, or along the last axis");
+  flags.of(kRegression)
+      .file("--save-target-grad", request.save_target_grad, "Write the target's gradient");
+  command->callback([flags, &request] {
+    flags.refuse_those_of_other_losses(request.problem.loss);
     run_command(request);
   });
 }
@@ -211,9 +192,9 @@ void parse_and_run(int argc, char** argv) {
   BenchRequest bench;
   VerifyRequest verify;
   app.add_subcommand("info", "Show the version and the devices")->callback(info_command);
-  add_plan(app.add_subcommand("plan", "Show the plan for a problem"), plan, plan_command);
+  add_plan(app.add_subcommand("plan", "Show the plan for a problem"), plan);
   add_run(app.add_subcommand("run", "Compute a loss from .npy files"), run);
-  add_plan(app.add_subcommand("tune", "Name the fastest SKU for a problem"), plan, tune_command);
+  add_tune(app.add_subcommand("tune", "Name the fastest SKU for a problem"), plan);
   add_bench(app.add_subcommand("bench", "Time workloads against the memory floor"), bench);
   add_verify(app.add_subcommand("verify", "Test every SKU against its guarantee"), verify);
   try {

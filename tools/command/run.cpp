@@ -20,13 +20,14 @@ constexpr int kTimedReplays = 9;
 constexpr size_t kLossesShown = 6;
 
 std::vector<int32_t> passes_of(const RunRequest& request) {
-  const bool asks_gradient = !request.save_grad.empty() || !request.upstream.empty() ||
-                             !request.upstream_lse.empty() || !request.upstream_entropy.empty();
+  const bool asks_gradient = !request.save_grad.empty() || !request.save_target_grad.empty() ||
+                             !request.upstream.empty() || !request.upstream_lse.empty() ||
+                             !request.upstream_entropy.empty();
   const int32_t pass =
       request.pass.value_or(asks_gradient ? LOSSRT_PASS_FUSED : LOSSRT_PASS_FORWARD);
   if (pass == LOSSRT_PASS_FORWARD && asks_gradient) {
     throw std::invalid_argument(
-        "--pass forward makes no gradient, so it takes neither --save-grad nor an --upstream");
+        "--pass forward makes no gradient, so it neither saves one nor takes an --upstream");
   }
   if (!request.skus.empty() && request.skus.size() != (pass == kSplitPass ? 2 : 1)) {
     throw std::invalid_argument("give --sku once for each plan: twice for --pass split, else once");
@@ -36,11 +37,7 @@ std::vector<int32_t> passes_of(const RunRequest& request) {
 }
 
 void save(const RunRequest& request, const RunOperands& operands) {
-  std::vector<std::string> inputs = {
-      request.input,    request.target,       request.class_weight,    request.row_weight,
-      request.upstream, request.upstream_lse, request.upstream_entropy};
-  std::erase(inputs, "");
-  OutputFiles files(inputs);
+  OutputFiles files(operands.files_read);
   const auto stage = [&](const std::string& path, const Buffer& buffer, int32_t dtype,
                          const Shape& shape) {
     if (!path.empty()) files.stage(path, from_elements(buffer.download(), dtype, shape));
@@ -48,6 +45,8 @@ void save(const RunRequest& request, const RunOperands& operands) {
   const int32_t real = real_dtype(operands.problem.dtype);
   stage(request.save_loss, operands.loss, real, operands.loss_shape);
   stage(request.save_grad, operands.gradient, operands.problem.dtype, operands.input_shape);
+  stage(request.save_target_grad, operands.targets_gradient, operands.problem.dtype,
+        operands.input_shape);
   stage(request.save_lse, operands.lse, real, operands.term_shape);
   stage(request.save_entropy, operands.entropy, real, operands.term_shape);
   if (!request.save_argmax.empty()) {

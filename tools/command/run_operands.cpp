@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <functional>
 #include <numeric>
 #include <stdexcept>
@@ -42,45 +43,54 @@ RunOperands::RunOperands(const Device& device, const RunRequest& request, bool w
     : problem(request.problem) {
   load_input(device, request);
   load_targets(device, request.target);
+  load_row_mask(device, request.row_mask);
   load_weights(device, request);
   allocate_outputs(device, request, with_gradient);
   problem.has_class_weights = !request.class_weight.empty();
   problem.has_entropy = !request.save_entropy.empty() || !request.upstream_entropy.empty();
   problem.has_argmax = !request.save_argmax.empty();
+  problem.has_row_mask = !request.row_mask.empty();
+  problem.has_weights = !request.weight.empty();
+  problem.has_pos_weights = !request.pos_weight.empty();
+  problem.has_targets_gradient = !request.save_target_grad.empty();
 }
 
+Array RunOperands::read(const std::string& path) { return read_npy(files_read.emplace_back(path)); }
+
 void RunOperands::load_input(const Device& device, const RunRequest& request) {
-  Array array = read_npy(request.input);
+  Array array = read(request.input);
   if (array.kind != Array::Kind::kFloat && !request.dtype) {
     throw std::runtime_error(request.input + ": --input holds integers; --dtype converts them");
   }
   problem.dtype = request.dtype.value_or(dtype_of(array));
   input_shape = array.shape;
-  term_shape = input_shape;
-  if (problem.is_pointwise()) {
-    problem.classes = product(input_shape);
-  } else if (input_shape.empty()) {
-    throw std::runtime_error(request.input + ": --input is a scalar; it needs an axis of classes");
-  } else if (input_shape.size() == 1) {
-    problem.classes = input_shape[0];
-    term_shape.clear();
-  } else {
-    problem.rows = input_shape[0];
-    problem.classes = input_shape[1];
-    problem.inner = product(std::span(input_shape).subspan(2));
-    term_shape.erase(term_shape.begin() + 1);
-  }
-  if (!problem.is_pointwise() && problem.classes == 0) {
-    throw std::runtime_error(fmt::format("{}: --input has shape {}, with no classes", request.input,
-                                         shape_text(input_shape)));
-  }
+  split_input_shape(request.input);
   if (problem.reduction == LOSSRT_REDUCTION_NONE) loss_shape = term_shape;
   input = Buffer(device, to_elements(std::move(array), problem.dtype));
 }
 
+void RunOperands::split_input_shape(const std::string& path) {
+  term_shape = input_shape;
+  if (input_shape.empty()) {
+    if (problem.is_pointwise()) return;
+    throw std::runtime_error(path + ": --input is a scalar; it needs an axis of classes");
+  }
+  const size_t last = input_shape.size() - 1;
+  const size_t axis = kCrossEntropy.holds(problem.loss) ? std::min<size_t>(last, 1) : last;
+  problem.rows = product(std::span(input_shape).first(axis));
+  problem.classes = input_shape[axis];
+  problem.inner = product(std::span(input_shape).subspan(axis + 1));
+  if (problem.is_pointwise()) return;
+  if (problem.classes == 0) {
+    throw std::runtime_error(
+        fmt::format("{}: --input has shape {}, with no classes", path, shape_text(input_shape)));
+  }
+  term_shape.erase(term_shape.begin() + static_cast<ptrdiff_t>(axis));
+}
+
 void RunOperands::load_targets(const Device& device, const std::string& path) {
-  Array array = read_npy(path);
-  if (problem.is_pointwise()) {
+  Array array = read(path);
+  if (!kCrossEntropy.holds(problem.loss)) {
     require_shape(array, input_shape, "--target", path);
   } else if (array.kind == Array::Kind::kFloat) {
     require_shape(array, input_shape, "--target", path,
@@ -97,24 +107,45 @@ void RunOperands::load_targets(const Device& device, const std::string& path) {
   targets = Buffer(device, to_elements(std::move(array), problem.dtype));
 }
 
+void RunOperands::load_row_mask(const Device& device, const std::string& path) {
+  if (path.empty()) return;
+  Array array = read(path);
+  require_shape(array, term_shape, "--row-mask", path);
+  std::vector<std::byte> kept;
+  for (const double value :
+       decode(LOSSRT_DTYPE_F64, to_elements(std::move(array), LOSSRT_DTYPE_F64))) {
+    if (value != 0 && value != 1) {
+      throw std::runtime_error(fmt::format(
+          "{}: --row-mask holds {}; it must hold 0 or 1 (see --row-weight)", path, value));
+    }
+    kept.push_back(static_cast<std::byte>(value != 0));
+  }
+  row_mask = Buffer(device, kept);
+}
+
 void RunOperands::load_weights(const Device& device, const RunRequest& request) {
-  const int32_t real = real_dtype(problem.dtype);
-  const auto load = [&](const std::string& path, std::string_view flag, const Shape& shape) {
+  // Sets `broadcast`, if there is one, where the file has the shape `narrow` instead.
+  const auto load = [&](const std::string& path, std::string_view flag, const Shape& shape,
+                        bool* broadcast = nullptr, const Shape& narrow = {}) {
     if (path.empty()) return Buffer();
-    Array array = read_npy(path);
-    require_shape(array, shape, flag, path);
-    return Buffer(device, to_elements(std::move(array), real));
+    Array array = read(path);
+    if (broadcast == nullptr || narrow == shape) {
+      require_shape(array, shape, flag, path);
+    } else if (array.shape == narrow) {
+      *broadcast = true;
+    } else {
+      require_shape(array, shape, flag, path, " or " + shape_text(narrow));
+    }
+    return Buffer(device, to_elements(std::move(array), real_dtype(problem.dtype)));
   };
-  class_weights = load(request.class_weight, "--class-weight", {problem.classes});
+  const Shape row = {problem.classes};
+  class_weights = load(request.class_weight, "--class-weight", row);
   row_weights = load(request.row_weight, "--row-weight", term_shape);
+  weights = load(request.weight, "--weight", input_shape, &broadcast_weights, row);
+  pos_weights = load(request.pos_weight, "--pos-weight", row, &broadcast_pos_weights);
+  upstream = load(request.upstream, "--upstream", loss_shape, &broadcast_upstream);
   upstream_lse = load(request.upstream_lse, "--upstream-lse", term_shape);
   upstream_entropy = load(request.upstream_entropy, "--upstream-entropy", term_shape);
-
-  if (request.upstream.empty()) return;
-  Array array = read_npy(request.upstream);
-  broadcast_upstream = array.shape.empty() && !loss_shape.empty();
-  if (!broadcast_upstream) require_shape(array, loss_shape, "--upstream", request.upstream);
-  upstream = Buffer(device, to_elements(std::move(array), real));
 }
 
 void RunOperands::allocate_outputs(const Device& device, const RunRequest& request,
@@ -125,6 +156,7 @@ void RunOperands::allocate_outputs(const Device& device, const RunRequest& reque
   };
   loss = Buffer(device, product(loss_shape) * real_bytes);
   gradient = Buffer(device, with_gradient ? input.size() : 0);
+  targets_gradient = Buffer(device, request.save_target_grad.empty() ? 0 : input.size());
   lse = per_row(request.save_lse, real_bytes);
   entropy = per_row(request.save_entropy, real_bytes);
   argmax = per_row(request.save_argmax, sizeof(int64_t));
@@ -133,40 +165,27 @@ void RunOperands::allocate_outputs(const Device& device, const RunRequest& reque
 }
 
 Arguments RunOperands::arguments(int32_t pass) const {
-  const bool with_loss = pass != LOSSRT_PASS_BACKWARD;
-  const bool with_gradient = pass != LOSSRT_PASS_FORWARD;
-  const auto with_common_fields = [&](auto args) {
-    args.targets = targets.data();
-    if (problem.normalizer) args.normalizer_value = *problem.normalizer;
-    if (with_loss) args.loss = loss.data();
-    if (with_gradient) {
-      args.gradient = gradient.data();
-      args.upstream = upstream.data();
-      args.broadcast_upstream = broadcast_upstream;
-    }
-    return args;
-  };
-
-  if (problem.is_pointwise()) {
-    auto args = with_common_fields(initialised(lossrt_pointwise_args_init));
-    args.input = input.data();
-    return args;
-  }
-  auto args = with_common_fields(initialised(lossrt_cross_entropy_args_init));
-  args.logits = input.data();
-  args.class_weights = class_weights.data();
-  args.row_weights = row_weights.data();
-  if (with_loss) {
-    args.lse = lse.data();
-    args.entropy = entropy.data();
-    args.argmax = reinterpret_cast<int64_t*>(argmax.data());
-    args.invalid_count = reinterpret_cast<int64_t*>(invalid_count.data());
-  }
-  if (with_gradient) {
-    args.upstream_lse = upstream_lse.data();
-    args.upstream_entropy = upstream_entropy.data();
-  }
-  return args;
+  return arguments_for(problem, pass,
+                       {.input = input.data(),
+                        .targets = targets.data(),
+                        .loss = loss.data(),
+                        .gradient = gradient.data(),
+                        .upstream = upstream.data(),
+                        .row_weights = row_weights.data(),
+                        .row_mask = row_mask.data(),
+                        .class_weights = class_weights.data(),
+                        .upstream_lse = upstream_lse.data(),
+                        .upstream_entropy = upstream_entropy.data(),
+                        .lse = lse.data(),
+                        .entropy = entropy.data(),
+                        .argmax = argmax.data(),
+                        .invalid_count = invalid_count.data(),
+                        .weights = weights.data(),
+                        .pos_weights = pos_weights.data(),
+                        .targets_gradient = targets_gradient.data(),
+                        .broadcast_upstream = broadcast_upstream,
+                        .broadcast_weights = broadcast_weights,
+                        .broadcast_pos_weights = broadcast_pos_weights});
 }
 
 }  // namespace lossrt::tools

@@ -15,19 +15,13 @@ void tune_command(const PlanRequest& request) {
   const SetLayout layout(problem, /*rotated_bytes=*/0);
   Rig rig(device, layout.arena_bytes);
   const InputSets inputs(rig, {"", problem, 0}, layout);
-  const Arguments arguments = inputs.arguments(0, request.pass);
   const lossrt_preference preference = request.preference.view();
   const char* sku = nullptr;
-  const auto tune = [&]<typename Desc>(const Desc& desc) {
-    require_ok(Calls<Desc>::tune(device.context(), &desc, &preference,
-                                 &std::get<typename Calls<Desc>::Args>(arguments), rig.stream.get(),
-                                 &sku));
+  const auto tune = [&]<typename Args>(const Args& args) {
+    const auto desc = std::get<typename Calls<Args>::Desc>(problem.descriptor(request.pass));
+    return Calls<Args>::tune(device.context(), &desc, &preference, &args, rig.stream.get(), &sku);
   };
-  if (problem.is_pointwise()) {
-    tune(problem.pointwise_desc(request.pass));
-  } else {
-    tune(problem.cross_entropy_desc(request.pass));
-  }
+  require_ok(std::visit(tune, inputs.arguments(0, request.pass)));
   fmt::print("{}\n", sku);
 }
 

@@ -1,23 +1,33 @@
-// One run's arguments, for a loss of either family.
+// One run's buffers and arguments, for a loss of any family.
 #pragma once
 
+#include <cstddef>
 #include <variant>
 
 #include "device/device.h"
+#include "problem/problem.h"
 
 namespace lossrt::tools {
 
-using Arguments = std::variant<lossrt_cross_entropy_args, lossrt_pointwise_args>;
+// Where a problem's operands lie on the device; null for those that it lacks.
+struct Operands {
+  std::byte *input{}, *targets{}, *loss{}, *gradient{}, *upstream{};
+  std::byte *row_weights{}, *row_losses{}, *row_mask{};
+  std::byte *class_weights{}, *upstream_lse{}, *upstream_entropy{};
+  std::byte *lse{}, *entropy{}, *argmax{}, *invalid_count{};
+  std::byte *weights{}, *pos_weights{}, *targets_gradient{};
+  bool broadcast_upstream = false;
+  bool broadcast_weights = false;
+  bool broadcast_pos_weights = false;
+};
 
-inline void run_plan(const Plan& plan, const Arguments& arguments, const Buffer& workspace,
-                     const Stream& stream) {
-  if (const auto* args = std::get_if<lossrt_cross_entropy_args>(&arguments)) {
-    require_ok(lossrt_cross_entropy_run(plan.get(), args, workspace.data(), workspace.size(),
-                                        stream.get()));
-  } else {
-    require_ok(lossrt_pointwise_run(plan.get(), &std::get<lossrt_pointwise_args>(arguments),
-                                    workspace.data(), workspace.size(), stream.get()));
-  }
-}
+using Arguments =
+    std::variant<lossrt_cross_entropy_args, lossrt_pointwise_args, lossrt_divergence_args>;
+
+// Leaves out the operands that the pass does not use.
+Arguments arguments_for(const Problem& problem, int32_t pass, Operands operands);
+
+void run_plan(const Plan& plan, const Arguments& arguments, const Buffer& workspace,
+              const Stream& stream);
 
 }  // namespace lossrt::tools

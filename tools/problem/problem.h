@@ -4,13 +4,19 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "device/handles.h"
+#include "problem/losses.h"
 
 namespace lossrt::tools {
 
-// The input is [rows, classes, inner], or [rows, inner, classes] if channels_last.
+using Descriptor = std::variant<lossrt_cross_entropy_desc, lossrt_linear_cross_entropy_desc,
+                                lossrt_pointwise_desc, lossrt_divergence_desc>;
+
+// The input is [rows, classes, inner], or [rows, inner, classes] if channels_last. An option that
+// is not given keeps the library's default.
 struct Problem {
   int32_t loss = LOSSRT_LOSS_CROSS_ENTROPY;
   int32_t dtype = LOSSRT_DTYPE_F32;
@@ -32,12 +38,23 @@ struct Problem {
   bool has_class_weights = false;
   bool has_entropy = false;
   bool has_argmax = false;
+  int64_t shards = 0;
+  int64_t total_classes = 0;
 
-  double beta = 1;
+  int64_t features = 0;
+  bool has_bias = false;
+  std::optional<int32_t> logits_type, hidden_gradient, weight_gradient, bias_gradient;
 
-  [[nodiscard]] bool is_pointwise() const { return loss != LOSSRT_LOSS_CROSS_ENTROPY; }
+  std::optional<double> beta, delta, alpha, gamma, temperature;
+  bool has_weights = false;
+  bool has_pos_weights = false;
+  bool has_targets_gradient = false;
+  bool has_row_mask = false;
+
+  [[nodiscard]] bool is_pointwise() const { return tools::is_pointwise(loss); }
+  [[nodiscard]] bool is_divergence() const { return tools::is_divergence(loss); }
   [[nodiscard]] bool has_index_targets() const {
-    return !is_pointwise() && target_kind != LOSSRT_TARGET_SOFT;
+    return kCrossEntropies.holds(loss) && target_kind != LOSSRT_TARGET_SOFT;
   }
   // The distance between a row's classes, in elements.
   [[nodiscard]] int64_t class_stride() const { return channels_last ? 1 : inner; }
@@ -46,8 +63,7 @@ struct Problem {
   // How many losses there are before reduction.
   [[nodiscard]] int64_t terms() const { return is_pointwise() ? elements() : rows * inner; }
 
-  [[nodiscard]] lossrt_cross_entropy_desc cross_entropy_desc(int32_t pass) const;
-  [[nodiscard]] lossrt_pointwise_desc pointwise_desc(int32_t pass) const;
+  [[nodiscard]] Descriptor descriptor(int32_t pass) const;
 };
 
 struct Preference {

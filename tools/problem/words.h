@@ -19,9 +19,6 @@ using Words = std::span<const Word>;
 // The command's own pass: a forward plan, then a backward plan.
 inline constexpr int32_t kSplitPass = -1;
 
-// Every loss but the first is pointwise.
-inline constexpr Word kLosses[] = {{"cross-entropy", LOSSRT_LOSS_CROSS_ENTROPY},
-                                   {"smooth-l1", LOSSRT_LOSS_SMOOTH_L1}};
 inline constexpr Word kDtypes[] = {{"f16", LOSSRT_DTYPE_F16},
                                    {"bf16", LOSSRT_DTYPE_BF16},
                                    {"f32", LOSSRT_DTYPE_F32},
@@ -45,6 +42,12 @@ inline constexpr Word kTargetKinds[] = {{"i64", LOSSRT_TARGET_INDEX_I64},
                                         {"i32", LOSSRT_TARGET_INDEX_I32},
                                         {"u8", LOSSRT_TARGET_INDEX_U8},
                                         {"soft", LOSSRT_TARGET_SOFT}};
+inline constexpr Word kValueTypes[] = {{"real", LOSSRT_VALUE_TYPE_REAL},
+                                       {"input", LOSSRT_VALUE_TYPE_INPUT}};
+inline constexpr Word kGradientKinds[] = {{"none", LOSSRT_GRADIENT_NONE},
+                                          {"input", LOSSRT_GRADIENT_INPUT},
+                                          {"real", LOSSRT_GRADIENT_REAL},
+                                          {"accumulated", LOSSRT_GRADIENT_ACCUMULATED}};
 inline constexpr Word kOrigins[] = {{"precompiled", LOSSRT_ORIGIN_PRECOMPILED},
                                     {"ptx", LOSSRT_ORIGIN_PTX},
                                     {"compiled", LOSSRT_ORIGIN_COMPILED}};
