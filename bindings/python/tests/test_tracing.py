@@ -38,7 +38,7 @@ def other_families(logits, tokens):
         lossrt.torch.mse_loss(logits, other, weight=labels)
         + lossrt.torch.huber_loss(other, logits, delta=0.5)
         + lossrt.torch.binary_cross_entropy_with_logits(logits, labels, row, pos_weight=row)
-        + FOCAL(logits, labels, normalizer=7)
+        + FOCAL(logits, other > 0, normalizer=7)
         + lossrt.torch.reverse_kl(logits + 1, other, shift=1, overwrite_logits=True)
         + DISTILLATION(logits, other, mask=tokens > 1)
     )

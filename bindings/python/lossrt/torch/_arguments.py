@@ -28,7 +28,7 @@ def as_tensor(value: Tensor | float, input: Tensor) -> Tensor:
 
 
 def promoted(input: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
-    dtype = torch.result_type(input, target)
+    dtype = torch.promote_types(input.dtype, target.dtype)
     return input.to(dtype), target.to(dtype)
 
 

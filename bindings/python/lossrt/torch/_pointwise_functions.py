@@ -107,7 +107,7 @@ def _divide_by_weights(
     options: Keywords, reduction: str, input: Tensor, target: Tensor, weight: Tensor | None
 ) -> None:
     if weight is not None and reduction == "mean" and options.get("normalizer") is None:
-        real = real_dtype(torch.result_type(input, target))
+        real = real_dtype(torch.promote_types(input.dtype, target.dtype))
         options["normalizer"] = _expanded("weight", weight, input).sum(dtype=real)
 
 
