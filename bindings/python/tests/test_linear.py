@@ -75,6 +75,12 @@ def test_strided_operands_are_accepted(device):
     agrees(operands)
 
 
+def test_a_weight_mapped_from_a_file_may_begin_at_any_byte():
+    hidden, weight, targets, _ = problem("cpu")
+    mapped = torch.frombuffer(bytearray(1 + weight.nbytes), dtype=weight.dtype, offset=1)
+    agrees((hidden, mapped.view_as(weight).copy_(weight.detach()).requires_grad_(), targets))
+
+
 @pytest.mark.parametrize("normalizer", [50, torch.tensor(50), torch.tensor([50.0])])
 def test_a_mean_divides_by_the_normalizer(normalizer, device):
     given = normalizer.to(device) if torch.is_tensor(normalizer) else normalizer

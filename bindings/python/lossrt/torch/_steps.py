@@ -48,8 +48,10 @@ def descriptor_fields(
 
 
 def dense(tensor: Tensor, dtype: torch.dtype) -> Tensor:
-    """The tensor's own memory if that is contiguous and of this type, else a copy."""
-    tensor = tensor.detach().to(dtype, memory_format=torch.contiguous_format)
+    """The tensor's own memory if that is aligned, contiguous and of this type, else a copy."""
+    # Weights that are mapped from a file may begin at any byte.
+    is_misaligned = tensor.data_ptr() % tensor.element_size() != 0
+    tensor = tensor.detach().to(dtype, memory_format=torch.contiguous_format, copy=is_misaligned)
     return tensor.contiguous().resolve_neg()
 
 
