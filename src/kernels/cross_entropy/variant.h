@@ -16,6 +16,8 @@ struct Variant {
   using ScoredRow = cross_entropy::ScoredRow<Variant, Real>;
   using Gradient = RowGradient<Variant, Real>;
   using Bare = Variant<T, kFeatures | kBare, kClasses>;
+  template <int kCount>
+  using WithClasses = Variant<T, kFeatures, kCount>;
 
   static constexpr bool kTwoRounds = false;
   static constexpr bool kIsPlain = kFeatures == 0;

@@ -20,59 +20,54 @@ struct Chunk {
   }
 };
 
-// One class of a row. All is relative to the likelier side, so nothing overflows, and where the two
-// agree the logarithms are exactly 0. Logarithms are to base 2.
+// One side's softmax, once the row has been seen. Logarithms in this file are to base 2.
 template <class Real>
-struct MixedClass {
-  Real likelier;  // its probability
-  Real ratio;     // of the other side's to it
-  Real log_ratio;
-  Real log_mixture;  // of the mixture's probability to it
-  bool student_is_likelier;
+struct Side {
+  Real top;
+  Real log_total;
 
-  LOSSRT_DEVICE Real of_likelier() const { return -likelier * log_mixture; }
-  LOSSRT_DEVICE Real of_other() const { return likelier * ratio * (log_ratio - log_mixture); }
+  LOSSRT_DEVICE Real log_probability(const Params& params, Real logit) const {
+    return multiply_add(logit - top, params.exponent_scale.as<Real>(), -log_total);
+  }
 };
 
 template <class Real>
 struct Mixture {
-  Real student_top;
-  Real teacher_top;
-  Real student_log_total;
-  Real teacher_log_total;
-  Real exponent_scale;
-  Real student_share;
-  Real teacher_share;
-
-  Mixture() = default;
-  LOSSRT_DEVICE Mixture(const Params& params, Real top_of_student, Real student_total,
-                        Real top_of_teacher, Real teacher_total)
-      : student_top(top_of_student),
-        teacher_top(top_of_teacher),
-        student_log_total(log2(student_total)),
-        teacher_log_total(log2(teacher_total)),
-        exponent_scale(params.exponent_scale.as<Real>()),
-        student_share(params.student_share.as<Real>()),
-        teacher_share(params.teacher_share.as<Real>()) {}
-
-  LOSSRT_DEVICE MixedClass<Real> operator()(Real student, Real teacher) const {
-    const Real log_student =
-        multiply_add(student - student_top, exponent_scale, -student_log_total);
-    const Real log_teacher =
-        multiply_add(teacher - teacher_top, exponent_scale, -teacher_log_total);
-    MixedClass<Real> mixed;
-    mixed.student_is_likelier = log_student > log_teacher;
-    mixed.likelier = exp2(mixed.student_is_likelier ? log_student : log_teacher);
-    // If both mask the class, the difference is NaN.
-    mixed.log_ratio = larger(Real{kVanishingExponent}, -abs(log_student - log_teacher));
-    mixed.ratio = exp2(mixed.log_ratio);
-    const Real other_share = mixed.student_is_likelier ? teacher_share : student_share;
-    mixed.log_mixture = log2(multiply_add(other_share, mixed.ratio - 1, Real{1}));
-    return mixed;
-  }
+  const Params& params;
+  Side<Real> student;
+  Side<Real> teacher;
 };
 
-// In bits.
+// One class of a row. All is relative to the likelier side, so nothing overflows, and where the two
+// agree the logarithms are exactly 0.
+template <class Real>
+struct MixedClass {
+  bool student_is_likelier;
+  Real likelier;  // its probability
+  Real other;
+  Real log_ratio;    // of the other side's probability to the likelier's
+  Real log_mixture;  // of the mixture's, likewise
+
+  LOSSRT_DEVICE MixedClass(const Mixture<Real>& mixture, Real student, Real teacher) {
+    const Params& params = mixture.params;
+    const Real log_student = mixture.student.log_probability(params, student);
+    const Real log_teacher = mixture.teacher.log_probability(params, teacher);
+    student_is_likelier = log_student > log_teacher;
+    likelier = exp2(student_is_likelier ? log_student : log_teacher);
+    // If both mask the class, the difference is NaN.
+    log_ratio = larger(Real{kVanishingExponent}, -abs(log_student - log_teacher));
+    const Real ratio = exp2(log_ratio);
+    other = likelier * ratio;
+    const Real share =
+        student_is_likelier ? params.teacher_share.as<Real>() : params.student_share.as<Real>();
+    log_mixture = log2(multiply_add(share, ratio - 1, Real{1}));
+  }
+
+  LOSSRT_DEVICE Real student() const { return student_is_likelier ? likelier : other; }
+  LOSSRT_DEVICE Real log_student() const { return student_is_likelier ? 0 : log_ratio; }
+};
+
+// Each side's KL from the mixture.
 template <class Real>
 struct MixtureSums {
   using Number = Real;
@@ -85,9 +80,16 @@ struct MixtureSums {
     MixtureSums part;
     LOSSRT_UNROLL
     for (int i = 0; i < N; ++i) {
-      const MixedClass<Real> mixed = mixture(chunk.student[i], chunk.teacher[i]);
-      part.student += mixed.student_is_likelier ? mixed.of_likelier() : mixed.of_other();
-      part.teacher += mixed.student_is_likelier ? mixed.of_other() : mixed.of_likelier();
+      const MixedClass<Real> mixed(mixture, chunk.student[i], chunk.teacher[i]);
+      const auto add_terms = [&](Real& of_likelier, Real& of_other) {
+        of_likelier = multiply_add(-mixed.likelier, mixed.log_mixture, of_likelier);
+        of_other = multiply_add(mixed.other, mixed.log_ratio - mixed.log_mixture, of_other);
+      };
+      if (mixed.student_is_likelier) {
+        add_terms(part.student, part.teacher);
+      } else {
+        add_terms(part.teacher, part.student);
+      }
     }
     add(part);
   }

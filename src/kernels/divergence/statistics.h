@@ -34,6 +34,8 @@ struct Softmax {
     return leader;
   }
 
+  LOSSRT_DEVICE Side<Real> side() const { return {top, log2(total)}; }
+
   // Not with NaN or +inf among the logits, or nothing but -inf.
   LOSSRT_DEVICE bool is_distribution() const { return total >= 1; }
 };
@@ -120,7 +122,7 @@ struct Statistics {
   }
 
   LOSSRT_DEVICE Mixture<Real> second_round(const Params& params) const {
-    return {params, q.top, q.total, p.top, p.total};
+    return {params, q.side(), p.side()};
   }
 
   LOSSRT_DEVICE void complete(const MixtureSums<Real>& sums) { mixture = sums; }

@@ -31,7 +31,8 @@ template <Kind kKind, class Real>
 struct Gradient {
   static constexpr Real at_target = 0;  // there is no target
 
-  Mixture<Real> sides;  // the KLs use only its tops
+  Side<Real> student_side;  // the KLs use only the tops
+  Side<Real> teacher_side;
   Real amplitude;
   Real teacher_amplitude;  // forward KL
   Real mean;               // the others: of the logarithm that the student's probability multiplies
@@ -47,8 +48,8 @@ struct Gradient {
  private:
   LOSSRT_DEVICE Real at(const Params& params, Real student, Real teacher) const {
     const Real scale = params.exponent_scale.as<Real>();
-    const Real student_gap = student - sides.student_top;
-    const Real teacher_gap = teacher - sides.teacher_top;
+    const Real student_gap = student - student_side.top;
+    const Real teacher_gap = teacher - teacher_side.top;
     if constexpr (kKind == Kind::kForwardKl) {
       return (amplitude * exp2(student_gap * scale)) -
              (teacher_amplitude * exp2(teacher_gap * scale));
@@ -57,11 +58,8 @@ struct Gradient {
           multiply_add(student_gap - teacher_gap, params.inverse_temperature.as<Real>(), -mean);
       return exp2(student_gap * scale) * larger(lowest<Real>(), centred) * amplitude;
     } else {
-      const MixedClass<Real> mixed = sides(student, teacher);
-      const Real centred = -mixed.log_mixture - mean;
-      return mixed.likelier *
-             (mixed.student_is_likelier ? centred : mixed.ratio * (mixed.log_ratio + centred)) *
-             amplitude;
+      const MixedClass<Real> mixed({params, student_side, teacher_side}, student, teacher);
+      return mixed.student() * (mixed.log_student() - mixed.log_mixture - mean) * amplitude;
     }
   }
 };
@@ -97,10 +95,8 @@ class ScoredRow {
 
     const Softmax<Real>& student = kKind == Kind::kReverseKl ? statistics_.p : statistics_.q;
     const Softmax<Real>& teacher = kKind == Kind::kReverseKl ? statistics_.q : statistics_.p;
-    Gradient<kKind, Real> result{{params_, student.top, student.total, teacher.top, teacher.total},
-                                 factor * reciprocal(student.total),
-                                 factor * reciprocal(teacher.total),
-                                 mean_difference()};
+    Gradient<kKind, Real> result{student.side(), teacher.side(), factor * reciprocal(student.total),
+                                 factor * reciprocal(teacher.total), mean_difference()};
     if constexpr (kKind == Kind::kJensenShannon) {
       result.amplitude = factor * params_.student_share.as<Real>() * Real(kLn2);
       result.mean = statistics_.mixture.student;
@@ -151,6 +147,7 @@ struct Variant {
   static constexpr bool kTwoRounds = kKind == Kind::kJensenShannon;
   static constexpr bool kIsHeavy = false;
   static constexpr bool kHasBare = false;
+  static constexpr bool kIsBare = false;
 
   static LOSSRT_DEVICE bool is_paired(const Params&) { return true; }
   static LOSSRT_DEVICE int classes(const Params& params) { return params.classes; }

@@ -11,6 +11,9 @@
 //                           is their second_round(params), and they take it with complete(sums)
 //   ScoredRow               a Row with its Statistics: write_outputs() and gradient(factor)
 //   Gradient                of any chunk, and at_target for an index
+//   kHasBare, kIsBare       for the shortest rows: V::Bare serves if params.is_bare, and has
+//                           WithClasses<N>
+//   kIsHeavy, kIsPlain      see plans::walks::Job
 //
 // A Sum is a small value that threads, warps, blocks, shards and the host all build and merge:
 //   absorb(context, chunk, class_of)

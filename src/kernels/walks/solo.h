@@ -72,6 +72,17 @@ struct Solo {
   template <class V, bool kGradient, class Real = typename V::Real>
   static LOSSRT_DEVICE Total score(const SpanParams<typename V::Params>& params, const Span& span,
                                    Real factor) {
+    // With so few classes, the loops over them would cost more than the classes do.
+    if constexpr (V::kIsBare && sizeof(typename V::Element) <= sizeof(f32)) {
+      if (params.packed && V::classes(params.problem) == 2) {
+        return score_rows<typename V::template WithClasses<2>, kGradient, true>(params, span,
+                                                                                factor);
+      }
+      if (params.packed && V::classes(params.problem) == 3) {
+        return score_rows<typename V::template WithClasses<3>, kGradient, true>(params, span,
+                                                                                factor);
+      }
+    }
     return params.packed ? score_rows<V, kGradient, true>(params, span, factor)
                          : score_rows<V, kGradient, false>(params, span, factor);
   }
@@ -132,11 +143,16 @@ struct Solo {
                                            const typename V::Gradient& gradient, T* out,
                                            Stride stride) {
     const auto& problem = classes.params.problem;
+    // In shared memory a second store mends the target. In global memory it would be scattered.
+    const int target = !V::is_paired(problem) && row.kept ? row.target : -1;
     classes.for_each_chunk([&](int first, const auto& chunk) {
       auto values = gradient(problem, chunk);
       constexpr int N = sizeof values / sizeof(typename V::Real);
       LOSSRT_UNROLL
-      for (int i = 0; i < N; ++i) values[i] = row.kept ? values[i] : 0;
+      for (int i = 0; i < N; ++i) {
+        const auto value = row.kept ? values[i] : 0;
+        values[i] = !kPacked && target - first == i ? gradient.at_target : value;
+      }
       T* next = out + (first * stride);
       if (classes.template moves_vectors<N>()) {
         store_pack(next, pack<T>(values));
@@ -145,8 +161,7 @@ struct Solo {
       LOSSRT_UNROLL
       for (int i = 0; i < N; ++i, next += stride) *next = narrow<T>(values[i]);
     });
-    if (!V::is_paired(problem) && row.kept)
-      out[row.target * stride] = narrow<T>(gradient.at_target);
+    if (kPacked && target >= 0) out[target] = narrow<T>(gradient.at_target);
   }
 };
 
