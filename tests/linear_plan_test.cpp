@@ -51,7 +51,8 @@ TEST_P(LinearPlan, TheCapDecidesBetweenWholeRowsAndClasses) {
   EXPECT_TRUE(mentions(sku(desc, UINT64_MAX), ".whole."));
   EXPECT_LT(info_for(desc).workspace_bytes, 2040 * kMiB);  // the logits are 2004 MiB
   EXPECT_TRUE(mentions(sku(desc, 512 * kMiB), ".classes_c"));
-  EXPECT_TRUE(mentions(sku(training(65536, 4096, 128256), 4096 * kMiB), ".rows_r8192."));
+  // The weight gradient's sum is 2004 MiB, of which half is in the gradient itself.
+  EXPECT_TRUE(mentions(sku(training(65536, 4096, 128256), 3072 * kMiB), ".rows_r8192."));
   // Without a weight gradient to sum, rows need no fourth product.
   desc.weight_gradient_kind = LOSSRT_GRADIENT_NONE;
   EXPECT_TRUE(mentions(sku(desc, 512 * kMiB), ".rows_r"));

@@ -56,6 +56,23 @@ TEST_P(Linear, LongOddVocabulariesAreRight) {
   expect_all_right(tests);
 }
 
+// From 512 classes on, a dense weight gradient holds part of its own sum.
+TEST_P(Linear, AWeightGradientThatIsSummedInPlaceIsRight) {
+  std::vector<LinearCase> tests;
+  for (const auto& [features, classes] : {std::pair{1, 512}, {3, 767}, {8, 2305}}) {
+    for (const char* walk : {"rows_r2", "tiles_r2_c200"}) {
+      tests.push_back(ordinary(3, features, classes, kBf16, walk));
+      tests.back().misalignment = features;
+      tests.back().desc.classes += features / 2;
+    }
+  }
+  tests.push_back(ordinary(3, 8, 1500, LOSSRT_DTYPE_F16, "rows_r1"));
+  tests.back().shard({600, 900});
+  tests.push_back(ordinary(3, 8, 600, kBf16, "rows_r1"));
+  tests.back().desc.weight_gradient_row_stride = 16;  // its padding is never written
+  expect_all_right(tests);
+}
+
 TEST_P(Linear, ShapesThatFillTensorCoresAreRight) {
   if (!on_real_gpu()) GTEST_SKIP() << "only a real GPU has other kernels for them";
   std::vector<LinearCase> tests;

@@ -60,9 +60,7 @@ void LinearPlan::run(const Args& args, void* workspace, size_t workspace_bytes,
   cross_entropy::add_shard_buffers(buffers, desc(), args, info().exchanges, info().exchange_bytes);
   add_workspace(buffers, workspace, workspace_bytes);
   buffers.check_overlaps();
-  const int64_t past = kernels::misalignment(workspace, cuda::kProductAlignment);
-  issue(bound, kernels::advance(workspace, round_up(past, cuda::kProductAlignment) - past),
-        {stream});
+  issue(bound, aligned_for_products(workspace), {stream});
 }
 
 void LinearPlan::issue(const Run& run, void* workspace, const Outlet& outlet) const {

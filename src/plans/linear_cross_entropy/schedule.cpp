@@ -9,11 +9,12 @@ using kernels::Factor;
 
 Factor transposed(const Matrix& matrix) { return {matrix, true}; }
 
-// Calls `visit` with a chunk's whole vectors, then with its odd classes, counting from its start.
+// Calls `visit` with those of the two parts, before and from `cut`, that are not empty.
 template <class Visit>
-void for_each_part(int64_t classes, int64_t odd, Visit visit) {
-  if (classes != 0) visit(Range{0, classes - odd});
-  if (odd != 0) visit(Range{classes - odd, odd});
+void split_at(int64_t cut, Range range, Visit visit) {
+  cut = std::clamp(cut, range.first, range.end());
+  if (cut != range.first) visit(Range{range.first, cut - range.first});
+  if (cut != range.end()) visit(Range{cut, range.end() - cut});
 }
 
 }  // namespace
@@ -134,7 +135,7 @@ void Schedule::compute_logits(Range rows, Range classes) const {
   const Matrix weight = run_.weight.row_range(classes);
   const Matrix bias =
       in_workspace(tiling_.bias, 1, classes_.extent, logits_dtype(desc_)).column_range(classes);
-  for_each_part(classes.count, odd_classes(classes.count), [&](Range part) {
+  split_at(classes.count - odd_classes(classes.count), {0, classes.count}, [&](Range part) {
     engine_.multiply({.left = {run_.hidden.row_range(rows)},
                       .right = transposed(weight.row_range(part)),
                       .out = logits_of(rows, classes).column_range(part),
@@ -194,27 +195,46 @@ void Schedule::propagate(Range rows, Range classes) const {
   }
   const int32_t real = real_dtype(desc_.dtype);
   const Matrix hidden_sum = in_workspace(tiling_.hidden_sum, rows.count, desc_.features, real);
-  const Matrix weight_sum = in_workspace(tiling_.weight_sum, classes_.extent, desc_.features, real);
   const Matrix bias_sum = in_workspace(tiling_.bias_sum, 1, classes_.extent, real);
   const Matrix ones = in_workspace(tiling_.ones, 1, rows.count, desc_.dtype);
-  const bool first_rows = rows.first == 0;
-  const bool last_rows = rows.end() == rows_.extent;
 
   // A run with fewer classes than planned may have odd ones, and no room to add them in.
   const bool can_split =
       tiling_.hidden_sum.count != 0 || gradient_dtype(desc_, desc_.hidden_gradient_kind) == real;
-  for_each_part(classes.count, can_split ? odd_classes(classes.count) : 0, [&](Range part) {
+  const int64_t odd = can_split ? odd_classes(classes.count) : 0;
+  split_at(classes.count - odd, {0, classes.count}, [&](Range part) {
     const Matrix columns = gradient.column_range(part);
     const Range own{classes.first + part.first, part.count};
     add({desc_.hidden_gradient_kind, run_.hidden_gradient.row_range(rows), hidden_sum,
          own.first == 0, own.end() == classes_.extent},
         {columns}, {run_.weight.row_range(own)});
-    add({desc_.weight_gradient_kind, run_.weight_gradient.row_range(own), weight_sum.row_range(own),
-         first_rows, last_rows},
-        transposed(columns), {run_.hidden.row_range(rows)});
+    add_to_weight(rows, own, columns);
     add({desc_.bias_gradient_kind, run_.bias_gradient.column_range(own), bias_sum.column_range(own),
-         first_rows, last_rows},
+         rows.first == 0, rows.end() == rows_.extent},
         {ones}, {columns});
+  });
+}
+
+// Classes come in ascending order, so those summed in place are narrowed before the others' results
+// take their room.
+void Schedule::add_to_weight(Range rows, Range classes, const Matrix& of_logits) const {
+  const Matrix& gradient = run_.weight_gradient;
+  const bool has_parts = tiling_.weight_sum.count != 0 && rows_.count() > 1;
+  const int64_t in_place =
+      has_parts && tiling_.sums_in_place ? rows_summed_in_place(classes_.extent) : 0;
+  split_at(in_place, classes, [&](Range own) {
+    Part part{desc_.weight_gradient_kind, gradient.row_range(own),
+              in_workspace(tiling_.weight_sum, own.count, desc_.features, real_dtype(desc_.dtype)),
+              rows.first == 0, rows.end() == rows_.extent};
+    if (own.first < in_place) {
+      part.sum.data = aligned_for_products(gradient.row_range({kLeadRows, 0}).data);
+      part.sum = part.sum.row_range(own);
+      part.clear_rows = kLeadRows + own.first;
+    } else {
+      part.sum = part.sum.row_range({own.first - in_place, own.count});
+    }
+    add(part, transposed(of_logits.column_range({own.first - classes.first, own.count})),
+        {run_.hidden.row_range(rows)});
   });
 }
 
@@ -226,8 +246,13 @@ void Schedule::add(const Part& part, Factor left, Factor right) const {
                     .out = direct ? part.gradient : part.sum,
                     .accumulate = !part.first || part.kind == LOSSRT_GRADIENT_ACCUMULATED,
                     .scalars = row_params_.scalars});
-  // cuBLASLt cannot add to one type and store another.
-  if (!direct && part.last) engine_.convert(part.sum, part.gradient);
+  if (direct || !part.last) return;
+  // cuBLASLt cannot add to one type and store another. Each row that is narrowed takes one row of
+  // the gradient, and clears two.
+  for (Range next; next.end() < part.sum.rows;) {
+    next = {next.end(), std::min(part.clear_rows + next.end(), part.sum.rows - next.end())};
+    engine_.convert(part.sum.row_range(next), part.gradient.row_range(next));
+  }
 }
 
 }  // namespace lossrt::plans::linear_cross_entropy

@@ -31,9 +31,10 @@ class Schedule {
   struct Part {
     int32_t kind;
     Matrix gradient;
-    Matrix sum;  // as Reals, in the workspace
+    Matrix sum;  // as Reals
     bool first;
     bool last;
+    int64_t clear_rows = INT32_MAX;  // of `gradient`, before it reaches `sum`
   };
 
   void begin() const;
@@ -45,6 +46,7 @@ class Schedule {
   void compute_logits(Range rows, Range classes) const;
   lossrt_cross_entropy_args scorer_args(Range rows, Range classes, bool with_outputs) const;
   void propagate(Range rows, Range classes) const;
+  void add_to_weight(Range rows, Range classes, const Matrix& of_logits) const;
   void add(const Part& part, kernels::Factor left, kernels::Factor right) const;
   Matrix in_workspace(const Extent& extent, int64_t rows, int64_t columns, int32_t dtype) const;
 

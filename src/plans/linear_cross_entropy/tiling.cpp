@@ -1,7 +1,6 @@
 // Carves a linear cross entropy's workspace.
 #include "plans/linear_cross_entropy/tiling.h"
 
-#include "cuda/cublaslt.h"
 #include "kernels/linear/row_kernels.h"
 #include "plans/cross_entropy/operands.h"
 
@@ -42,7 +41,11 @@ Tiling::Tiling(const Desc& desc, bool on_host, const Choice& choice)
   hidden_sum =
       take_sum(desc.hidden_gradient_kind, classes.count() > 1 || odd_classes(classes.size) != 0,
                rows.size * desc.features);
-  weight_sum = take_sum(desc.weight_gradient_kind, rows.count() > 1, desc.classes * desc.features);
+  sums_in_place = desc.weight_gradient_row_stride <= desc.features;
+  // Enough for any class count up to the descriptor's.
+  const int64_t summed_rows =
+      sums_in_place ? std::min(desc.classes, (desc.classes / 2) + (2 * kLeadRows)) : desc.classes;
+  weight_sum = take_sum(desc.weight_gradient_kind, rows.count() > 1, summed_rows * desc.features);
   bias_sum = take_sum(desc.bias_gradient_kind, rows.count() > 1, desc.classes);
 
   const int64_t share = logits.count * logit / kLogitBytesPerByteForProducts;

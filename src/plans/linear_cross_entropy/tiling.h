@@ -1,6 +1,7 @@
 // How a linear cross entropy cuts its logits into chunks, and the workspace that this takes.
 #pragma once
 
+#include "cuda/cublaslt.h"
 #include "plans/launches.h"
 #include "plans/linear_cross_entropy/problem.h"
 
@@ -34,6 +35,19 @@ struct Chunks {
 // of a long chunk apart. Returns how many those are.
 inline int64_t odd_classes(int64_t classes) { return classes > 1024 ? classes % 8 : 0; }
 
+inline void* aligned_for_products(void* data) {
+  const int64_t past = kernels::misalignment(data, cuda::kProductAlignment);
+  return kernels::advance(data, round_up(past, cuda::kProductAlignment) - past);
+}
+
+// A dense weight gradient of 16 bits has room for the sums of nearly half its rows as Reals. They
+// start at least kLeadRows into it, so that they can be narrowed from the top down, some at a time.
+constexpr int64_t kLeadRows = 128;
+inline int64_t rows_summed_in_place(int64_t classes) {
+  // As many rows again leave room to align the sums.
+  return std::max<int64_t>(classes - (2 * kLeadRows), 0) / (2 * kLeadRows) * kLeadRows;
+}
+
 // A workspace for these chunks serves every run with at most the descriptor's extents.
 struct Tiling {
   Tiling(const Desc& desc, bool on_host, const Choice& choice);
@@ -45,8 +59,9 @@ struct Tiling {
   Chunks classes;
   int64_t logits_stride;
   int64_t exchange_bytes;
+  bool sums_in_place;  // `weight_sum` has only the rows that the weight gradient has no room for
 
-  // Offsets count from the workspace's first multiple of cuda::kProductAlignment.
+  // Offsets count from aligned_for_products(workspace).
   Extent logits;
   Extent bias;  // aligned, and in the logits' type
   Extent statistics;
