@@ -3,12 +3,11 @@
 import gc
 import importlib
 import statistics
-import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
-from measure import DTYPES, TOLERANCE, cuda, device_times_us
+from measure import DTYPES, TOLERANCE, cuda, device_times_us, time_on_host_us
 from torch import Tensor
 from torch.nn import functional
 
@@ -17,8 +16,8 @@ Call = Callable[[], tuple[Tensor, Tensor, Tensor]]  # the loss, and the two grad
 Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 SAMPLES = 512  # of each gradient's rows
-ROUNDS = 3
-LEAST_BURST_MS = 60  # a GPU takes tens of milliseconds to settle on a clock
+# Under its power cap, a GPU takes a good part of this to settle on the clock that a load allows.
+BLOCK_MS = 500
 MIB = 1 << 20
 
 
@@ -70,19 +69,12 @@ class Problem:
                 raise ArithmeticError(f"the {name} is off by {error:.2g} of its norm")
 
 
-def times_ms(calls: list[Callable[[], object]], device: str) -> list[float]:
-    """Takes the calls in turns, so that all meet the same clocks and temperature."""
-
-    def burst_ms(call: Callable[[], object], count: int) -> float:
-        if device == "cuda":
-            return sum(device_times_us(call, count)) / count / 1e3
-        start = time.perf_counter()
-        call()
-        return 1e3 * (time.perf_counter() - start)
-
-    count = 1 + int(LEAST_BURST_MS / burst_ms(calls[0], 1))
-    rounds = [[burst_ms(call, count) for call in calls] for _ in range(ROUNDS)]
-    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+def sustained_ms(call: Callable[[], object], device: str) -> float:
+    """The median over the second half of a block of calls with no pause between them."""
+    if device != "cuda":
+        return time_on_host_us(call) / 1e3
+    count = 1 + int(1e3 * BLOCK_MS / device_times_us(call, 1)[0])
+    return statistics.median(device_times_us(call, count)[count // 2 :]) / 1e3
 
 
 def bare_products(problem: Problem) -> Callable[[], object]:
@@ -144,16 +136,18 @@ def measure_lossrt(shape: Shape, caps_mib: list[int], runners_up: int, device: s
 
         return call
 
-    calls: list[Callable[[], object]] = [bare_products(problem)]
     for plan in plans:
         for output in outputs:
             output.fill_(torch.nan)
         problem.require_correct(call_of(plan))
-        calls.append(call_of(plan))
-    products_ms, *others = times_ms(calls, device)
-    for plan, time_ms in zip(plans, others, strict=True):
+    # In turns, so that both meet the same temperature.
+    products = bare_products(problem)
+    products_ms = [sustained_ms(products, device)]
+    for plan in plans:
+        time_ms = sustained_ms(call_of(plan), device)
         results[plan.sku] |= {"time_ms": time_ms, "memory_mib": plan.workspace_bytes / MIB}
-    return {"products_ms": products_ms, "lossrt": list(results.values())}
+        products_ms.append(sustained_ms(products, device))
+    return {"products_ms": statistics.median(products_ms), "lossrt": list(results.values())}
 
 
 def unfused(hidden: Tensor, weight: Tensor, targets: Tensor) -> Tensor:
@@ -192,10 +186,10 @@ def measure_peer(peer: str, shape: Shape, device: str, timed: bool) -> Result:
     if not timed:
         return {}
     if device != "cuda":
-        return {"time_ms": times_ms([call], device)[0]}
+        return {"time_ms": sustained_ms(call, device)}
     cuda.reset_peak_memory_stats()
     needed = cuda.memory_allocated() + problem.hidden.nbytes + problem.weight.nbytes
-    time_ms = times_ms([call], device)[0]
+    time_ms = sustained_ms(call, device)
     return {"time_ms": time_ms, "memory_mib": (cuda.max_memory_allocated() - needed) / MIB}
 
 

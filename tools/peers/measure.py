@@ -119,7 +119,7 @@ def time_on_gpu_us(calls: list[Call]) -> float:
     return statistics.median(device_times_us(graph.replay, replays + 1)[1:]) / count
 
 
-def time_on_host_us(call: Call) -> float:
+def time_on_host_us(call: Callable[[], object]) -> float:
     times = []
     for _ in range(3):
         start = time.perf_counter()
