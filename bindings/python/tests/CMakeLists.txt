@@ -12,5 +12,7 @@ set_tests_properties(bindings.python_wheel PROPERTIES FIXTURES_SETUP python_whee
 
 add_test(NAME bindings.python
          COMMAND ${Python3_EXECUTABLE} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
+# Without bytecode, each of the tests' processes takes ten seconds to import PyTorch.
+set(bytecode PYTHONDONTWRITEBYTECODE= PYTHONPYCACHEPREFIX=${CMAKE_CURRENT_BINARY_DIR}/bytecode)
 set_tests_properties(bindings.python PROPERTIES FIXTURES_REQUIRED python_wheel
-                     ENVIRONMENT "PYTHONPATH=${site};OMP_NUM_THREADS=1")
+                     ENVIRONMENT "PYTHONPATH=${site};OMP_NUM_THREADS=1;${bytecode}")

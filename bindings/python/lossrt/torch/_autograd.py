@@ -27,12 +27,12 @@ class Schedule(NamedTuple):
     gradient_scale: Tensor | None = None
 
 
-_IN_BACKWARD = Schedule()
+IN_BACKWARD = Schedule()
 
 
 def schedule(reduction: str, overwrite: bool, in_forward: bool, scale: Tensor | None) -> Schedule:
     if not (overwrite or in_forward or scale is not None):
-        return _IN_BACKWARD
+        return IN_BACKWARD
     if in_forward and reduction == "none":
         raise ValueError('gradient_in_forward needs one upstream gradient: "mean" or "sum"')
     if scale is not None and not in_forward:

@@ -9,7 +9,7 @@ from torch.nn._reduction import legacy_get_string
 from lossrt._vocabulary import EmptyMean, InvalidTarget
 from lossrt.torch import _cross_entropy
 from lossrt.torch._arguments import as_tensor, has_real_loss, promoted, shift_tokens, without_last
-from lossrt.torch._autograd import Differentiable, Schedule, schedule
+from lossrt.torch._autograd import IN_BACKWARD, Differentiable, Schedule, schedule
 
 _CROSS_ENTROPY = Differentiable(_cross_entropy.CROSS_ENTROPY)
 _CROSS_ENTROPY_AND_ENTROPY = Differentiable(_cross_entropy.CROSS_ENTROPY_AND_ENTROPY)
@@ -102,7 +102,9 @@ def cross_entropy(
         allow_compile,
     )
     tensors = (input, target, weight, row_weights, normalizer)
-    when = schedule(reduction, overwrite_logits, gradient_in_forward, gradient_scale)
+    when = IN_BACKWARD  # The usual case is spared a call.
+    if overwrite_logits or gradient_in_forward or gradient_scale is not None:
+        when = schedule(reduction, overwrite_logits, gradient_in_forward, gradient_scale)
     (loss,) = _CROSS_ENTROPY.apply(options, tensors, when)
     return without_last(loss, shift) if reduction == "none" else loss
 
