@@ -65,11 +65,13 @@ else()
   message(STATUS "NCCL was not found, so its example is built only against the stand-in")
 endif()
 
-# The simulated driver has three GPUs, each of another model.
+# The simulated driver has three GPUs, each of another model, which a build may leave out.
 set(simulated lossrt_stand_ins lossrt_simulator)
 add_gpu_program(softmax_simulated ${examples}/softmax_classifier.c ${simulated})
 add_gpu_program(cpp_simulated cpp_on_gpu.cpp ${simulated})
 add_gpu_program(tensor_parallel_simulated ${examples}/tensor_parallel.c ${simulated})
+set_tests_properties(bindings.tensor_parallel_simulated PROPERTIES
+                     SKIP_REGULAR_EXPRESSION "this build has code for architectures")
 set_tests_properties(bindings.softmax_gpu bindings.softmax_simulated PROPERTIES
                      PASS_REGULAR_EXPRESSION "100  loss 0\\.0")
 

@@ -55,7 +55,7 @@ class Place {
            const Preference& preference = {}) {
     const auto plan = context.select(desc, preference);
     plan.run(args, scratch(plan.workspace_size()), plan.workspace_size(), stream);
-    sku = plan.sku();
+    sku = plan.info().sku;
   }
 
   std::vector<float> read_results() const {
@@ -72,7 +72,7 @@ class Place {
  public:
   Context context;
   cudaStream_t stream;
-  std::string_view sku;
+  const char* sku = nullptr;
   float* first = wave(kRows * kClasses, 0.37);
   float* second = wave(kClasses * kFeatures, 0.11);
   int64_t* targets = put<int64_t>({0, 299, -100, 17, 100, 99});
@@ -117,7 +117,7 @@ void sharded(Place& at) {
        .all_statistics = all},
       [&](const void* own, void* gathered, size_t count) { at.copy(gathered, own, count); },
       workspace, plan.workspace_size(), at.stream);
-  at.sku = plan.sku();
+  at.sku = plan.info().sku;
 }
 
 void linear(Place& at) {
@@ -158,7 +158,7 @@ bool agrees(void (*compute)(Place&), cudaStream_t stream) try {
   const float largest = *std::max_element(expected.begin() + 1, expected.end());
   bool same = largest > 0 && std::abs(got[0] - expected[0]) < 1e-4F * expected[0];
   for (size_t i = 1; i < got.size(); ++i) same &= std::abs(got[i] - expected[i]) < 1e-4F * largest;
-  std::printf("%s: loss %.6f, %s\n", gpu.sku.data(), got[0], same ? "agrees" : "DIFFERS");
+  std::printf("%s: loss %.6f, %s\n", gpu.sku, got[0], same ? "agrees" : "DIFFERS");
   return same;
 } catch (const std::exception& error) {
   std::puts(error.what());
