@@ -647,8 +647,8 @@ LOSSRT_API lossrt_status lossrt_linear_cross_entropy_tune(
  * do for cross entropy.
  *
  * The guarantee holds for each element, for the last two losses with 0 <= t <= 1. It has cross
- * entropy's form, with mass = 1, the weight as row_weight and terms = |g| * max(1, pos_weight).
- * gradient_cancellation applies only where 0 < t < 1. */
+ * entropy's form, with the element's weight as row_weight. mass is max(1, pos_weight), times
+ * 1 + |x| where 0 < t < 1 in the last two losses; only there does gradient_cancellation apply. */
 
 typedef struct lossrt_pointwise_desc {
   uint64_t size;
