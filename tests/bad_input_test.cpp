@@ -1,8 +1,7 @@
 // Each kind of bad input gets its status and a message that names the field, and changes nothing.
 #include <cmath>
 
-#include "fixture.h"
-#include "probe.h"
+#include "refusals.h"
 
 namespace lossrt::test {
 namespace {
@@ -10,80 +9,15 @@ namespace {
 using Desc = lossrt_cross_entropy_desc;
 using Args = lossrt_cross_entropy_args;
 
-template <typename Subject>
-struct Mistake {
-  lossrt_status status;
-  const char* field;
-  void (*make)(Subject&);
-};
-
-testing::AssertionResult refused(lossrt_status status, lossrt_status expected, const char* field) {
-  if (status == expected) return mentions(lossrt_last_error(), field);
-  return testing::AssertionFailure()
-         << field << " gave " << lossrt_status_name(status) << ", not "
-         << lossrt_status_name(expected) << "; the last error is: " << lossrt_last_error();
-}
-
-template <typename Pointer>
-void shift(Pointer*& pointer, size_t bytes) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  pointer = reinterpret_cast<Pointer*>(reinterpret_cast<uintptr_t>(pointer) + bytes);
-}
-
-void* writable(const void* pointer) { return const_cast<void*>(pointer); }
-
 class BadInput : public OnDevice {
  protected:
-  template <typename AnyDesc>
-  void expect_select_refuses(const AnyDesc& good, std::initializer_list<Mistake<AnyDesc>> list) {
-    ASSERT_NE(tools::select_plan(device().context(), good), nullptr);
-    for (const auto& [status, field, make] : list) {
-      AnyDesc desc = good;
-      make(desc);
-      lossrt_plan plan = nullptr;
-      EXPECT_TRUE(refused(tools::Calls<AnyDesc>::select(device().context(), &desc, nullptr, &plan),
-                          status, field));
-      EXPECT_EQ(tools::Plan(plan), nullptr);
-    }
-  }
-
-  template <typename AnyCase>
-  using StagedFor = Staged<typename tools::Calls<typename AnyCase::Desc>::Args>;
-
-  template <typename AnyCase>
-  void expect_run_refuses(const AnyCase& test,
-                          std::initializer_list<Mistake<StagedFor<AnyCase>>> list) {
-    Prepared prepared(device(), test);
-    for (const auto& [status, field, make] : list) {
-      prepared.restage();
-      make(prepared.staged);
-      const auto launches = launches_so_far();
-      EXPECT_TRUE(refused(prepared.run(), status, field));
-      EXPECT_EQ(launches_so_far(), launches) << field;
-      prepared.arena.download();
-      EXPECT_NO_THROW(prepared.arena.require_rest_untouched()) << field;
-    }
-    prepared.restage();
-    EXPECT_EQ(prepared.run(), LOSSRT_STATUS_OK);
-    prepared.stream.synchronize();
-  }
-
   static CrossEntropyCase small() { return ordinary_cross_entropy({1, 6, 10}); }
 };
 LOSSRT_TEST_ON(BadInput, "host", "cuda");
 
-constexpr lossrt_status kNull = LOSSRT_STATUS_NULL_POINTER;
-constexpr lossrt_status kTooSmall = LOSSRT_STATUS_STRUCT_TOO_SMALL;
-constexpr lossrt_status kEnum = LOSSRT_STATUS_UNKNOWN_ENUM;
-constexpr lossrt_status kRange = LOSSRT_STATUS_OUT_OF_RANGE;
-constexpr lossrt_status kInconsistent = LOSSRT_STATUS_INCONSISTENT;
-constexpr lossrt_status kOverflow = LOSSRT_STATUS_SIZE_OVERFLOW;
-constexpr lossrt_status kMisaligned = LOSSRT_STATUS_MISALIGNED_POINTER;
-constexpr lossrt_status kOverlap = LOSSRT_STATUS_OVERLAPPING_BUFFERS;
-
 TEST_P(BadInput, SelectRefusesABadCrossEntropy) {
   expect_select_refuses<Desc>(
-      descriptor_of(small()),
+      device(), descriptor_of(small()),
       {{kTooSmall, "size", [](Desc& d) { d.size = 0; }},
        {kTooSmall, "size", [](Desc& d) { d.size -= 8; }},
        {kEnum, "pass", [](Desc& d) { d.pass = 3; }},
@@ -121,23 +55,10 @@ TEST_P(BadInput, SelectRefusesABadCrossEntropy) {
         }}});
 }
 
-TEST_P(BadInput, SelectRefusesABadPointwiseLoss) {
-  using D = lossrt_pointwise_desc;
-  expect_select_refuses<D>(descriptor_of(ordinary_pointwise({1, 3, 10})),
-                           {{kTooSmall, "size", [](D& d) { d.size = 16; }},
-                            {kEnum, "loss", [](D& d) { d.loss = 1000; }},
-                            {kEnum, "dtype", [](D& d) { d.dtype = 5; }},
-                            {kRange, "beta", [](D& d) { d.beta = -0.5; }},
-                            {kRange, "beta", [](D& d) { d.beta = NAN; }},
-                            {kRange, "columns", [](D& d) { d.columns = -1; }},
-                            {kRange, "targets_row_stride", [](D& d) { d.targets_row_stride = 9; }},
-                            {kOverflow, "input", [](D& d) { d.input_row_stride = INT64_MAX; }}});
-}
-
 TEST_P(BadInput, RunRefusesBadCrossEntropyArguments) {
   using S = Staged<Args>;
   expect_run_refuses(
-      small(),
+      device(), small(),
       {{kTooSmall, "size", [](S& s) { s.args.size = 8; }},
        {kNull, "logits", [](S& s) { s.args.logits = nullptr; }},
        {kNull, "targets", [](S& s) { s.args.targets = nullptr; }},
@@ -177,20 +98,11 @@ TEST_P(BadInput, RunRefusesOperandsThatThePlanLacksOrNeeds) {
   test.class_weights.assign(10, 1);
   test.normalizer = 3;
   expect_run_refuses(
-      test, {{kInconsistent, "gradient", [](S& s) { s.args.gradient = writable(s.args.logits); }},
-             {kInconsistent, "upstream", [](S& s) { s.args.upstream = s.args.logits; }},
-             {kNull, "class_weights", [](S& s) { s.args.class_weights = nullptr; }},
-             {kNull, "normalizer", [](S& s) { s.args.normalizer_value = NAN; }}});
-}
-
-TEST_P(BadInput, RunRefusesBadPointwiseArguments) {
-  using S = Staged<lossrt_pointwise_args>;
-  expect_run_refuses(
-      ordinary_pointwise({1, 3, 10}),
-      {{kNull, "input", [](S& s) { s.args.input = nullptr; }},
-       {kMisaligned, "gradient", [](S& s) { shift(s.args.gradient, 1); }},
-       {kInconsistent, "columns", [](S& s) { s.args.columns = 11; }},
-       {kOverlap, "targets", [](S& s) { s.args.gradient = writable(s.args.targets); }}});
+      device(), test,
+      {{kInconsistent, "gradient", [](S& s) { s.args.gradient = writable(s.args.logits); }},
+       {kInconsistent, "upstream", [](S& s) { s.args.upstream = s.args.logits; }},
+       {kNull, "class_weights", [](S& s) { s.args.class_weights = nullptr; }},
+       {kNull, "normalizer", [](S& s) { s.args.normalizer_value = NAN; }}});
 }
 
 TEST_P(BadInput, RunRefusesAMissingShortMisalignedOrSharedWorkspace) {
@@ -201,10 +113,11 @@ TEST_P(BadInput, RunRefusesAMissingShortMisalignedOrSharedWorkspace) {
     return;
   }
   expect_run_refuses(
-      test, {{LOSSRT_STATUS_WORKSPACE_MISSING, "workspace", [](S& s) { s.workspace = nullptr; }},
-             {LOSSRT_STATUS_WORKSPACE_TOO_SMALL, "workspace", [](S& s) { --s.workspace_bytes; }},
-             {LOSSRT_STATUS_WORKSPACE_MISALIGNED, "workspace", [](S& s) { shift(s.workspace, 4); }},
-             {kOverlap, "workspace", [](S& s) { s.workspace = writable(s.args.logits); }}});
+      device(), test,
+      {{LOSSRT_STATUS_WORKSPACE_MISSING, "workspace", [](S& s) { s.workspace = nullptr; }},
+       {LOSSRT_STATUS_WORKSPACE_TOO_SMALL, "workspace", [](S& s) { --s.workspace_bytes; }},
+       {LOSSRT_STATUS_WORKSPACE_MISALIGNED, "workspace", [](S& s) { shift(s.workspace, 4); }},
+       {kOverlap, "workspace", [](S& s) { s.workspace = writable(s.args.logits); }}});
 }
 
 TEST_P(BadInput, APlanOfAnotherLossIsRefused) {

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "check/skus.h"
 #include "check/values.h"
 #include "probe.h"
 
@@ -47,6 +46,17 @@ CrossEntropyCase ordinary_cross_entropy(Shape shape, int32_t dtype, uint64_t str
   return test;
 }
 
+DivergenceCase ordinary_divergence(int32_t loss, Shape shape, int32_t dtype) {
+  DivergenceCase test;
+  test.shape = shape;
+  test.options.loss = loss;
+  test.options.dtype = dtype;
+  test.options.pass = LOSSRT_PASS_FUSED;
+  Random random(seed());
+  fill_values(test, random, Values::kOrdinary);
+  return test;
+}
+
 PointwiseCase ordinary_pointwise(Shape shape, int32_t dtype) {
   PointwiseCase test;
   test.shape = shape;
@@ -55,18 +65,6 @@ PointwiseCase ordinary_pointwise(Shape shape, int32_t dtype) {
   Random random(seed());
   fill_values(test, random, Values::kOrdinary);
   return test;
-}
-
-void pin_walk(const tools::Device& device, CrossEntropyCase& test, const std::string& walk) {
-  test.preference.sku.clear();
-  for (const char* sku : candidates_for(device, test)) {
-    const Walk found = walk_of(sku);
-    if (found.name == walk || found.family == walk) {
-      test.preference.sku = sku;
-      return;
-    }
-  }
-  throw std::runtime_error("no candidate has the walk " + walk + " for " + describe(test));
 }
 
 void OnDevice::SetUp() {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "check/runner.h"
+#include "check/skus.h"
 #include "check/staging.h"
 
 namespace lossrt::test {
@@ -30,10 +31,21 @@ void expect_clean(const Report& report);
 // A fused mean of ordinary values. Each stream gives other values.
 CrossEntropyCase ordinary_cross_entropy(Shape shape, int32_t dtype = LOSSRT_DTYPE_F32,
                                         uint64_t stream = 0);
+DivergenceCase ordinary_divergence(int32_t loss, Shape shape, int32_t dtype = LOSSRT_DTYPE_F32);
 PointwiseCase ordinary_pointwise(Shape shape, int32_t dtype = LOSSRT_DTYPE_F32);
 
 // Pins the first candidate with this walk, or of this family of walks.
-void pin_walk(const tools::Device& device, CrossEntropyCase& test, const std::string& walk);
+void pin_walk(const tools::Device& device, auto& test, const std::string& walk) {
+  test.preference.sku.clear();
+  for (const char* sku : candidates_for(device, test)) {
+    const Walk found = walk_of(sku);
+    if (found.name == walk || found.family == walk) {
+      test.preference.sku = sku;
+      return;
+    }
+  }
+  throw std::runtime_error("no candidate has the walk " + walk + " for " + describe(test));
+}
 
 // A case in device memory with its plan, for tests that make the calls themselves.
 template <typename AnyCase>

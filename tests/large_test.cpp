@@ -1,7 +1,10 @@
 // Sizes at which rings wrap, sums take two levels and 32 bits run out.
+#include <algorithm>
+#include <array>
 #include <cmath>
 
-#include "check/skus.h"
+#include "check/judge.h"
+#include "check/values.h"
 #include "device/elements.h"
 #include "fixture.h"
 #include "repeated.h"
@@ -25,6 +28,47 @@ TEST_P(Large, EachNarrowBlockTurnsItsRingSeveralTimes) {
     pin_walk(device(), test, walk);
     check_repeated(device(), test, bytes / (test.shape.elements() * 4));
   }
+}
+
+TEST_P(Large, DivergencesTakeManyRowsOnEveryKindOfWalk) {
+  const int64_t bytes = int64_t{device().info().multiprocessors} << 20;
+  for (const auto& [loss, walk, classes] : {std::tuple{LOSSRT_LOSS_FORWARD_KL, "narrow_g1", 11},
+                                            {LOSSRT_LOSS_JENSEN_SHANNON, "narrow_g8", 201},
+                                            {LOSSRT_LOSS_REVERSE_KL, "wide_t128_c1", 3001},
+                                            {LOSSRT_LOSS_JENSEN_SHANNON, "wide_t256_c3", 20'001}}) {
+    DivergenceCase test = ordinary_divergence(loss, {1, classes > 1000 ? 3 : 211, classes});
+    pin_walk(device(), test, walk);
+    check_repeated(device(), test, bytes / (test.shape.elements() * 4));
+  }
+}
+
+// From 8192 rows a multiprocessor on, a mean's counting kernel leaves the walk a byte for a target.
+TEST_P(Large, CompactedTargetsGiveTheBitsOfTheOriginalOnes) {
+  const int64_t rows = int64_t{device().info().multiprocessors} * 8192 + 3;
+  std::vector<CrossEntropyCase> cases(3);
+  cases[0].shape = {1, rows, 2};
+  cases[1].shape = {3, rows / 3 + 1, 3};
+  cases[1].targets_at = {1, 2, 5};
+  cases[1].options.target_kind = LOSSRT_TARGET_INDEX_I32;
+  cases[1].options.ignore_index = 1;
+  cases[1].options.invalid_target = LOSSRT_INVALID_TARGET_IGNORE;
+  cases[1].class_weights = {0.5, 2, 3};
+  cases[2].shape = {2, rows / 2 + 1, 3};
+  cases[2].options.layout = LOSSRT_LAYOUT_CLASSES_MIDDLE;
+  expect_clean(run_jobs(cases.size(), [&](Runner& runner, size_t index) {
+    CrossEntropyCase& test = cases[index];
+    test.options.pass = LOSSRT_PASS_FUSED;
+    test.wanted = {.lse = false, .z_terms = false};
+    Random random(seed(), index);
+    fill_values(test, random, Values::kOrdinary);
+    // As bytes, these would pass for the marks of ignored and invalid rows, or for class 0.
+    if (index != 0) std::ranges::copy(std::array{254, 255, 256, -1}, test.indices.end() - 4);
+    const uint64_t workspace = tools::info_of(plan_for(runner.device(), test)).workspace_bytes;
+    const Outputs compacted = runner.check(test);
+    test.preference.max_workspace_bytes = 1 << 20;
+    EXPECT_GE(workspace, tools::info_of(plan_for(runner.device(), test)).workspace_bytes + rows);
+    require_identical(compacted, runner.run(test));
+  }));
 }
 
 TEST_P(Large, SkippedWideRowsAreZeroedByTheirOwnKernel) {
@@ -108,6 +152,14 @@ TEST_P(Huge, CrossEntropyPassesTwoToThe32ElementsInEveryWalk) {
   for (const char* walk : {"narrow_g1", "strided_g1"}) {
     pin_walk(device(), image, walk);
     check_repeated(device(), image, copies_past_32_bits(image));
+  }
+}
+
+TEST_P(Huge, DivergencesPassTwoToThe32Elements) {
+  for (const auto& [loss, classes] :
+       {std::pair{LOSSRT_LOSS_FORWARD_KL, 101}, {LOSSRT_LOSS_JENSEN_SHANNON, 50257}}) {
+    const DivergenceCase test = ordinary_divergence(loss, {1, 7, classes}, LOSSRT_DTYPE_BF16);
+    check_repeated(device(), test, copies_past_32_bits(test));
   }
 }
 

@@ -41,6 +41,38 @@ TEST(Oracle, RejectsAnErrorInAnyOutput) {
   EXPECT_THROW(judge(test, wrong, guarantee, errors), std::runtime_error);
 }
 
+TEST(Oracle, RejectsAnErrorInADivergenceOrAPointwiseLoss) {
+  const tools::Device host("host");
+  const auto expect_noticed = [&](auto test, std::vector<std::vector<double> Outputs::*> fields) {
+    round_to_storage(test);
+    const Outputs right = Runner(host).check(test);
+    ErrorRecord errors;
+    for (const auto field : fields) {
+      Outputs wrong = right;
+      (wrong.*field).at(0) *= 1.001;
+      EXPECT_THROW(judge(test, wrong, tools::guarantee_of(plan_for(host, test)), errors),
+                   std::runtime_error)
+          << test.options.loss;
+    }
+  };
+  for (const int32_t loss : kDivergences) {
+    DivergenceCase test = ordinary_divergence(loss, {1, 1, 2});
+    test.input = {1, 0};
+    test.targets = {0, 2};
+    expect_noticed(test,
+                   {&Outputs::loss, &Outputs::row_losses, &Outputs::gradient, &Outputs::divisor});
+  }
+  PointwiseCase test = ordinary_pointwise({1, 1, 1});
+  test.targets = {0.25};
+  test.input = {2};
+  for (const int32_t loss : kPointwiseLosses) {
+    test.options.loss = loss;
+    test.options.has_targets_gradient = is_regression(loss) ? 1 : 0;
+    expect_noticed(test, {&Outputs::loss, &Outputs::gradient});
+    if (is_regression(loss)) expect_noticed(test, {&Outputs::targets_gradient});
+  }
+}
+
 TEST(Oracle, NoticesAWriteToAGuardToPaddingOrToAnInput) {
   const tools::Device host("host");
   CrossEntropyCase test = ordinary_cross_entropy({1, 2, 3});

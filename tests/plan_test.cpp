@@ -12,10 +12,10 @@ namespace {
 
 TEST(Status, EachHasItsOwnNameAndEachThreadItsOwnMessage) {
   std::set<std::string> names;
-  for (lossrt_status status = 0; status <= LOSSRT_STATUS_INTERNAL_ERROR; ++status) {
+  for (lossrt_status status = 0; status <= LOSSRT_STATUS_NO_CUBLASLT; ++status) {
     names.insert(lossrt_status_name(status));
   }
-  EXPECT_EQ(names.size(), LOSSRT_STATUS_INTERNAL_ERROR + 1U);
+  EXPECT_EQ(names.size(), LOSSRT_STATUS_NO_CUBLASLT + 1U);
   EXPECT_NE(lossrt_status_name(-1), nullptr);
   EXPECT_EQ(lossrt_version(), LOSSRT_VERSION);
 
@@ -69,8 +69,15 @@ TEST_P(Plans, PromiseBoundsNoLooserThanTheDocumentedOnes) {
     const auto plain = tools::guarantee_of(plan_for(device(), test));
     test.options.softcap = 50;
     const auto capped = tools::guarantee_of(plan_for(device(), test));
-    const auto pointwise =
-        tools::guarantee_of(plan_for(device(), ordinary_pointwise({1, 1, 5}, dtype)));
+    PointwiseCase focal = ordinary_pointwise({1, 1, 5}, dtype);
+    focal.options.loss = LOSSRT_LOSS_SIGMOID_FOCAL;
+    const auto pointwise = tools::guarantee_of(plan_for(device(), focal));
+    const auto divergence = tools::guarantee_of(
+        plan_for(device(), ordinary_divergence(LOSSRT_LOSS_JENSEN_SHANNON, {1, 1, 5}, dtype)));
+    EXPECT_LE(divergence.loss_relative, plain.loss_relative);
+    EXPECT_LE(divergence.gradient_relative, plain.gradient_relative);
+    EXPECT_LE(divergence.statistic_absolute, f64 ? 1e-13 : 4e-6);
+    EXPECT_LE(divergence.gradient_cancellation, f64 ? 1e-12 : 3e-5);
     EXPECT_LE(std::max(plain.loss_absolute, pointwise.loss_absolute), kClasses * 0x1p-126);
     EXPECT_LE(capped.loss_absolute, 50 * 0x1p-19);
     for (const lossrt_guarantee& guarantee : {plain, capped, pointwise}) {
@@ -179,6 +186,8 @@ TEST_P(Plans, CanBeTunedAndTheWinnerPinned) {
   test.wanted.invalid_count = false;
   expect_tune_names_a_candidate(runner(), test);
   expect_tune_names_a_candidate(runner(), ordinary_pointwise({1, 5, 20}));
+  if (device().is_cuda() && !on_real_gpu()) return;
+  expect_tune_names_a_candidate(runner(), ordinary_divergence(LOSSRT_LOSS_FORWARD_KL, {1, 5, 20}));
 }
 
 TEST_P(Plans, AreNotTunedOnBuffersThatRepeatedRunsWouldSpoil) {

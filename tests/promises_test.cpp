@@ -8,6 +8,7 @@
 #include "check/judge.h"
 #include "check/sweep.h"
 #include "check/values.h"
+#include "expectations.h"
 #include "fixture.h"
 #include "repeated.h"
 
@@ -15,7 +16,7 @@ namespace lossrt::test {
 namespace {
 
 // Keeps the share that LOSSRT_TEST_SHARD=i/n names, with i from 1.
-std::vector<size_t> shard_of(size_t count) {
+std::vector<size_t> share_of(size_t count) {
   const char* given = std::getenv("LOSSRT_TEST_SHARD");
   const std::string text = given != nullptr ? given : "1/1";
   const size_t shards = std::max(std::stoul(text.substr(text.find('/') + 1)), 1UL);
@@ -35,7 +36,7 @@ TEST_P(EverySku, MeetsItsBoundsAroundItsTilesAtEveryMisalignment) {
   if (light) effort = {1, 0, 70'000};
   const std::vector<Sku> skus = skus_of(device());
   const std::vector<SweepPoint> points = plan_sweep(skus, effort, seed());
-  const std::vector<size_t> mine = shard_of(points.size());
+  const std::vector<size_t> mine = share_of(points.size());
 
   const auto job = [&](Runner& runner, size_t index) {
     Random random(seed(), mine[index]);
@@ -54,11 +55,17 @@ TEST_P(Promises, DrawnCasesMeetTheBoundsOfTheirPlans) {
   const bool simulated = device().is_cuda() && !on_real_gpu();
   const int64_t draws = setting("LOSSRT_TEST_DRAWS", simulated ? 300 : 2000);
   const int64_t most_elements = on_real_gpu() ? 1 << 18 : (simulated ? 1 << 12 : 1 << 14);
-  const Report report = run_jobs(draws, [&](Runner& runner, size_t index) {
-    check_draw(runner, Random(seed(), index), most_elements);
-  });
-  expect_clean(report);
-  std::cout << draws << " draws\n" << report.errors.table();
+  for (const auto& [family, name, count] :
+       {std::tuple{Family::kCrossEntropy, "cross entropy", draws},
+        {Family::kSharded, "sharded cross entropy", draws / 3},
+        {Family::kDivergence, "divergence", draws / 2},
+        {Family::kPointwise, "pointwise", draws / 2}}) {
+    const Report report = run_jobs(count, [&](Runner& runner, size_t index) {
+      check_draw(runner, family, Random(seed(), index), most_elements);
+    });
+    expect_clean(report);
+    std::cout << count << " " << name << " draws\n" << report.errors.table();
+  }
 }
 
 TEST_P(Promises, ASecondRunGivesTheSameBits) {
@@ -131,34 +138,6 @@ TEST_P(Promises, ARowHasTheSameBitsAloneAndInALargeBatch) {
   }
 }
 
-double dot(const std::vector<double>& first, const std::vector<double>& second) {
-  double sum = 0;
-  for (size_t i = 0; i < std::min(first.size(), second.size()); ++i) sum += first[i] * second[i];
-  return sum;
-}
-
-// Compares the gradient with central differences of `objective`, a function of a forward pass.
-template <typename AnyCase>
-void expect_derivative(Runner& runner, AnyCase test, const auto& objective) {
-  constexpr double kStep = 1e-5;
-  const std::vector<double> gradient = runner.run(test).gradient;
-  test.options.pass = LOSSRT_PASS_FORWARD;
-  test.upstream.clear();
-  if constexpr (std::is_same_v<AnyCase, CrossEntropyCase>) {
-    test.upstream_lse.clear();
-    test.upstream_entropy.clear();
-  }
-  for (size_t i = 0; i < gradient.size(); ++i) {
-    const auto moved_by = [&](double step) {
-      AnyCase moved = test;
-      moved.input[i] += step;
-      return objective(runner.run(moved));
-    };
-    EXPECT_NEAR((moved_by(kStep) - moved_by(-kStep)) / (2 * kStep), gradient[i], 1e-8)
-        << "element " << i << " of " << describe(test);
-  }
-}
-
 TEST_P(Promises, CrossEntropyGradientsAgreeWithFiniteDifferencesForEveryOption) {
   using Option = void (*)(CrossEntropyCase&);
   const std::vector<Option> options{
@@ -205,21 +184,6 @@ TEST_P(Promises, CrossEntropyGradientsAgreeWithFiniteDifferencesForEveryOption) 
         return dot(test.upstream, outputs.loss) + dot(test.upstream_lse, outputs.lse) +
                dot(test.upstream_entropy, outputs.entropy);
       });
-    }
-  }
-}
-
-TEST_P(Promises, PointwiseGradientsAgreeWithFiniteDifferences) {
-  for (const int32_t loss : kPointwiseLosses) {
-    for (const double beta : {0.0, 1.0, 2.5}) {
-      PointwiseCase test = ordinary_pointwise({1, 1, 4}, LOSSRT_DTYPE_F64);
-      test.options.loss = loss;
-      test.options.beta = beta;
-      test.input = {0.5, -1.5, 4, -0.25};
-      test.targets = {0.25, 0.5, 0.75, 0.125};
-      test.upstream = {-1.5};
-      expect_derivative(runner(), test,
-                        [&](const Outputs& outputs) { return dot(test.upstream, outputs.loss); });
     }
   }
 }

@@ -147,6 +147,18 @@ Outputs check_repeated(const tools::Device& device, CrossEntropyCase test, int64
   return run_and_sample(device, test, big, args, test.shape.all_rows(), copies);
 }
 
+Outputs check_repeated(const tools::Device& device, DivergenceCase test, int64_t copies) {
+  round_to_storage(test);
+  const auto big = enlarged(test, &Shape::rows, copies);
+  const Repeated logits(device, test.options.dtype, views_of(test).input, copies, test.input);
+  const Repeated teacher(device, test.options.dtype, views_of(test).targets, copies, test.targets);
+
+  auto args = arguments_of(big);
+  args.logits = logits.data();
+  args.teacher = teacher.data();
+  return run_and_sample(device, test, big, args, test.shape.all_rows(), copies);
+}
+
 Outputs check_repeated(const tools::Device& device, PointwiseCase test, int64_t copies) {
   round_to_storage(test);
   const auto big = enlarged(test, test.shape.rows == 1 ? &Shape::columns : &Shape::rows, copies);

@@ -12,6 +12,7 @@ namespace lossrt::test {
 // copy should give what the case alone would. Judges the first and the last copy and up to 40 more,
 // and returns the last one's outputs.
 Outputs check_repeated(const tools::Device& device, CrossEntropyCase test, int64_t copies);
+Outputs check_repeated(const tools::Device& device, DivergenceCase test, int64_t copies);
 Outputs check_repeated(const tools::Device& device, PointwiseCase test, int64_t copies);
 
 // Fills the buffer with its first `period` bytes, by copies on the device.

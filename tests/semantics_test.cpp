@@ -1,25 +1,15 @@
-// The edge cases of docs/semantics.md, with expected values worked out in each test, on every walk.
+// Cross entropy's edge cases, with expected values worked out in each test, on every walk.
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <map>
 
 #include "check/skus.h"
 #include "device/elements.h"
+#include "expectations.h"
 #include "fixture.h"
 
 namespace lossrt::test {
 namespace {
-
-constexpr double kInf = std::numeric_limits<double>::infinity();
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-
-testing::AssertionResult near(double result, double expected, double relative = 2e-5) {
-  if (std::abs(result - expected) <= relative * std::abs(expected)) {
-    return testing::AssertionSuccess();
-  }
-  return testing::AssertionFailure() << result << " is not " << expected;
-}
 
 // A walk, at a class count that takes it through more than one step.
 struct Site {
@@ -85,13 +75,6 @@ class Rows : public CrossEntropyCase {
   Runner& runner_;
   std::string walk_;
 };
-
-bool all_zero(std::span<const double> values) {
-  return std::ranges::all_of(values, [](double value) { return value == 0; });
-}
-bool all_nan(std::span<const double> values) {
-  return std::ranges::all_of(values, [](double value) { return std::isnan(value); });
-}
 
 class Semantics : public OnDevice {
  protected:
@@ -380,35 +363,6 @@ TEST_P(Semantics, AnF16MeanSurvivesASumAndACountBeyondTheRangeOfF16) {
   std::ranges::fill(test.input, 1);
   std::ranges::fill(test.indices, 2);
   EXPECT_EQ(runner().check(test).loss[0], tools::round_to(LOSSRT_DTYPE_F16, std::log(3)));
-}
-
-TEST_P(Semantics, SmoothL1TurnsLinearAtBetaOnBothSidesAndIsL1AtZero) {
-  PointwiseCase test = ordinary_pointwise({1, 1, 5});
-  test.options.reduction = LOSSRT_REDUCTION_NONE;
-  test.input = {-5, -1, 1, 3, 7};
-  test.targets.assign(5, 1);
-  test.options.beta = 4;
-  Outputs out = runner().check(test);
-  EXPECT_EQ(out.loss, (std::vector<double>{4, 0.5, 0, 0.5, 4}));
-  EXPECT_EQ(out.gradient, (std::vector<double>{-1, -0.5, 0, 0.5, 1}));
-  test.options.beta = 0;
-  out = runner().check(test);
-  EXPECT_EQ(out.loss, (std::vector<double>{6, 2, 0, 2, 6}));
-  EXPECT_EQ(out.gradient, (std::vector<double>{-1, -1, 0, 1, 1}));
-}
-
-TEST_P(Semantics, APointwiseDifferenceIsTakenInTheWiderType) {
-  PointwiseCase test = ordinary_pointwise({1, 1, 1}, LOSSRT_DTYPE_F16);
-  test.input = {60'000};
-  test.targets = {-60'000};
-  EXPECT_EQ(runner().check(test).loss[0], 119'999.5);
-}
-
-TEST_P(Semantics, AnEmptyPointwiseLossIsStillWritten) {
-  PointwiseCase test = ordinary_pointwise({1, 1, 0});
-  EXPECT_TRUE(all_nan(runner().check(test).loss));
-  test.options.reduction = LOSSRT_REDUCTION_SUM;
-  EXPECT_EQ(runner().check(test).loss, std::vector{0.0});
 }
 
 }  // namespace

@@ -19,14 +19,15 @@ using OtherGpus = OnDevice;
 LOSSRT_TEST_ON(OtherGpus, "cuda:1", "cuda:2");
 
 TEST_P(OtherGpus, MeetTheirBoundsOnDrawnCases) {
-  expect_clean(run_jobs(100, [](Runner& runner, size_t index) {
-    check_draw(runner, Random(seed() + 1, index), 1 << 12);
+  expect_clean(run_jobs(160, [](Runner& runner, size_t index) {
+    check_draw(runner, kFamilies[index % std::size(kFamilies)], Random(seed() + 1, index), 1 << 12);
   }));
 }
 
 TEST_P(OtherGpus, ServeRowsOfAnyLengthByDefault) {
   for (const int64_t classes : {3, 700, 5000, 50'257, 300'001}) {
     runner().check(ordinary_cross_entropy({1, classes > 5000 ? 2 : 40, classes}));
+    runner().check(ordinary_divergence(LOSSRT_LOSS_JENSEN_SHANNON, {1, 2, classes}));
   }
 }
 
@@ -59,6 +60,8 @@ TEST_P(Simulated, ARunMakesTheDescribedLaunchesAndNeverAllocatesLoadsOrWaits) {
   }
   expect_only_the_described_launches(device(), ordinary_cross_entropy({1, 20'000, 2}));
   expect_only_the_described_launches(device(), ordinary_pointwise({1, 1, 20'000}));
+  expect_only_the_described_launches(device(),
+                                     ordinary_divergence(LOSSRT_LOSS_REVERSE_KL, {1, 3, 100}));
 }
 
 // Lines of a tensor, 2^32 elements apart and a few more, in pages that exist only once touched.

@@ -99,8 +99,8 @@ Expected expected_gradient(const lossrt_guarantee& guarantee, const DivergenceRe
   if (row.state != RowState::kKept || row.identical) return {row.gradient[index]};
   return within(row.gradient[index], guarantee.gradient_relative,
                 guarantee.gradient_absolute +
-                    row.scale * (guarantee.gradient_underflow +
-                                 guarantee.gradient_cancellation * row.sizes[index]));
+                    guarantee.gradient_underflow * row.sizes[index].of_underflow +
+                    guarantee.gradient_cancellation * row.sizes[index].of_cancellation);
 }
 
 Expected expected_loss(const lossrt_guarantee& guarantee, const ElementReference& element) {

@@ -1,6 +1,7 @@
 // One run of a loss as plain data: its options, shape, placement in memory and values.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -11,7 +12,7 @@
 
 namespace lossrt::check {
 
-// The columns of a cross entropy are its classes. A pointwise loss has one batch.
+// The columns of logits are their classes. A pointwise loss has one batch.
 struct Shape {
   int64_t batches = 0;
   int64_t rows = 0;
@@ -20,6 +21,11 @@ struct Shape {
   [[nodiscard]] int64_t all_rows() const { return batches * rows; }
   [[nodiscard]] int64_t elements() const { return all_rows() * columns; }
 };
+
+enum class Family : uint8_t { kCrossEntropy, kSharded, kDivergence, kPointwise };
+
+inline constexpr Family kFamilies[] = {Family::kCrossEntropy, Family::kSharded, Family::kDivergence,
+                                       Family::kPointwise};
 
 // All in elements.
 struct Placement {
@@ -87,18 +93,51 @@ struct CrossEntropyCase : Case {
     bool invalid_count = true;
   } wanted;
 
+  // If options.shards is not 0, the case is one step of one shard: see check_sharded.
+  struct Shard {
+    int64_t step = 0;
+    int64_t first_class = 0;
+    int64_t total_classes = LOSSRT_AS_PLANNED;
+    bool accumulate = false;
+    std::vector<std::byte> statistics{};  // before the run: its own in step 0, and all in step 1
+  } shard;
+
   [[nodiscard]] bool is_soft() const { return options.target_kind == LOSSRT_TARGET_SOFT; }
+};
+
+// The input is the student's logits, and the targets are the teacher's.
+struct DivergenceCase : Case {
+  using Desc = lossrt_divergence_desc;
+  Desc options = tools::initialised(lossrt_divergence_desc_init);
+
+  std::vector<int64_t> row_mask;
+  std::vector<double> row_weights;
+
+  struct Wanted {
+    bool row_losses = true;
+    bool divisor = true;
+  } wanted;
 };
 
 struct PointwiseCase : Case {
   using Desc = lossrt_pointwise_desc;
   Desc options = tools::initialised(lossrt_pointwise_desc_init);
+
+  Placement weights_at;
+  Placement targets_gradient_at;
+  bool targets_in_place = false;
+  bool broadcast_weights = false;
+  bool broadcast_pos_weights = false;
+
+  std::vector<double> weights;
+  std::vector<double> pos_weights;
 };
 
 // What a run wrote, widened and dense. What it was not asked for is empty.
 struct Outputs {
   std::vector<double> loss;
   std::vector<double> gradient;
+  std::vector<double> targets_gradient;
   std::vector<double> zeroed_padding;
   std::vector<double> row_losses;
   std::vector<double> lse;
@@ -107,6 +146,7 @@ struct Outputs {
   std::vector<double> divisor;
   std::vector<int64_t> argmax;
   std::optional<int64_t> invalid_count;
+  std::vector<std::byte> statistics;
 };
 
 // A shape with strides, in elements.
@@ -123,24 +163,33 @@ struct Views {
   View input;
   View targets;
   View gradient;
+  View weights{};  // this and the next are for a pointwise loss
+  View targets_gradient{};
 };
 
 Views views_of(const CrossEntropyCase& test);
+Views views_of(const DivergenceCase& test);
 Views views_of(const PointwiseCase& test);
 
 lossrt_cross_entropy_desc descriptor_of(const CrossEntropyCase& test);
+lossrt_divergence_desc descriptor_of(const DivergenceCase& test);
 lossrt_pointwise_desc descriptor_of(const PointwiseCase& test);
 
 // The run's extents, strides, flags and host scalars; every pointer is null.
 lossrt_cross_entropy_args arguments_of(const CrossEntropyCase& test);
+lossrt_divergence_args arguments_of(const DivergenceCase& test);
 lossrt_pointwise_args arguments_of(const PointwiseCase& test);
+
+int32_t weights_dtype_of(const PointwiseCase& test);
 
 // Replaces each value with the one that its buffer will hold.
 void round_to_storage(CrossEntropyCase& test);
+void round_to_storage(DivergenceCase& test);
 void round_to_storage(PointwiseCase& test);
 
 // One line for a failure's report.
 std::string describe(const CrossEntropyCase& test);
+std::string describe(const DivergenceCase& test);
 std::string describe(const PointwiseCase& test);
 
 }  // namespace lossrt::check

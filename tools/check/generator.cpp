@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "check/format.h"
+#include "check/shards.h"
 #include "check/skus.h"
 #include "check/values.h"
 
@@ -15,6 +16,11 @@ std::vector<double> draw_many(int64_t count, const auto& draw) {
   std::vector<double> values(count);
   std::ranges::generate(values, draw);
   return values;
+}
+
+// Some are 0, which masks, and a few are negative.
+std::vector<double> draw_weights(int64_t count, Random& random) {
+  return draw_many(count, [&] { return random.chance(0.1) ? 0 : 1 + random.bell(); });
 }
 
 void draw_shared_operands(Case& test, auto& options, Random& random, int64_t unreduced_losses) {
@@ -72,16 +78,42 @@ void draw_surplus(Case& test, Random& random, bool has_batches) {
                   more(test.shape.columns)};
 }
 
+// Mostly one of the candidates, and else none, for the default.
 template <typename AnyCase>
-void check_any_candidate(Runner& runner, Random& random, AnyCase test, int64_t most_elements) {
+std::string draw_sku(const Runner& runner, Random& random, const AnyCase& test,
+                     int64_t most_elements) {
   // Many short rows, each over many blocks, would take all the time and most of the memory.
   std::vector<const char*> skus = candidates_for(runner.device(), test);
   std::erase_if(skus, [&](const char* sku) {
     const Walk walk = walk_of(sku);
-    return test.shape.all_rows() * walk.lanes * walk.slices > 8 * most_elements;
+    return walk.family != "flat" &&
+           test.shape.all_rows() * walk.lanes * walk.slices > 8 * most_elements;
   });
-  if (!skus.empty() && random.chance(0.7)) test.preference.sku = random.pick(skus);
+  return !skus.empty() && random.chance(0.7) ? random.pick(skus) : "";
+}
+
+template <typename AnyCase>
+void check_any_candidate(Runner& runner, Random& random, AnyCase test, int64_t most_elements) {
+  test.preference.sku = draw_sku(runner, random, test, most_elements);
   runner.check(std::move(test));
+}
+
+void check_any_sharding(Runner& runner, Random& random, int64_t most_elements) {
+  // A shard gives each row a block, twice over, so many short rows are dear.
+  CrossEntropyCase test = draw_cross_entropy(random, most_elements);
+  while (test.options.layout != LOSSRT_LAYOUT_CLASSES_LAST ||
+         test.shape.all_rows() > most_elements / 128) {
+    test = draw_cross_entropy(random, most_elements);
+  }
+  const Sharding sharding = draw_sharding(random, test.shape.columns);
+  test.preference.sku = draw_sku(runner, random, shard_of(test, sharding, 0), most_elements / 4);
+  check_sharded(runner, std::move(test), sharding);
+}
+
+void draw_preference(Case& test, int32_t reduction, Random& random) {
+  test.preference.batch_invariant = random.chance(0.2);
+  if (reduction == LOSSRT_REDUCTION_NONE && random.chance(0.1))
+    test.preference.max_workspace_bytes = 0;
 }
 
 }  // namespace
@@ -118,9 +150,7 @@ void draw_operands(CrossEntropyCase& test, Random& random) {
       options.invalid_target = LOSSRT_INVALID_TARGET_TOP;
     }
   }
-  if (random.chance(0.25)) {
-    test.row_weights = draw_many(rows, [&] { return random.chance(0.1) ? 0 : 1 + random.bell(); });
-  }
+  if (random.chance(0.25)) test.row_weights = draw_weights(rows, random);
   if (options.pass != LOSSRT_PASS_FORWARD) {
     const auto noise = [&] { return random.bell(); };
     if (random.chance(0.2)) test.upstream_lse = draw_many(rows, noise);
@@ -135,10 +165,52 @@ void draw_operands(CrossEntropyCase& test, Random& random) {
   }
 }
 
+void draw_operands(DivergenceCase& test, Random& random) {
+  const int64_t rows = test.shape.all_rows();
+  draw_shared_operands(test, test.options, random, rows);
+  if (random.chance(0.5)) test.options.temperature = random.pick({0.07, 0.7, 2.0, 4.0, 20.0});
+  if (test.options.loss == LOSSRT_LOSS_JENSEN_SHANNON) {
+    test.options.beta = random.pick({0.001, 0.1, 0.5, 0.5, 0.9, 0.999});
+  }
+  if (random.chance(0.3)) {
+    test.row_mask.resize(rows);
+    for (int64_t& keeps : test.row_mask) keeps = random.pick({0, 1, 1, 1, 255});
+  }
+  if (random.chance(0.25)) test.row_weights = draw_weights(rows, random);
+  test.wanted = {random.chance(0.7), random.chance(0.7)};
+}
+
 void draw_operands(PointwiseCase& test, Random& random) {
-  draw_shared_operands(test, test.options, random, test.shape.elements());
-  if (test.options.loss == LOSSRT_LOSS_SMOOTH_L1) {
-    test.options.beta = random.pick({0.0, 1e-3, 1.0 / 9, 1.0, 1.0, 2.5});
+  auto& options = test.options;
+  draw_shared_operands(test, options, random, test.shape.elements());
+  options.beta = random.pick({0.0, 1e-3, 1.0 / 9, 1.0, 1.0, 2.5});
+  options.delta = random.pick({1e-3, 0.3, 1.0, 1.0, 2.5});
+  options.alpha = random.pick({-1.0, 0.0, 0.25, 0.25, 0.9, 1.0});
+  options.gamma = random.pick({0.0, 0.3, 1.0, 2.0, 2.0, 5.1, 16.0});
+  // Half of the cases have no extras, which is the fast path.
+  if (random.chance(0.5)) return;
+  // An extra often lies as the input does, so that both go as vectors.
+  const auto draw_place = [&] {
+    return random.chance(0.7) ? test.input_at
+                              : Placement{random.pick({0, 3}), random.pick({0, 1, 8})};
+  };
+  if (random.chance(0.6)) {
+    options.weights_type = random.pick({LOSSRT_VALUE_TYPE_REAL, LOSSRT_VALUE_TYPE_INPUT});
+    test.broadcast_weights = random.chance(0.3);
+    test.weights =
+        draw_weights(test.broadcast_weights ? test.shape.columns : test.shape.elements(), random);
+    test.weights_at = draw_place();
+  }
+  if (options.loss == LOSSRT_LOSS_BCE_WITH_LOGITS && random.chance(0.7)) {
+    test.broadcast_pos_weights = random.chance(0.3);
+    test.pos_weights = draw_many(test.broadcast_pos_weights ? 1 : test.shape.columns, [&] {
+      return random.pick({0.0, 100.0, random.uniform(), random.uniform(1, 9)});
+    });
+  }
+  if (is_regression(options.loss) && options.pass != LOSSRT_PASS_FORWARD && random.chance(0.6)) {
+    options.has_targets_gradient = 1;
+    test.targets_in_place = random.chance(0.3);
+    test.targets_gradient_at = draw_place();
   }
 }
 
@@ -168,10 +240,20 @@ CrossEntropyCase draw_cross_entropy(Random& random, int64_t most_elements) {
   draw_operands(test, random);
   draw_placement(test, random);
   fill_values(test, random, draw_kind_of_values(random));
-  test.preference.batch_invariant = random.chance(0.2);
-  if (test.options.reduction == LOSSRT_REDUCTION_NONE && random.chance(0.1)) {
-    test.preference.max_workspace_bytes = 0;
-  }
+  draw_preference(test, test.options.reduction, random);
+  return test;
+}
+
+DivergenceCase draw_divergence(Random& random, int64_t most_elements) {
+  DivergenceCase test;
+  test.options.loss = random.pick(kDivergences);
+  draw_pass_and_dtype(test.options, random);
+  test.shape = draw_shape(random, most_elements, most_elements, random.pick({1, 1, 1, 2, 5}));
+  draw_surplus(test, random, true);
+  draw_operands(test, random);
+  draw_placement(test, random);
+  fill_values(test, random, draw_kind_of_values(random));
+  draw_preference(test, test.options.reduction, random);
   return test;
 }
 
@@ -181,17 +263,21 @@ PointwiseCase draw_pointwise(Random& random, int64_t most_elements) {
   draw_pass_and_dtype(test.options, random);
   test.shape = draw_shape(random, most_elements, most_elements, 1);
   draw_surplus(test, random, false);
-  draw_operands(test, random);
   draw_placement(test, random);
+  draw_operands(test, random);
   fill_values(test, random, draw_kind_of_values(random));
   return test;
 }
 
-void check_draw(Runner& runner, Random random, int64_t most_elements) {
-  if (random.chance(0.1)) {
-    check_any_candidate(runner, random, draw_pointwise(random, most_elements), most_elements);
-  } else {
-    check_any_candidate(runner, random, draw_cross_entropy(random, most_elements), most_elements);
+void check_draw(Runner& runner, Family family, Random random, int64_t most_elements) {
+  const auto check = [&](auto test) {
+    check_any_candidate(runner, random, std::move(test), most_elements);
+  };
+  switch (family) {
+    case Family::kCrossEntropy: check(draw_cross_entropy(random, most_elements)); break;
+    case Family::kSharded: check_any_sharding(runner, random, most_elements); break;
+    case Family::kDivergence: check(draw_divergence(random, most_elements)); break;
+    case Family::kPointwise: check(draw_pointwise(random, most_elements)); break;
   }
 }
 

@@ -11,8 +11,9 @@ namespace lossrt::check {
 void draw_variant(CrossEntropyCase& test, Random& random);
 
 // The options and operands that every kernel serves. The shape, pass, dtype and variant must be
-// set.
+// set, and for a pointwise loss the placement too.
 void draw_operands(CrossEntropyCase& test, Random& random);
+void draw_operands(DivergenceCase& test, Random& random);
 void draw_operands(PointwiseCase& test, Random& random);
 
 // Strides and misalignments: none, the same for every tensor, or each tensor's own.
@@ -20,9 +21,10 @@ void draw_placement(Case& test, Random& random);
 
 // Draws everything but the SKU.
 CrossEntropyCase draw_cross_entropy(Random& random, int64_t most_elements);
+DivergenceCase draw_divergence(Random& random, int64_t most_elements);
 PointwiseCase draw_pointwise(Random& random, int64_t most_elements);
 
-// Draws a case of either loss and one of its candidate SKUs, and checks it.
-void check_draw(Runner& runner, Random random, int64_t most_elements);
+// Draws a case of the family and one of its candidate SKUs, and checks it.
+void check_draw(Runner& runner, Family family, Random random, int64_t most_elements);
 
 }  // namespace lossrt::check

@@ -22,12 +22,13 @@ void put_row(std::vector<T>& values, int64_t row, const std::vector<T>& one) {
   std::ranges::copy(one, values.begin() + row * std::ssize(one));
 }
 
-CrossEntropyCase draw_batch(CrossEntropyCase test, int64_t rows, Random& random, Values kind) {
+template <typename AnyCase>
+AnyCase draw_batch(AnyCase test, int64_t rows, Random& random, Values kind) {
   test.shape.rows = rows;
   test.options.reduction = LOSSRT_REDUCTION_NONE;
   test.options.pass = LOSSRT_PASS_FUSED;
   test.preference.batch_invariant = true;
-  test.wanted.invalid_count = false;
+  if constexpr (requires { test.indices; }) test.wanted.invalid_count = false;
   test.upstream.assign(rows, 0.7);
   fill_values(test, random, kind);
   return test;
@@ -53,18 +54,19 @@ Outputs outputs_of_row(const Outputs& outputs, int64_t row, int64_t classes) {
   return one;
 }
 
-void check_batch_invariance(Runner& runner, const CrossEntropyCase& options,
+template <typename AnyCase>
+void check_batch_invariance(Runner& runner, const AnyCase& options,
                             std::span<const int64_t> row_counts, Random random) {
-  const CrossEntropyCase alone = draw_batch(options, 1, random, Values::kOrdinary);
+  const AnyCase alone = draw_batch(options, 1, random, Values::kOrdinary);
   const Outputs expected = runner.check(alone);
 
   for (const int64_t rows : row_counts) {
-    CrossEntropyCase batch = draw_batch(options, rows, random, Values::kNonFinite);
+    AnyCase batch = draw_batch(options, rows, random, Values::kNonFinite);
     const int64_t places[] = {0, random.between(0, rows - 1), rows - 1};
     for (const int64_t place : places) {
       put_row(batch.input, place, alone.input);
       put_row(batch.targets, place, alone.targets);
-      put_row(batch.indices, place, alone.indices);
+      if constexpr (requires { batch.indices; }) put_row(batch.indices, place, alone.indices);
     }
     for (const int32_t pass : {LOSSRT_PASS_FUSED, LOSSRT_PASS_BACKWARD, LOSSRT_PASS_FORWARD}) {
       batch.options.pass = pass;
@@ -89,5 +91,10 @@ void check_batch_invariance(Runner& runner, const CrossEntropyCase& options,
     }
   }
 }
+
+template void check_batch_invariance(Runner&, const CrossEntropyCase&, std::span<const int64_t>,
+                                     Random);
+template void check_batch_invariance(Runner&, const DivergenceCase&, std::span<const int64_t>,
+                                     Random);
 
 }  // namespace lossrt::check

@@ -59,6 +59,8 @@ class Judge {
   void gradient(int64_t index, const Expected& expected) {
     compare("gradient", index, outputs_.gradient[index], expected, dtype_);
     errors_.note(Quantity::kGradient, dtype_, expected, outputs_.gradient[index]);
+    if (outputs_.targets_gradient.empty()) return;
+    compare("-targets_gradient", index, -outputs_.targets_gradient[index], expected, dtype_);
   }
 
   void term(int64_t index, const Expected& expected) {
@@ -67,6 +69,14 @@ class Judge {
     } else {
       loss(Quantity::kLoss, index, expected);
     }
+  }
+
+  // A count is exact; a sum of weights is held to the bound of any other sum.
+  void divisor_output(double relative) const {
+    if (outputs_.divisor.empty()) return;
+    const int32_t real = tools::real_dtype(dtype_);
+    compare("divisor", 0, outputs_.divisor[0],
+            Expected{divisor_, relative * std::abs(divisor_)}.rounded_to(real), real);
   }
 
   void finish() {
@@ -110,18 +120,20 @@ class Judge {
   ExpectedSum sum_;
 };
 
+std::span<const double> row_in(const Case& test, const std::vector<double>& values, int64_t row) {
+  return std::span(values).subspan(row * test.shape.columns, test.shape.columns);
+}
+
 Row row_of(const CrossEntropyCase& test, int64_t row, double upstream) {
-  const auto slice = [&](const std::vector<double>& values) {
-    return std::span(values).subspan(row * test.shape.columns, test.shape.columns);
-  };
-  return {.logits = slice(test.input),
-          .target = test.is_soft() ? 0 : test.indices[row],
-          .soft_targets = test.is_soft() ? slice(test.targets) : std::span<const double>(),
-          .class_weights = test.class_weights,
-          .row_weight = element_or(test.row_weights, row, 1),
-          .upstream = upstream,
-          .upstream_lse = element_or(test.upstream_lse, row, 0),
-          .upstream_entropy = element_or(test.upstream_entropy, row, 0)};
+  return {
+      .logits = row_in(test, test.input, row),
+      .target = test.is_soft() ? 0 : test.indices[row],
+      .soft_targets = test.is_soft() ? row_in(test, test.targets, row) : std::span<const double>(),
+      .class_weights = test.class_weights,
+      .row_weight = element_or(test.row_weights, row, 1),
+      .upstream = upstream,
+      .upstream_lse = element_or(test.upstream_lse, row, 0),
+      .upstream_entropy = element_or(test.upstream_entropy, row, 0)};
 }
 
 double count_of(const CrossEntropyCase& test) {
@@ -193,13 +205,36 @@ void judge(const CrossEntropyCase& test, const Outputs& outputs, const lossrt_gu
   judge.finish();
 
   if (outputs.invalid_count) judge_invalid_count(test, *outputs.invalid_count);
-  // A count is exact; a sum of weights is held to the bound of any other sum.
-  const double relative = test.class_weights.empty() ? 0 : guarantee.loss_relative;
-  const Expected divisor =
-      Expected{judge.divisor(), relative * std::abs(judge.divisor())}.rounded_to(real);
-  if (!outputs.divisor.empty() && !divisor.admits(outputs.divisor[0], real)) {
-    reject("divisor", 0, outputs.divisor[0], divisor);
+  judge.divisor_output(test.class_weights.empty() ? 0 : guarantee.loss_relative);
+}
+
+void judge(const DivergenceCase& test, const Outputs& outputs, const lossrt_guarantee& guarantee,
+           ErrorRecord& errors) {
+  const int64_t rows = test.shape.all_rows();
+  const int64_t classes = test.shape.columns;
+  Judge judge(test, test.options, outputs,
+              static_cast<double>(rows - std::ranges::count(test.row_mask, 0)), errors);
+  for (int64_t row = 0; row < rows; ++row) {
+    const bool dropped = !test.row_mask.empty() && test.row_mask[row] == 0;
+    const double weight = dropped ? 0 : element_or(test.row_weights, row, 1);
+    const DivergenceReference reference =
+        reference_row(test.options, {row_in(test, test.input, row), row_in(test, test.targets, row),
+                                     weight, judge.upstream(row)});
+    const Expected loss = expected_loss(guarantee, reference);
+    judge.term(row, loss);
+    judge.real(Quantity::kLoss, "row_losses", outputs.row_losses, row,
+               loss.rounded_to(tools::real_dtype(test.options.dtype)));
+    // The bound is partly absolute, but never excuses a divergence below 0.
+    if (weight * element_or(outputs.row_losses, row, 0) < 0) {
+      reject("row_losses", row, outputs.row_losses[row], {reference.loss});
+    }
+    if (judge.divisor() == 0 && !std::isfinite(reference.loss)) continue;
+    for (int64_t column = 0; column < std::ssize(reference.gradient); ++column) {
+      judge.gradient(row * classes + column, expected_gradient(guarantee, reference, column));
+    }
   }
+  judge.finish();
+  judge.divisor_output(0);
 }
 
 void judge(const PointwiseCase& test, const Outputs& outputs, const lossrt_guarantee& guarantee,
@@ -207,9 +242,15 @@ void judge(const PointwiseCase& test, const Outputs& outputs, const lossrt_guara
   const int64_t elements = test.shape.elements();
   Judge judge(test, test.options, outputs, static_cast<double>(elements), errors);
   for (int64_t i = 0; i < elements; ++i) {
-    const auto reference = reference_element(test.options, test.input[i], test.targets[i]);
+    // An operand that is smaller than the input repeats.
+    const auto factor = [&](const std::vector<double>& of) {
+      return of.empty() ? 1 : of[i % of.size()];
+    };
+    const auto reference = reference_element(test.options, test.input[i], test.targets[i],
+                                             factor(test.weights), factor(test.pos_weights));
     judge.term(i, expected_loss(guarantee, reference));
-    if (outputs.gradient.empty() || (judge.divisor() == 0 && std::isnan(reference.slope))) continue;
+    if (outputs.gradient.empty() || (judge.divisor() == 0 && !std::isfinite(reference.slope)))
+      continue;
     judge.gradient(i, expected_gradient(guarantee, reference, judge.upstream(i)));
   }
   judge.finish();
@@ -232,6 +273,7 @@ void require_identical(const Outputs& first, const Outputs& second) {
   };
   compare("loss", &Outputs::loss);
   compare("gradient", &Outputs::gradient);
+  compare("targets_gradient", &Outputs::targets_gradient);
   compare("row_losses", &Outputs::row_losses);
   compare("lse", &Outputs::lse);
   compare("entropy", &Outputs::entropy);

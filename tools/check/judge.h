@@ -10,6 +10,8 @@ namespace lossrt::check {
 // output that breaks its bound.
 void judge(const CrossEntropyCase& test, const Outputs& outputs, const lossrt_guarantee& guarantee,
            ErrorRecord& errors);
+void judge(const DivergenceCase& test, const Outputs& outputs, const lossrt_guarantee& guarantee,
+           ErrorRecord& errors);
 void judge(const PointwiseCase& test, const Outputs& outputs, const lossrt_guarantee& guarantee,
            ErrorRecord& errors);
 

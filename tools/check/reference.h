@@ -71,9 +71,12 @@ struct DivergenceReference {
 
   // The sizes in which lossrt_guarantee states its bounds.
   double weighted_spread = 0;  // |row_weight| * spread
-  double scale = 0;            // |g| / temperature
-  std::vector<double> sizes{};
-  bool identical = false;  // so all is exactly 0
+  struct Sizes {
+    double of_underflow = 0;
+    double of_cancellation = 0;
+  };
+  std::vector<Sizes> sizes{};  // for each element of the gradient
+  bool identical = false;      // so all is exactly 0
 };
 
 inline constexpr int32_t kDivergences[] = {LOSSRT_LOSS_FORWARD_KL, LOSSRT_LOSS_REVERSE_KL,

@@ -70,7 +70,7 @@ DivergenceReference evaluate(const lossrt_divergence_desc& desc, const Divergenc
   if (mixed) loss += desc.beta * kl(log_t, log_m);
 
   const auto logarithms = [&](size_t i) {
-    return std::isinf(log_s[i] + log_t[i]) ? 0 : -(log_s[i] + log_t[i]);
+    return (std::isinf(log_s[i]) ? 0 : -log_s[i]) + (std::isinf(log_t[i]) ? 0 : -log_t[i]);
   };
   Wide spread = 1;
   for (size_t i = 0; i < classes; ++i) {
@@ -82,7 +82,6 @@ DivergenceReference evaluate(const lossrt_divergence_desc& desc, const Divergenc
       .state = RowState::kKept,
       .loss = identical ? 0 : static_cast<double>(row.row_weight * loss),
       .weighted_spread = static_cast<double>(std::abs(row.row_weight) * spread),
-      .scale = static_cast<double>(std::abs(scale)),
       .identical = identical};
   if (desc.pass == LOSSRT_PASS_FORWARD) return result;
 
@@ -94,7 +93,9 @@ DivergenceReference evaluate(const lossrt_divergence_desc& desc, const Divergenc
     const Wide t = std::exp(log_t[i]);
     const Wide slope = forward ? s - t : share * weigh(s, log_s[i] - log_m[i] - from_student);
     result.gradient[i] = static_cast<double>(scale * slope);
-    result.sizes[i] = static_cast<double>(forward ? s + t : s * (spread + logarithms(i)));
+    const Wide size = std::abs(scale) * (forward ? 1 : spread + logarithms(i));
+    result.sizes[i] = {static_cast<double>(size),
+                       static_cast<double>(size * (forward ? s + t : s))};
   }
   return result;
 }

@@ -34,6 +34,7 @@ Outputs Runner::execute(const AnyCase& test, const tools::Plan& given, bool judg
 }
 
 template Outputs Runner::execute(const CrossEntropyCase&, const tools::Plan&, bool);
+template Outputs Runner::execute(const DivergenceCase&, const tools::Plan&, bool);
 template Outputs Runner::execute(const PointwiseCase&, const tools::Plan&, bool);
 
 Report run_jobs(const tools::Device& device, size_t count, unsigned threads,

@@ -18,12 +18,14 @@ class Runner {
 
   [[nodiscard]] const tools::Device& device() const { return device_; }
   [[nodiscard]] const ErrorRecord& errors() const { return errors_; }
+  ErrorRecord& errors() { return errors_; }
   void set_allocation(Allocation allocation) { allocation_ = allocation; }
 
-  // Checks only that nothing but the outputs is written.
+  // Checks only that nothing but the outputs is written. The plan is the case's own if none is
+  // given.
   template <typename AnyCase>
-  Outputs run(const AnyCase& test);
-  // Also holds the outputs to the plan's guarantee. The plan is the case's own if none is given.
+  Outputs run(const AnyCase& test, const tools::Plan& plan = nullptr);
+  // Also holds the outputs to the plan's guarantee.
   template <typename AnyCase>
   Outputs check(AnyCase test, const tools::Plan& plan = nullptr);
 
@@ -39,8 +41,8 @@ class Runner {
 };
 
 template <typename AnyCase>
-Outputs Runner::run(const AnyCase& test) {
-  return execute(test, nullptr, false);
+Outputs Runner::run(const AnyCase& test, const tools::Plan& plan) {
+  return execute(test, plan, false);
 }
 
 template <typename AnyCase>

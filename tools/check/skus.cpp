@@ -5,7 +5,7 @@
 #include <map>
 #include <sstream>
 #include <stdexcept>
-#include <utility>
+#include <tuple>
 
 #include "check/format.h"
 #include "check/reference.h"
@@ -27,18 +27,27 @@ class Finder {
  public:
   explicit Finder(const tools::Device& device) : device_(device) {}
 
-  void add_cross_entropy(int32_t pass, int32_t dtype, int32_t layout, std::string_view variant) {
+  void add_cross_entropy(Family family, int32_t pass, int32_t dtype, int32_t layout,
+                         std::string_view variant) {
     CrossEntropyCase test;
     test.options.pass = pass;
     test.options.dtype = dtype;
     test.options.layout = layout;
     test.shape = {1, 1, 1};
     apply_variant(test, variant);
-    // Some walks decline long rows, and others may decline short ones.
-    for (const int64_t classes : {2, 500, 1 << 20}) {
-      test.shape = {1, 64, classes};
-      add(descriptor_of(test), LOSSRT_LOSS_CROSS_ENTROPY, layout);
+    if (family == Family::kSharded) {
+      test.options.shards = 2;
+      test.options.total_classes = INT32_MAX;
     }
+    add_at_each_length(test, family, LOSSRT_LOSS_CROSS_ENTROPY, layout);
+  }
+
+  void add_divergence(int32_t pass, int32_t dtype, int32_t loss) {
+    DivergenceCase test;
+    test.options.pass = pass;
+    test.options.dtype = dtype;
+    test.options.loss = loss;
+    add_at_each_length(test, Family::kDivergence, loss, LOSSRT_LAYOUT_CLASSES_LAST);
   }
 
   void add_pointwise(int32_t pass, int32_t dtype, int32_t loss) {
@@ -47,7 +56,7 @@ class Finder {
     test.options.dtype = dtype;
     test.options.loss = loss;
     test.shape = {1, 1, 1 << 20};
-    add(descriptor_of(test), loss, LOSSRT_LAYOUT_CLASSES_LAST);
+    add(descriptor_of(test), Family::kPointwise, loss, LOSSRT_LAYOUT_CLASSES_LAST);
   }
 
   [[nodiscard]] std::vector<Sku> skus() const {
@@ -58,21 +67,25 @@ class Finder {
   }
 
  private:
-  void add(const auto& desc, int32_t loss, int32_t layout) {
+  // Some walks decline long rows, and others may decline short ones.
+  void add_at_each_length(auto test, Family family, int32_t loss, int32_t layout) {
+    for (const int64_t classes : {2, 500, 1 << 20}) {
+      test.shape = {1, 64, classes};
+      add(descriptor_of(test), family, loss, layout);
+    }
+  }
+
+  void add(const auto& desc, Family family, int32_t loss, int32_t layout) {
     for (const char* name : tools::candidates(device_.context(), desc)) {
-      if (found_.contains({name, layout})) continue;
-      found_[{name, layout}] = {name,
-                                walk_of(name),
-                                loss,
-                                desc.pass,
-                                desc.dtype,
-                                layout,
-                                split(name, '.').at(kVariantField)};
+      if (found_.contains({name, family, layout})) continue;
+      found_[{name, family, layout}] = {
+          name,      walk_of(name), family, loss,
+          desc.pass, desc.dtype,    layout, split(name, '.').at(kVariantField)};
     }
   }
 
   const tools::Device& device_;
-  std::map<std::pair<std::string_view, int32_t>, Sku> found_;
+  std::map<std::tuple<std::string_view, Family, int32_t>, Sku> found_;
 };
 
 }  // namespace
@@ -82,7 +95,7 @@ Walk walk_of(std::string_view sku) {
   const std::vector<std::string> parts = split(name, '_');
   Walk walk{name, parts.at(0)};
   for (const std::string& part : std::span(parts).subspan(1)) {
-    if (part == "async") continue;
+    if (part == "async" || part == "prefetch") continue;
     (part[0] == 'c' || part[0] == 's' ? walk.slices : walk.lanes) = std::stoll(part.substr(1));
   }
   return walk;
@@ -93,9 +106,14 @@ std::vector<Sku> skus_of(const tools::Device& device) {
   for (const int32_t pass : {LOSSRT_PASS_FORWARD, LOSSRT_PASS_BACKWARD, LOSSRT_PASS_FUSED}) {
     for (const int32_t dtype : kDtypes) {
       for (const std::string_view variant : kVariants) {
-        finder.add_cross_entropy(pass, dtype, LOSSRT_LAYOUT_CLASSES_LAST, variant);
-        finder.add_cross_entropy(pass, dtype, LOSSRT_LAYOUT_CLASSES_MIDDLE, variant);
+        for (const auto& [family, layout] :
+             {std::pair{Family::kCrossEntropy, LOSSRT_LAYOUT_CLASSES_LAST},
+              {Family::kCrossEntropy, LOSSRT_LAYOUT_CLASSES_MIDDLE},
+              {Family::kSharded, LOSSRT_LAYOUT_CLASSES_LAST}}) {
+          finder.add_cross_entropy(family, pass, dtype, layout, variant);
+        }
       }
+      for (const int32_t loss : kDivergences) finder.add_divergence(pass, dtype, loss);
       for (const int32_t loss : kPointwiseLosses) finder.add_pointwise(pass, dtype, loss);
     }
   }

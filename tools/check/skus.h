@@ -24,6 +24,7 @@ Walk walk_of(std::string_view sku);
 struct Sku {
   std::string name;
   Walk walk;
+  Family family;
   int32_t loss;
   int32_t pass;
   int32_t dtype;
@@ -31,7 +32,7 @@ struct Sku {
   std::string variant;
 };
 
-// Sorted by name. A SKU that serves both layouts is listed for each.
+// Sorted by name. A SKU that serves both layouts, or with and without shards, is listed for each.
 std::vector<Sku> skus_of(const tools::Device& device);
 
 inline constexpr std::string_view kVariants[] = {"plain",   "smooth", "soft",

@@ -20,6 +20,8 @@ struct Staged {
 // The arena must have been cleared, and must outlive the result.
 Staged<lossrt_cross_entropy_args> stage(Arena& arena, const CrossEntropyCase& test,
                                         size_t workspace_bytes);
+Staged<lossrt_divergence_args> stage(Arena& arena, const DivergenceCase& test,
+                                     size_t workspace_bytes);
 Staged<lossrt_pointwise_args> stage(Arena& arena, const PointwiseCase& test,
                                     size_t workspace_bytes);
 

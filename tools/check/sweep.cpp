@@ -8,6 +8,7 @@
 #include "check/format.h"
 #include "check/generator.h"
 #include "check/judge.h"
+#include "check/shards.h"
 #include "check/values.h"
 
 namespace lossrt::check {
@@ -19,7 +20,6 @@ constexpr int64_t kNarrowStage = 1024;
 constexpr int64_t kNarrowMostTiles = 8;
 constexpr int64_t kResidentSlice = 4096;
 constexpr int64_t kPiecesBeforeSpill = 8;
-constexpr int64_t kFlatThreads = 256;
 constexpr int64_t kStridedClasses = 8;
 
 // With one lane, a row goes in runs of 8, 4, 2 and 1 classes, and a span has 128 rows.
@@ -70,10 +70,10 @@ std::vector<Shape> strided_shapes(const Walk& walk) {
           {5, 1031, 2}};
 }
 
-std::vector<Shape> flat_shapes(int64_t vector) {
-  const int64_t block = kFlatThreads * kTile * vector;
+std::vector<Shape> flat_shapes(const Walk& walk, int64_t vector) {
+  const int64_t block = std::max<int64_t>(walk.lanes, 32) * kTile * vector;
   std::vector<Shape> shapes{
-      {1, vector + 1, 37}, {1, 3, block + 1}, {1, 300, 1}, {1, 5, 4 * vector}};
+      {1, vector + 1, 37}, {1, 3, block + 1}, {1, 300, 1}, {1, 5, 4 * vector}, {1, 90, 7 * vector}};
   for (const int64_t columns :
        {int64_t{1}, vector - 1, vector, vector + 1, block - 1, block, block + 1, 3 * block + 5}) {
     shapes.push_back({1, 1, columns});
@@ -85,26 +85,27 @@ std::vector<Shape> flat_shapes(int64_t vector) {
 std::vector<Shape> shapes_of(const Sku& sku) {
   const int64_t vector = format_of(sku.dtype).per_vector;
   const std::string& family = sku.walk.family;
-  if (sku.loss != LOSSRT_LOSS_CROSS_ENTROPY) return flat_shapes(vector);
+  if (sku.family == Family::kPointwise) return flat_shapes(sku.walk, vector);
   if (family == "narrow" && sku.walk.lanes == 1) return solo_shapes(vector);
   if (family == "narrow") return narrow_shapes(sku.walk, vector);
-  if (family == "wide" || family == "split") return sliced_shapes(sku.walk, vector);
+  if (family == "wide" || family == "split" || family == "shard")
+    return sliced_shapes(sku.walk, vector);
   if (family == "strided" || family == "host") return strided_shapes(sku.walk);
   throw std::invalid_argument("no sizes are known for the walk " + sku.walk.name);
 }
 
 int64_t cost_of(const Sku& sku, const Shape& shape, const Effort& effort) {
-  const int64_t threads = shape.all_rows() * sku.walk.lanes * sku.walk.slices;
-  return shape.elements() + effort.cost_per_thread * threads;
+  const int64_t teams = sku.family == Family::kPointwise ? 1 : shape.all_rows();
+  const int64_t runs = sku.family == Family::kSharded ? 4 : 1;
+  return shape.elements() +
+         effort.cost_per_thread * runs * teams * sku.walk.lanes * sku.walk.slices;
 }
 
-// Soft targets take half of a narrow stage, so the sizes at its limit move to half that limit.
-void halve_the_longest_rows(CrossEntropyCase& test, const Sku& sku) {
+// A second tensor takes half of a narrow stage, so the sizes at its limit move to half that limit.
+void halve_the_longest_rows(Case& test, const Sku& sku) {
   const int64_t half =
       kNarrowMostTiles / 2 * sku.walk.lanes * kTile * format_of(sku.dtype).per_vector;
-  if (test.shape.columns <= half) return;
-  test.shape.columns -= half;
-  if (!test.class_weights.empty()) test.class_weights.resize(test.shape.columns);
+  if (sku.walk.family == "narrow" && test.shape.columns > half) test.shape.columns -= half;
 }
 
 // A third of the points stay dense and aligned, which is the fast path.
@@ -133,16 +134,16 @@ AnyCase start_case(const SweepPoint& point) {
   return test;
 }
 
-template <typename AnyCase>
-void finish_case(Runner& runner, AnyCase test, Random& random, Promise promise) {
+// `run` makes the case's calls, and holds them to the guarantee if its second argument says so.
+void finish_case(auto test, Random& random, Promise promise, const auto& run) {
   draw_operands(test, random);
   fill_values(test, random, draw_kind_of_values(random));
   if (promise == Promise::kBounds) {
-    runner.check(std::move(test));
+    run(test, true);
     return;
   }
-  const Outputs first = runner.run(test);
-  const Outputs second = runner.run(test);
+  const Outputs first = run(test, false);
+  const Outputs second = run(test, false);
   try {
     require_identical(first, second);
   } catch (const std::runtime_error& error) {
@@ -150,12 +151,40 @@ void finish_case(Runner& runner, AnyCase test, Random& random, Promise promise) 
   }
 }
 
+CrossEntropyCase start_cross_entropy(const SweepPoint& point, int64_t other_classes,
+                                     Random& random) {
+  const Sku& sku = *point.sku;
+  auto test = start_case<CrossEntropyCase>(point);
+  test.shape.columns += other_classes;
+  test.options.layout = sku.layout;
+  if (sku.variant == "general" && random.chance(0.7)) {
+    draw_variant(test, random);
+  } else {
+    apply_variant(test, sku.variant);
+  }
+  if (test.is_soft()) halve_the_longest_rows(test, sku);
+  if (!test.class_weights.empty()) test.class_weights.resize(test.shape.columns);
+  place_oddly(test, random,
+              sku.layout == LOSSRT_LAYOUT_CLASSES_LAST ? test.shape.columns - other_classes
+                                                       : test.shape.rows);
+  return test;
+}
+
+template <typename AnyCase>
+AnyCase start_other_loss(const SweepPoint& point, Random& random) {
+  auto test = start_case<AnyCase>(point);
+  test.options.loss = point.sku->loss;
+  halve_the_longest_rows(test, *point.sku);
+  place_oddly(test, random, test.shape.columns);
+  return test;
+}
+
 }  // namespace
 
 std::vector<SweepPoint> plan_sweep(const std::vector<Sku>& skus, const Effort& effort,
                                    uint64_t seed) {
-  std::map<std::string, std::vector<const Sku*>> by_walk;
-  for (const Sku& sku : skus) by_walk[sku.walk.name].push_back(&sku);
+  std::map<std::pair<Family, std::string>, std::vector<const Sku*>> by_walk;
+  for (const Sku& sku : skus) by_walk[{sku.family, sku.walk.name}].push_back(&sku);
 
   Random random(seed);
   std::vector<SweepPoint> points;
@@ -179,25 +208,32 @@ std::vector<SweepPoint> plan_sweep(const std::vector<Sku>& skus, const Effort& e
 }
 
 void check_point(Runner& runner, const SweepPoint& point, Random random, Promise promise) {
-  const Sku& sku = *point.sku;
-  if (sku.loss != LOSSRT_LOSS_CROSS_ENTROPY) {
-    auto test = start_case<PointwiseCase>(point);
-    test.options.loss = sku.loss;
-    place_oddly(test, random, test.shape.columns);
-    finish_case(runner, std::move(test), random, promise);
-    return;
+  const auto run = [&](const auto& test, bool judged) {
+    return judged ? runner.check(test) : runner.run(test);
+  };
+  switch (point.sku->family) {
+    case Family::kCrossEntropy:
+      finish_case(start_cross_entropy(point, 0, random), random, promise, run);
+      break;
+    case Family::kDivergence:
+      finish_case(start_other_loss<DivergenceCase>(point, random), random, promise, run);
+      break;
+    case Family::kPointwise:
+      finish_case(start_other_loss<PointwiseCase>(point, random), random, promise, run);
+      break;
+    case Family::kSharded: {
+      // The point's size is one shard's, and a small one lies before or after it.
+      const int64_t own = point.shape.columns;
+      const int64_t other = random.between(0, std::min<int64_t>(own, 40));
+      const Sharding sharding =
+          random.chance(0.5) ? sharding_of({own, other}) : sharding_of({other, own});
+      finish_case(start_cross_entropy(point, other, random), random, promise,
+                  [&](const CrossEntropyCase& test, bool judged) {
+                    return judged ? check_sharded(runner, test, sharding)
+                                  : run_sharded(runner, test, sharding);
+                  });
+    }
   }
-  auto test = start_case<CrossEntropyCase>(point);
-  test.options.layout = sku.layout;
-  if (sku.variant == "general" && random.chance(0.7)) {
-    draw_variant(test, random);
-  } else {
-    apply_variant(test, sku.variant);
-  }
-  if (sku.walk.family == "narrow" && test.is_soft()) halve_the_longest_rows(test, sku);
-  place_oddly(test, random,
-              sku.layout == LOSSRT_LAYOUT_CLASSES_LAST ? test.shape.columns : test.shape.rows);
-  finish_case(runner, std::move(test), random, promise);
 }
 
 }  // namespace lossrt::check

@@ -5,8 +5,11 @@
 #include <limits>
 #include <numeric>
 #include <span>
+#include <tuple>
+#include <utility>
 
 #include "check/format.h"
+#include "check/reference.h"
 #include "device/elements.h"
 
 namespace lossrt::check {
@@ -166,6 +169,48 @@ int64_t draw_index(const CrossEntropyCase& test, Random& random, Values kind, in
   return index < range.least || index > range.most || names_another_class ? good : index;
 }
 
+// A teacher that the student has all but learnt, which is where a divergence cancels.
+void imitate(std::span<const double> student, std::span<double> teacher, Random& random) {
+  const double noise = random.pick({0.0, 0.0, 1e-6, 1e-3, 0.1});
+  const double shift = random.pick({0.0, 0.0, 3.0, -64.0});
+  for (size_t i = 0; i < student.size(); ++i)
+    teacher[i] = student[i] + shift + noise * random.bell();
+}
+
+// The guarantee does not reach logits as low as the type's lowest. For a finite KL, a class that
+// its second argument masks is masked in its first too.
+void settle_masks(const lossrt_divergence_desc& options, std::span<double> student,
+                  std::span<double> teacher, bool finite) {
+  const bool forward = options.loss == LOSSRT_LOSS_FORWARD_KL;
+  for (size_t i = 0; i < student.size(); ++i) {
+    for (double* logit : {&student[i], &teacher[i]}) {
+      if (std::isfinite(*logit)) *logit = std::max(*logit, -extreme_of(options.dtype));
+    }
+    if (finite && options.loss != LOSSRT_LOSS_JENSEN_SHANNON &&
+        (forward ? student[i] : teacher[i]) == -kInfinity) {
+      student[i] = teacher[i] = -kInfinity;
+    }
+  }
+}
+
+// An input and its target. Hard ones lie at a kink, or differ little beside their size.
+std::pair<double, double> draw_prediction(const lossrt_pointwise_desc& options, Random& random,
+                                          bool hard) {
+  const double target = random.bell();
+  if (!hard) return {target + 2 * random.bell(), target};
+  const double kink = options.loss == LOSSRT_LOSS_HUBER ? options.delta : options.beta;
+  const double stored = tools::round_to(options.dtype, random.pick({0.0, target, 1000 * target}));
+  return {stored + random.sign() * random.pick({0.0, kink, kink * 1.001, kink * 0.999, 1e-5}),
+          stored};
+}
+
+// Hard ones are confident, up to where the odds underflow, or have a target at which terms cancel.
+std::pair<double, double> draw_logit(Random& random, bool hard) {
+  if (!hard) return {2 * random.bell(), random.pick({0.0, 1.0, random.uniform()})};
+  const double logit = random.uniform(-1, 1) * random.pick({0.0, 1e-6, 4.0, 20.0, 110.0, 800.0});
+  return {logit, random.pick({0.0, 0.0, 1.0, 1.0, 1e-3, 0.999, 1 / (1 + std::exp(-logit))})};
+}
+
 }  // namespace
 
 Values draw_kind_of_values(Random& random) {
@@ -197,26 +242,48 @@ void fill_values(CrossEntropyCase& test, Random& random, Values kind) {
   }
 }
 
+void fill_values(DivergenceCase& test, Random& random, Values kind) {
+  const int64_t classes = test.shape.columns;
+  auto plain = tools::initialised(lossrt_cross_entropy_desc_init);
+  plain.dtype = test.options.dtype;
+  test.input.assign(test.shape.elements(), 0);
+  test.targets.assign(test.shape.elements(), 0);
+  for (int64_t row = 0; row < test.shape.all_rows(); ++row) {
+    const auto student = std::span(test.input).subspan(row * classes, classes);
+    const auto teacher = std::span(test.targets).subspan(row * classes, classes);
+    const int64_t never_masked = draw_class(random, classes);
+    RowMaker makers[] = {{plain, random, kind, student, never_masked},
+                         {plain, random, kind, teacher, never_masked}};
+    makers[0].make_logits();
+    if (kind == Values::kOrdinary || random.chance(0.6)) {
+      makers[1].make_logits();
+    } else {
+      imitate(student, teacher, random);
+    }
+    settle_masks(test.options, student, teacher, kind != Values::kNonFinite || random.chance(0.5));
+    const bool skipped = (!test.row_mask.empty() && test.row_mask[row] == 0) ||
+                         (!test.row_weights.empty() && test.row_weights[row] == 0);
+    if (skipped && random.chance(0.5)) makers[random.between(0, 1)].spoil();
+  }
+}
+
 void fill_values(PointwiseCase& test, Random& random, Values kind) {
-  const int32_t dtype = test.options.dtype;
-  const double beta = test.options.beta;
+  const bool regression = is_regression(test.options.loss);
   test.input.resize(test.shape.elements());
   test.targets.resize(test.shape.elements());
   for (size_t i = 0; i < test.input.size(); ++i) {
-    double target = random.bell();
-    double difference = 2 * random.bell();
-    if (kind != Values::kOrdinary && random.chance(0.3)) {
-      target = tools::round_to(dtype, random.pick({0.0, target, 1000 * target}));
-      difference = random.sign() * random.pick({0.0, beta, beta * 1.001, beta * 0.999, 1e-5});
-    }
-    test.input[i] = target + difference;
-    test.targets[i] = target;
+    const bool hard = kind != Values::kOrdinary && random.chance(0.3);
+    std::tie(test.input[i], test.targets[i]) =
+        regression ? draw_prediction(test.options, random, hard) : draw_logit(random, hard);
+    const bool masked = !test.weights.empty() && test.weights[i % test.weights.size()] == 0;
+    if (masked && random.chance(0.5)) test.input[i] = random.pick({kNan, kInfinity});
   }
   if (kind == Values::kOrdinary || test.input.empty() || random.chance(0.5)) return;
-  // In f16 this difference overflows unless it is taken in the wider type.
   const int64_t at = draw_class(random, std::ssize(test.input));
-  test.targets[at] = random.sign() * extreme_of(dtype);
-  test.input[at] = kind == Values::kHard ? -test.targets[at] : random.pick({kNan, kInfinity});
+  const double extreme = random.sign() * extreme_of(test.options.dtype);
+  // In f16 this difference overflows unless it is taken in the wider type.
+  test.targets[at] = regression ? -extreme : random.pick({0.0, 0.25, 1.0});
+  test.input[at] = kind == Values::kHard ? extreme : random.pick({kNan, kInfinity, -kInfinity});
 }
 
 }  // namespace lossrt::check

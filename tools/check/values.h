@@ -17,6 +17,7 @@ Values draw_kind_of_values(Random& random);
 
 // The shape and the options must be set.
 void fill_values(CrossEntropyCase& test, Random& random, Values kind);
+void fill_values(DivergenceCase& test, Random& random, Values kind);
 void fill_values(PointwiseCase& test, Random& random, Values kind);
 
 }  // namespace lossrt::check

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <set>
 #include <thread>
+#include <variant>
 
 #include "check/format.h"
 #include "check/invariance.h"
@@ -21,23 +22,32 @@ Report sweep(const tools::Device& device, const std::vector<Sku>& skus, const Ef
 }
 
 Report batch_invariance(const tools::Device& device, uint64_t seed) {
-  std::vector<CrossEntropyCase> cases;
-  const auto add = [&](int64_t classes, int32_t layout) {
-    for (const int32_t dtype : kDtypes) {
+  std::vector<std::variant<CrossEntropyCase, DivergenceCase>> cases;
+  for (const int32_t dtype : kDtypes) {
+    for (const int64_t classes : {10, 19, 1000, 50257}) {
       for (const std::string_view variant : kVariants) {
-        CrossEntropyCase& test = cases.emplace_back();
+        CrossEntropyCase test;
         test.shape.columns = classes;
         test.options.dtype = dtype;
-        test.options.layout = layout;
+        if (classes == 19) test.options.layout = LOSSRT_LAYOUT_CLASSES_MIDDLE;
         apply_variant(test, variant);
+        cases.emplace_back(test);
+      }
+      for (const int32_t loss : kDivergences) {
+        DivergenceCase test;
+        test.shape.columns = classes;
+        test.options.dtype = dtype;
+        test.options.loss = loss;
+        cases.emplace_back(test);
       }
     }
-  };
-  for (const int64_t classes : {10, 1000, 50257}) add(classes, LOSSRT_LAYOUT_CLASSES_LAST);
-  add(19, LOSSRT_LAYOUT_CLASSES_MIDDLE);
+  }
   return run_jobs(device, cases.size(), 0, [&](Runner& runner, size_t index) {
-    const int64_t row_counts[] = {1, 3, std::max<int64_t>(100'000 / cases[index].shape.columns, 7)};
-    check_batch_invariance(runner, cases[index], row_counts, Random(seed, index));
+    const auto check = [&](const auto& test) {
+      const int64_t row_counts[] = {1, 3, std::max<int64_t>(100'000 / test.shape.columns, 7)};
+      check_batch_invariance(runner, test, row_counts, Random(seed, index));
+    };
+    std::visit(check, cases[index]);
   });
 }
 

@@ -1,0 +1,267 @@
+// The divergences: values worked out by hand on every kind of walk, their promises and refusals.
+#include <cmath>
+#include <functional>
+
+#include "check/invariance.h"
+#include "expectations.h"
+#include "refusals.h"
+
+namespace lossrt::test {
+namespace {
+
+using Desc = lossrt_divergence_desc;
+
+constexpr int32_t kForward = LOSSRT_LOSS_FORWARD_KL;
+constexpr int32_t kReverse = LOSSRT_LOSS_REVERSE_KL;
+constexpr int32_t kJensenShannon = LOSSRT_LOSS_JENSEN_SHANNON;
+
+// A row's first and last logits, and the one between them.
+struct Logits {
+  double first, rest, last;
+};
+
+// Rows that a test fills in, and runs in each pass under the oracle's eye too.
+class Pairs : public DivergenceCase {
+ public:
+  Pairs(Runner& runner, int32_t loss, std::string walk, int64_t classes)
+      : runner_(runner), walk_(std::move(walk)) {
+    shape = {1, 0, classes};
+    options.loss = loss;
+    options.reduction = LOSSRT_REDUCTION_NONE;
+  }
+
+  void add(Logits student, Logits teacher) {
+    append(input, student);
+    append(targets, teacher);
+    ++shape.rows;
+  }
+
+  Outputs run() {
+    check(LOSSRT_PASS_FORWARD);
+    check(LOSSRT_PASS_BACKWARD);
+    return check(LOSSRT_PASS_FUSED);
+  }
+
+  [[nodiscard]] std::span<const double> gradient_of(const Outputs& outputs, int64_t row) const {
+    return std::span(outputs.gradient).subspan(row * shape.columns, shape.columns);
+  }
+  [[nodiscard]] double by_loss(double forward, double reverse, double jensen_shannon) const {
+    if (options.loss == kJensenShannon) return jensen_shannon;
+    return options.loss == kForward ? forward : reverse;
+  }
+
+ private:
+  void append(std::vector<double>& values, Logits logits) const {
+    values.push_back(logits.first);
+    values.insert(values.end(), shape.columns - 2, logits.rest);
+    values.push_back(logits.last);
+  }
+
+  Outputs check(int32_t pass) {
+    DivergenceCase test = static_cast<const DivergenceCase&>(*this);
+    test.options.pass = pass;
+    pin_walk(runner_.device(), test, walk_);
+    return runner_.check(std::move(test));
+  }
+
+  Runner& runner_;
+  std::string walk_;
+};
+
+// Of two classes, given the first one's probabilities.
+double kl(double a, double b) {
+  return a * std::log(a / b) + (1 - a) * std::log((1 - a) / (1 - b));
+}
+double sigmoid(double logit) { return 1 / (1 + std::exp(-logit)); }
+
+class Divergences : public OnDevice {
+ protected:
+  void on_every_walk(const std::function<void(Pairs)>& body) {
+    std::vector<std::pair<std::string, int64_t>> sites{
+        {"narrow_g1", 5}, {"narrow_g8", 301}, {"wide_t32_c1_async", 5003}};
+    if (device().info().architecture >= 90) sites.emplace_back("wide_t256_c2", 3001);
+    if (!device().is_cuda()) sites = {{"host", 301}};
+    for (const int32_t loss : kDivergences) {
+      for (const auto& [walk, classes] : sites) {
+        SCOPED_TRACE(walk + " of loss " + std::to_string(loss));
+        body(Pairs(runner(), loss, walk, classes));
+      }
+    }
+  }
+};
+LOSSRT_TEST_ON(Divergences, "host", "cuda");
+
+TEST_P(Divergences, FollowTheirFormulasUnderATemperatureAndLargeOffsets) {
+  on_every_walk([](Pairs rows) {
+    rows.options.temperature = 2;
+    rows.options.beta = 0.25;
+    rows.add({4, -kInf, 0}, {0, -kInf, 2});
+    rows.add({0x1p23 + 4, -kInf, 0x1p23}, {-0x1p22, -kInf, -0x1p22 + 2});
+    const double s = sigmoid(2);
+    const double t = sigmoid(-1);
+    const double m = 0.25 * t + 0.75 * s;
+    const auto log_odds = [](double p) { return std::log(p / (1 - p)); };
+    const double slope =
+        rows.by_loss(s - t, s * (1 - s) * 3, 0.75 * s * (1 - s) * (2 - log_odds(m)));
+    const Outputs out = rows.run();
+    for (const int row : {0, 1}) {
+      EXPECT_TRUE(
+          near(out.loss[row], rows.by_loss(kl(t, s), kl(s, t), 0.25 * kl(t, m) + 0.75 * kl(s, m))));
+      EXPECT_TRUE(near(rows.gradient_of(out, row).front(), slope / 2, 5e-5));
+      EXPECT_EQ(rows.gradient_of(out, row)[1], 0);
+    }
+  });
+}
+
+TEST_P(Divergences, IdenticalRowsGiveExactlyZero) {
+  on_every_walk([](Pairs rows) {
+    rows.options.temperature = 0.7;
+    rows.options.beta = 0.1;
+    rows.shape.rows = 1;
+    rows.input = rows.targets = ordinary_divergence(kForward, rows.shape).input;
+    rows.add({1e6, -kInf, 1e6 + 3}, {1e6, -kInf, 1e6 + 3});
+    const Outputs out = rows.run();
+    EXPECT_TRUE(all_zero(out.loss) && all_zero(out.gradient));
+  });
+}
+
+TEST_P(Divergences, NearlyIdenticalRowsAreNeverNegative) {
+  on_every_walk([](Pairs rows) {
+    rows.add({1, 0.3, 2}, {1 + 0x1p-22, 0.3, 2});
+    rows.add({1, 0.3, 2}, {6, 5.3, 7});
+    for (const double loss : rows.run().loss) EXPECT_TRUE(loss >= 0 && loss < 1e-5) << loss;
+  });
+}
+
+TEST_P(Divergences, AClassThatOnlyOneSideMasksMakesOneKlInfinite) {
+  on_every_walk([](Pairs rows) {
+    rows.add({-kInf, -kInf, 0}, {0, -kInf, 0});
+    rows.add({0, -kInf, 0}, {-kInf, -kInf, 0});
+    // Its probability underflows, but is not 0.
+    rows.add({-kInf, -kInf, 0}, {-5000, -kInf, 0});
+    const Outputs out = rows.run();
+    if (rows.options.loss == kJensenShannon) {
+      for (const int row : {0, 1}) EXPECT_TRUE(near(out.loss[row], 0.75 * std::log(4.0 / 3)));
+    } else if (rows.options.loss == kForward) {
+      EXPECT_TRUE(out.loss[0] == kInf && near(out.loss[1], std::log(2)) && out.loss[2] == kInf);
+      EXPECT_TRUE(near(out.gradient[0], -0.5));
+    } else {
+      EXPECT_TRUE(near(out.loss[0], std::log(2)) && out.loss[1] == kInf);
+      EXPECT_TRUE(all_nan(rows.gradient_of(out, 1)));
+    }
+  });
+}
+
+TEST_P(Divergences, AnUndefinedSideMakesItsRowNanAndNoOther) {
+  on_every_walk([](Pairs rows) {
+    for (const Logits bad : {Logits{1, -kInf, kNan}, {kInf, 1, 1}, {-kInf, -kInf, -kInf}}) {
+      rows.add(bad, {1, 1, -kInf});
+      rows.add({1, 1, -kInf}, bad);
+    }
+    rows.add({1, 1, 1}, {2, 1, 1});
+    const Outputs out = rows.run();
+    for (int row = 0; row < 6; ++row) {
+      EXPECT_TRUE(std::isnan(out.loss[row]) && all_nan(rows.gradient_of(out, row))) << row;
+    }
+    EXPECT_TRUE(std::isfinite(out.loss[6]));
+  });
+}
+
+TEST_P(Divergences, TheMaskSetsTheDivisorAndWeightsDoNot) {
+  on_every_walk([](Pairs rows) {
+    rows.options.reduction = LOSSRT_REDUCTION_MEAN;
+    rows.add({kNan, 0, 0}, {0, kInf, 0});
+    rows.add({kNan, 0, 0}, {0, kInf, 0});
+    rows.add({1, -kInf, 0}, {0, -kInf, 1});
+    rows.row_mask = {0, 1, 7};
+    rows.row_weights = {5, 0, 3};
+    Outputs out = rows.run();
+    const double one_way = kl(sigmoid(1), sigmoid(-1));
+    EXPECT_EQ(out.divisor[0], 2);
+    EXPECT_TRUE(near(out.loss[0], 1.5 * rows.by_loss(one_way, one_way, kl(sigmoid(1), 0.5))));
+    EXPECT_TRUE(all_zero(rows.gradient_of(out, 0)) && all_zero(rows.gradient_of(out, 1)));
+
+    rows.row_mask = {0, 0, 0};
+    out = rows.run();
+    EXPECT_TRUE(all_nan(out.loss) && all_zero(out.gradient));
+  });
+}
+
+TEST_P(Divergences, AMeanCountsTheMaskOfManyRowsAndBatches) {
+  DivergenceCase test = ordinary_divergence(kForward, {3, 2001, 3});
+  for (int64_t row = 0; row < test.shape.all_rows(); ++row) test.row_mask.push_back(row % 3);
+  EXPECT_EQ(runner().check(test).divisor[0], 4002);
+}
+
+TEST_P(Divergences, ARowHasTheSameBitsInAnyBatchPlaceAndPass) {
+  std::vector<DivergenceCase> cases;
+  for (const int32_t loss : kDivergences) {
+    for (const int64_t classes : {10, 300, on_real_gpu() ? 128'256 : 9001}) {
+      cases.push_back(ordinary_divergence(loss, {1, 0, classes}));
+    }
+  }
+  expect_clean(run_jobs(cases.size(), [&](Runner& runner, size_t index) {
+    const int64_t most = (on_real_gpu() ? 1 << 21 : 1 << 12) / cases[index].shape.columns;
+    const int64_t row_counts[] = {1, std::max<int64_t>(most, 3)};
+    check_batch_invariance(runner, cases[index], row_counts, Random(seed(), index));
+  }));
+}
+
+TEST_P(Divergences, GradientsAgreeWithFiniteDifferences) {
+  for (const int32_t loss : kDivergences) {
+    DivergenceCase test = ordinary_divergence(loss, {1, 3, 4}, LOSSRT_DTYPE_F64);
+    test.options.temperature = 1.7;
+    test.options.beta = 0.3;
+    test.row_mask = {1, 0, 1};
+    test.row_weights = {0.5, 1, -2};
+    test.upstream = {-1.5};
+    expect_derivative(runner(), test,
+                      [&](const Outputs& outputs) { return dot(test.upstream, outputs.loss); });
+  }
+}
+
+TEST_P(Divergences, SelectRefusesABadDescriptor) {
+  expect_select_refuses<Desc>(
+      device(), descriptor_of(ordinary_divergence(kJensenShannon, {2, 3, 10})),
+      {{kTooSmall, "size", [](Desc& d) { d.size -= 8; }},
+       {kEnum, "loss", [](Desc& d) { d.loss = LOSSRT_LOSS_MSE; }},
+       {kEnum, "pass", [](Desc& d) { d.pass = 3; }},
+       {kRange, "rows", [](Desc& d) { d.rows = -1; }},
+       {kRange, "classes", [](Desc& d) { d.classes = 0; }},
+       {kRange, "classes", [](Desc& d) { d.classes = int64_t{1} << 31; }},
+       {kRange, "temperature", [](Desc& d) { d.temperature = 0; }},
+       {kRange, "temperature", [](Desc& d) { d.temperature = kNan; }},
+       {kRange, "beta", [](Desc& d) { d.beta = 0; }},
+       {kRange, "beta", [](Desc& d) { d.beta = 1; }},
+       {kRange, "has_row_mask", [](Desc& d) { d.has_row_mask = 2; }},
+       {kRange, "teacher_row_stride", [](Desc& d) { d.teacher_row_stride = 9; }},
+       {kOverlap, "gradient_batch_stride", [](Desc& d) { d.gradient_batch_stride = 20; }},
+       {kOverflow, "rows", [](Desc& d) { d.rows = INT64_MAX; }}});
+}
+
+TEST_P(Divergences, RunRefusesBadArguments) {
+  using S = Staged<lossrt_divergence_args>;
+  DivergenceCase test = ordinary_divergence(kForward, {1, 3, 10});
+  expect_run_refuses(
+      device(), test,
+      {{kNull, "logits", [](S& s) { s.args.logits = nullptr; }},
+       {kNull, "teacher", [](S& s) { s.args.teacher = nullptr; }},
+       {kNull, "gradient", [](S& s) { s.args.gradient = nullptr; }},
+       {kMisaligned, "teacher", [](S& s) { shift(s.args.teacher, 2); }},
+       {kInconsistent, "classes", [](S& s) { s.args.classes = 11; }},
+       {kInconsistent, "row_mask",
+        [](S& s) { s.args.row_mask = static_cast<const uint8_t*>(s.args.logits); }},
+       {LOSSRT_STATUS_UNKNOWN_FIELD, "reserved", [](S& s) { s.args.reserved = 1; }},
+       {kOverlap, "teacher", [](S& s) { s.args.gradient = writable(s.args.teacher); }},
+       {kOverlap, "row_weights", [](S& s) { s.args.row_weights = s.args.row_losses; }}});
+
+  test.options.pass = LOSSRT_PASS_BACKWARD;
+  test.row_mask = {1, 1, 1};
+  expect_run_refuses(
+      device(), test,
+      {{kNull, "row_mask", [](S& s) { s.args.row_mask = nullptr; }},
+       {kInconsistent, "row_losses", [](S& s) { s.args.row_losses = s.args.gradient; }}});
+}
+
+}  // namespace
+}  // namespace lossrt::test

@@ -1,0 +1,270 @@
+// The pointwise losses: values worked out by hand, their limits, their extras and their refusals.
+#include <algorithm>
+#include <cmath>
+
+#include "check/judge.h"
+#include "expectations.h"
+#include "refusals.h"
+
+namespace lossrt::test {
+namespace {
+
+using Desc = lossrt_pointwise_desc;
+using Numbers = std::vector<double>;
+
+PointwiseCase unreduced(int32_t loss, Numbers input, Numbers targets,
+                        int32_t dtype = LOSSRT_DTYPE_F32) {
+  PointwiseCase test;
+  test.shape = {1, 1, std::ssize(input)};
+  test.options.loss = loss;
+  test.options.dtype = dtype;
+  test.options.pass = LOSSRT_PASS_FUSED;
+  test.options.reduction = LOSSRT_REDUCTION_NONE;
+  test.input = std::move(input);
+  test.targets = std::move(targets);
+  return test;
+}
+
+using Pointwise = OnDevice;
+LOSSRT_TEST_ON(Pointwise, "host", "cuda");
+
+TEST_P(Pointwise, SmoothL1TurnsLinearAtBetaOnBothSidesAndIsL1AtZero) {
+  PointwiseCase test = ordinary_pointwise({1, 1, 5});
+  test.options.reduction = LOSSRT_REDUCTION_NONE;
+  test.input = {-5, -1, 1, 3, 7};
+  test.targets.assign(5, 1);
+  test.options.beta = 4;
+  Outputs out = runner().check(test);
+  EXPECT_EQ(out.loss, (std::vector<double>{4, 0.5, 0, 0.5, 4}));
+  EXPECT_EQ(out.gradient, (std::vector<double>{-1, -0.5, 0, 0.5, 1}));
+  test.options.beta = 0;
+  out = runner().check(test);
+  EXPECT_EQ(out.loss, (std::vector<double>{6, 2, 0, 2, 6}));
+  EXPECT_EQ(out.gradient, (std::vector<double>{-1, -1, 0, 1, 1}));
+}
+
+TEST_P(Pointwise, ADifferenceIsTakenInTheWiderType) {
+  PointwiseCase test = ordinary_pointwise({1, 1, 1}, LOSSRT_DTYPE_F16);
+  test.input = {60'000};
+  test.targets = {-60'000};
+  EXPECT_EQ(runner().check(test).loss[0], 119'999.5);
+}
+
+TEST_P(Pointwise, AnEmptyLossIsStillWritten) {
+  PointwiseCase test = ordinary_pointwise({1, 1, 0});
+  EXPECT_TRUE(all_nan(runner().check(test).loss));
+  test.options.reduction = LOSSRT_REDUCTION_SUM;
+  EXPECT_EQ(runner().check(test).loss, std::vector{0.0});
+}
+
+TEST_P(Pointwise, HuberMseAndL1HaveTheirValuesAtTheirKinksAndAtInfinity) {
+  PointwiseCase test = unreduced(LOSSRT_LOSS_HUBER, {-kInf, -4, -2, 1, 2, 4}, Numbers(6, 1));
+  test.options.delta = 3;
+  Outputs out = runner().check(test);
+  EXPECT_EQ(out.loss, (Numbers{kInf, 10.5, 4.5, 0, 0.5, 4.5}));
+  EXPECT_EQ(out.gradient, (Numbers{-3, -3, -3, 0, 1, 3}));
+  test.options.loss = LOSSRT_LOSS_MSE;
+  out = runner().check(test);
+  EXPECT_EQ(out.loss, (Numbers{kInf, 25, 9, 0, 1, 9}));
+  EXPECT_EQ(out.gradient, (Numbers{-kInf, -10, -6, 0, 2, 6}));
+  test.options.loss = LOSSRT_LOSS_L1;
+  out = runner().check(test);
+  EXPECT_EQ(out.loss, (Numbers{kInf, 5, 3, 0, 1, 3}));
+  EXPECT_EQ(out.gradient, (Numbers{-1, -1, -1, 0, 1, 1}));
+}
+
+TEST_P(Pointwise, AConfidentLogitKeepsItsRelativeAccuracy) {
+  PointwiseCase test = unreduced(LOSSRT_LOSS_BCE_WITH_LOGITS, {25, -25}, {1, 0});
+  Outputs out = runner().check(test);
+  EXPECT_TRUE(near(out.loss[0], std::exp(-25)) && near(out.loss[1], std::exp(-25)));
+  EXPECT_TRUE(near(out.gradient[0], -std::exp(-25)) && near(out.gradient[1], std::exp(-25)));
+  test.options.loss = LOSSRT_LOSS_SIGMOID_FOCAL;
+  out = runner().check(test);
+  EXPECT_TRUE(near(out.loss[0], std::exp(-75) / 4) && near(out.loss[1], std::exp(-75) * 3 / 4));
+  EXPECT_TRUE(near(out.gradient[0], -3 * out.loss[0]) && near(out.gradient[1], 3 * out.loss[1]));
+}
+
+TEST_P(Pointwise, AHugeOrInfiniteLogitCostsNothingWhenRightAndItsSizeWhenWrong) {
+  for (const int32_t dtype : {LOSSRT_DTYPE_F32, LOSSRT_DTYPE_F64}) {
+    PointwiseCase test =
+        unreduced(LOSSRT_LOSS_BCE_WITH_LOGITS, {kInf, -kInf, 0x1p127, kInf, -kInf, -0x1p127},
+                  {1, 0, 1, 0, 1, 1}, dtype);
+    test.options.alpha = -1;
+    for (const double gamma : {-1.0, 0.0, 0.5, 2.0}) {
+      if (gamma >= 0) test.options.loss = LOSSRT_LOSS_SIGMOID_FOCAL;
+      test.options.gamma = gamma;
+      const Outputs out = runner().check(test);
+      EXPECT_TRUE(all_zero(std::span(out.loss).first(3)) &&
+                  all_zero(std::span(out.gradient).first(3)))
+          << gamma;
+      EXPECT_TRUE(out.loss[3] == kInf && out.loss[4] == kInf && near(out.loss[5], 0x1p127))
+          << gamma;
+      EXPECT_TRUE(near(out.gradient[3], 1) && near(out.gradient[4], -1)) << gamma;
+    }
+  }
+}
+
+TEST_P(Pointwise, LogitLossesMeetTheirBoundsAllTheWayToUnderflow) {
+  const int steps = on_real_gpu() ? 40'000 : 1000;
+  for (const double gamma : {-1.0, 0.0, 0.01, 0.7, 2.0, 7.3, 15.9}) {
+    PointwiseCase test =
+        unreduced(gamma < 0 ? LOSSRT_LOSS_BCE_WITH_LOGITS : LOSSRT_LOSS_SIGMOID_FOCAL, {}, {});
+    test.options.gamma = gamma;
+    const double end = 95 / (1 + std::max(gamma, 0.0));
+    for (int i = -steps / 2; i < steps / 2; ++i) {
+      for (const double target : {0.0, 1.0, 0.005, 0.4}) {
+        test.input.push_back(end * 2 * i / steps);
+        test.targets.push_back(target);
+      }
+    }
+    test.shape.columns = std::ssize(test.input);
+    EXPECT_NO_THROW(runner().check(test));
+  }
+}
+
+TEST_P(Pointwise, NanReachesItsOwnLossAndGradientUnlessItsWeightIsZero) {
+  for (const int32_t loss : kPointwiseLosses) {
+    PointwiseCase test = unreduced(loss, {kNan, 0.5, kNan, 0.5}, {1, kNan, 0, 0});
+    test.options.alpha = 1;
+    Outputs out = runner().check(test);
+    EXPECT_TRUE(all_nan(std::span(out.loss).first(3)) && all_nan(std::span(out.gradient).first(3)));
+    EXPECT_TRUE(std::isfinite(out.loss[3]) && std::isfinite(out.gradient[3])) << loss;
+    test.weights = {0, 0, 0, 0};
+    test.upstream = {1, 1, kInf, kNan};
+    out = runner().check(test);
+    EXPECT_TRUE(all_zero(out.loss) && all_zero(out.gradient)) << loss;
+  }
+}
+
+TEST_P(Pointwise, WeightsScaleElementsOrColumnsAndStayOutOfTheDivisor) {
+  PointwiseCase test = unreduced(LOSSRT_LOSS_MSE, {1, 2, 3, 4}, Numbers(4, 0));
+  test.shape = {1, 2, 2};
+  test.options.reduction = LOSSRT_REDUCTION_MEAN;
+  test.options.has_targets_gradient = 1;
+  test.weights = {8, 0, -2, 1};
+  const Outputs out = runner().check(test);
+  EXPECT_EQ(out.loss[0], 1.5);
+  EXPECT_EQ(out.gradient, (Numbers{4, 0, -3, 2}));
+  EXPECT_EQ(out.targets_gradient, (Numbers{-4, 0, 3, -2}));
+  test.weights = {2, 1};
+  test.broadcast_weights = test.in_place = test.targets_in_place = true;
+  EXPECT_EQ(runner().check(test).targets_gradient, (Numbers{-1, -1, -3, -2}));
+}
+
+TEST_P(Pointwise, PosWeightsScaleOnlyThePositiveTermOfTheirColumns) {
+  PointwiseCase test = unreduced(LOSSRT_LOSS_BCE_WITH_LOGITS, Numbers(4, 0), {1, 1, 0, 0.5});
+  test.shape = {1, 2, 2};
+  for (const auto& [pos_weights, masses] :
+       {std::pair{Numbers{2, 5}, Numbers{2, 5, 1, 3}}, {Numbers{3}, Numbers{3, 3, 1, 2}}}) {
+    test.pos_weights = pos_weights;
+    test.broadcast_pos_weights = pos_weights.size() == 1;
+    const Outputs out = runner().check(test);
+    for (int i = 0; i < 4; ++i) EXPECT_TRUE(near(out.loss[i], masses[i] * std::log(2)));
+  }
+}
+
+TEST_P(Pointwise, AnElementHasTheSameBitsOnEveryPathAndInEveryPass) {
+  for (const int32_t loss : kPointwiseLosses) {
+    PointwiseCase test = ordinary_pointwise({1, 3, 24});
+    test.options.loss = loss;
+    test.options.reduction = LOSSRT_REDUCTION_NONE;
+    for (double& target : test.targets) target = std::clamp(target, 0.0, 1.0);
+    const Outputs dense = runner().check(test);
+    for (const Placement at : {Placement{.padding = 8}, {.misalignment = 1}}) {
+      test.input_at = at;
+      EXPECT_NO_THROW(require_identical(dense, runner().run(test))) << loss;
+    }
+    test.options.pass = LOSSRT_PASS_FORWARD;
+    EXPECT_EQ(runner().run(test).loss, dense.loss) << loss;
+  }
+}
+
+TEST_P(Pointwise, GradientsAgreeWithFiniteDifferences) {
+  for (const int32_t loss : kPointwiseLosses) {
+    for (const double option : {0.0, 0.6, 2.5}) {
+      PointwiseCase test =
+          unreduced(loss, {0.5, -1.5, 4, -0.25}, {0.25, 1, 0, 0.125}, LOSSRT_DTYPE_F64);
+      test.options.reduction = LOSSRT_REDUCTION_MEAN;
+      test.options.beta = test.options.gamma = option;
+      test.options.delta = option + 0.1;
+      test.weights = {1, 2, 0.5, -1};
+      if (loss == LOSSRT_LOSS_BCE_WITH_LOGITS) test.pos_weights = {option, 3, 2, 1};
+      test.upstream = {-1.5};
+      expect_derivative(runner(), test,
+                        [&](const Outputs& outputs) { return dot(test.upstream, outputs.loss); });
+    }
+  }
+}
+
+TEST_P(Pointwise, SelectRefusesABadDescriptorAndChecksOnlyTheLossesOwnOptions) {
+  Desc good = descriptor_of(ordinary_pointwise({1, 3, 10}));
+  good.delta = good.alpha = good.gamma = kNan;
+  good.has_weights = 1;
+  expect_select_refuses<Desc>(
+      device(), good,
+      {{kTooSmall, "size", [](Desc& d) { d.size = 16; }},
+       {kEnum, "loss", [](Desc& d) { d.loss = LOSSRT_LOSS_FORWARD_KL; }},
+       {kEnum, "dtype", [](Desc& d) { d.dtype = 5; }},
+       {kEnum, "weights_type", [](Desc& d) { d.weights_type = 2; }},
+       {kRange, "beta", [](Desc& d) { d.beta = -0.5; }},
+       {kRange, "beta", [](Desc& d) { d.beta = kNan; }},
+       {kRange, "delta", [](Desc& d) { d.loss = LOSSRT_LOSS_HUBER; }},
+       {kRange, "columns", [](Desc& d) { d.columns = -1; }},
+       {kRange, "has_weights", [](Desc& d) { d.has_weights = 2; }},
+       {kRange, "targets_row_stride", [](Desc& d) { d.targets_row_stride = 9; }},
+       {kRange, "weights_row_stride", [](Desc& d) { d.weights_row_stride = 9; }},
+       {kOverflow, "input", [](Desc& d) { d.input_row_stride = INT64_MAX; }},
+       {LOSSRT_STATUS_UNKNOWN_FIELD, "reserved", [](Desc& d) { d.reserved = 1; }},
+       {kInconsistent, "has_pos_weights", [](Desc& d) { d.has_pos_weights = 1; }},
+       {kInconsistent, "has_targets_gradient", [](Desc& d) {
+          d.has_targets_gradient = 1;
+          d.pass = LOSSRT_PASS_FORWARD;
+        }}});
+  expect_select_refuses<Desc>(
+      device(), descriptor_of(unreduced(LOSSRT_LOSS_SIGMOID_FOCAL, {0}, {0})),
+      {{kRange, "alpha", [](Desc& d) { d.alpha = -0.5; }},
+       {kRange, "alpha", [](Desc& d) { d.alpha = 1.5; }},
+       {kRange, "gamma", [](Desc& d) { d.gamma = -1; }},
+       {kRange, "gamma", [](Desc& d) { d.gamma = 17; }},
+       {kInconsistent, "has_targets_gradient", [](Desc& d) { d.has_targets_gradient = 1; }}});
+}
+
+TEST_P(Pointwise, RunRefusesBadArguments) {
+  using S = Staged<lossrt_pointwise_args>;
+  PointwiseCase test = ordinary_pointwise({1, 3, 10});
+  expect_run_refuses(
+      device(), test,
+      {{kNull, "input", [](S& s) { s.args.input = nullptr; }},
+       {kMisaligned, "gradient", [](S& s) { shift(s.args.gradient, 1); }},
+       {kInconsistent, "columns", [](S& s) { s.args.columns = 11; }},
+       {kInconsistent, "weights", [](S& s) { s.args.weights = s.args.input; }},
+       {kInconsistent, "pos_weights", [](S& s) { s.args.pos_weights = s.args.input; }},
+       {kInconsistent, "targets_gradient",
+        [](S& s) { s.args.targets_gradient = writable(s.args.targets); }},
+       {kRange, "broadcast_weights", [](S& s) { s.args.broadcast_weights = 2; }},
+       {kOverlap, "targets", [](S& s) { s.args.gradient = writable(s.args.targets); }}});
+
+  test.weights.assign(30, 1);
+  test.options.has_targets_gradient = 1;
+  expect_run_refuses(
+      device(), test,
+      {{kNull, "weights", [](S& s) { s.args.weights = nullptr; }},
+       {kNull, "targets_gradient", [](S& s) { s.args.targets_gradient = nullptr; }},
+       {kMisaligned, "weights", [](S& s) { shift(s.args.weights, 2); }},
+       {kRange, "targets_gradient_row_stride",
+        [](S& s) { s.args.targets_gradient_row_stride = 9; }},
+       {kOverlap, "weights", [](S& s) { s.args.weights = s.args.gradient; }},
+       {kOverlap, "targets_gradient", [](S& s) { s.args.targets_gradient = s.args.gradient; }},
+       {kOverlap, "targets_gradient", [](S& s) {
+          s.args.targets_gradient = writable(s.args.targets);
+          s.args.targets_gradient_row_stride = 11;
+        }}});
+
+  test = unreduced(LOSSRT_LOSS_BCE_WITH_LOGITS, {0}, {0});
+  test.pos_weights = {1};
+  expect_run_refuses(device(), test,
+                     {{kNull, "pos_weights", [](S& s) { s.args.pos_weights = nullptr; }}});
+}
+
+}  // namespace
+}  // namespace lossrt::test
