@@ -18,14 +18,17 @@ using Desc = Selection::Desc;
 using Args = Selection::Args;
 using Choice = Selection::Choice;
 using kernels::pointwise::kFlatBatch;
+using kernels::pointwise::kFlatMaxThreads;
 using kernels::pointwise::Matrix;
 using kernels::pointwise::Params;
 
 constexpr Choice kHost{"host"};
-constexpr std::array kGpuWalks{Choice{"flat_t256", 256}, Choice{"flat_t256_prefetch", 256, true},
-                               Choice{"flat_t128", 128}, Choice{"flat_t128_prefetch", 128, true}};
+// On an H100, blocks of 128 threads take 3% longer on small runs.
+constexpr Choice kFlat{"flat_t256"};
+constexpr Choice kFlatWithPrefetch{"flat_t256_prefetch", true};
 
-// A run whose tiles are all in flight at once is mostly latency, which a prefetch hides.
+// A run whose tiles are all in flight at once is mostly latency, which a prefetch hides: 3.9 us
+// against 4.4 for 128 x 4096 f32 on an H100.
 bool is_one_wave(const Desc& desc, const cuda::Properties& device) {
   constexpr int64_t kBytesInFlight = int64_t{768} * kFlatBatch * kernels::kVectorBytes;
   return desc.rows * desc.columns * element_bytes(desc.dtype) <=
@@ -83,10 +86,8 @@ std::vector<Choice> Selection::ranked(const Desc& desc, const cuda::Properties& 
   check_desc(desc);
   bind_run(desc, planned_args(), nullptr);
   if (device.is_host()) return {kHost};
-  std::vector<Choice> choices(kGpuWalks.begin(), kGpuWalks.end());
-  const bool prefetch = device.from_hopper() && is_one_wave(desc, device);
-  std::ranges::stable_partition(choices, [&](Choice each) { return each.prefetch == prefetch; });
-  return choices;
+  if (device.from_hopper() && is_one_wave(desc, device)) return {kFlatWithPrefetch, kFlat};
+  return {kFlat, kFlatWithPrefetch};
 }
 
 std::string Selection::name(const Desc& desc, Choice choice) {
@@ -102,7 +103,7 @@ bool Selection::is_sku(std::string_view sku) {
       return names_some_pass_and_dtype(sku, desc,
                                        [&](const Desc& any) { return name(any, choice); });
     };
-    return is_named(kHost) || std::ranges::any_of(kGpuWalks, is_named);
+    return std::ranges::any_of(std::array{kHost, kFlat, kFlatWithPrefetch}, is_named);
   });
 }
 
@@ -123,12 +124,10 @@ Selection::Selection(const Desc& desc, const cuda::Properties& device, Choice ch
 }
 
 int64_t Selection::blocks_for(int64_t units) const {
-  // On an H100, a third of this leaves a ragged end that costs 2%, and five times as many a longer
-  // sum that costs 1%.
-  constexpr int64_t kThreadsPerMultiprocessor = int64_t{96} * 256;
-  return ceil_div<int64_t>(std::min(ceil_div<int64_t>(units, kFlatBatch),
-                                    device_.multiprocessors * kThreadsPerMultiprocessor),
-                           choice_.threads);
+  // On an H100, 32 leave a ragged end that costs 2%, and 500 a longer sum that costs 1%.
+  constexpr int kBlocksPerMultiprocessor = 96;
+  return std::min(ceil_div(units, int64_t{kFlatMaxThreads} * kFlatBatch),
+                  int64_t{device_.multiprocessors} * kBlocksPerMultiprocessor);
 }
 
 lossrt_guarantee Selection::guarantee() const {
@@ -163,8 +162,7 @@ void Selection::launch(const Run& run, void* workspace, Launcher& launcher) cons
                                             run.params.columns - params.vector_columns));
   if (blocks != 0) {
     launcher.launch(Role::kSpecialised,
-                    {static_cast<uint32_t>(blocks), static_cast<uint32_t>(choice_.threads),
-                     kernels::kBlockSumBytes},
+                    {static_cast<uint32_t>(blocks), kFlatMaxThreads, kernels::kBlockSumBytes},
                     &params);
   }
   if (has_scalar_loss(desc_)) summation_.launch(launcher, workspace, blocks, run.output);

@@ -15,7 +15,6 @@ class Selection {
 
   struct Choice {
     std::string_view walk;
-    int threads = 0;  // in a block; 0 on the host
     bool prefetch = false;
   };
 
