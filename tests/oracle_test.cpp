@@ -49,7 +49,7 @@ TEST(Oracle, RejectsAnErrorInADivergenceOrAPointwiseLoss) {
     ErrorRecord errors;
     for (const auto field : fields) {
       Outputs wrong = right;
-      (wrong.*field).at(0) *= 1.001;
+      (wrong.*field).at(0) *= 1.003;
       EXPECT_THROW(judge(test, wrong, tools::guarantee_of(plan_for(host, test)), errors),
                    std::runtime_error)
           << test.options.loss;

@@ -181,7 +181,7 @@ TEST_P(Pointwise, AnElementHasTheSameBitsOnEveryPathAndInEveryPass) {
 
 TEST_P(Pointwise, GradientsAgreeWithFiniteDifferences) {
   for (const int32_t loss : kPointwiseLosses) {
-    for (const double option : {0.0, 0.6, 2.5}) {
+    for (const double option : {0.0, 0.6, 2.75}) {
       PointwiseCase test =
           unreduced(loss, {0.5, -1.5, 4, -0.25}, {0.25, 1, 0, 0.125}, LOSSRT_DTYPE_F64);
       test.options.reduction = LOSSRT_REDUCTION_MEAN;
