@@ -1,6 +1,5 @@
 # The lossrt command, tested as a user runs it.
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
-find_package(GTest REQUIRED)
 
 add_library(faulty_run MODULE faulty_run.c)
 target_include_directories(faulty_run PRIVATE ${PROJECT_SOURCE_DIR}/include)
