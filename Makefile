@@ -3,6 +3,7 @@
 #   make          build/lossrt and build/liblossrt.so
 #   make demo     runs cross entropy on a language model's logits
 #   make test     builds and runs every test
+#   make fuzz     runs the fuzzers, briefly unless FUZZ_OPTIONS=-max_total_time=600
 #   make lint     checks the format and runs the linters
 #   make format   rewrites the sources in the project's format
 
@@ -11,13 +12,14 @@ JOBS ?= $(shell nproc)
 # Such as -DLOSSRT_CUDA_ARCHITECTURES=90 and -R simulator. CMake remembers its options.
 CMAKE_OPTIONS ?=
 CTEST_OPTIONS ?=
+FUZZ_OPTIONS ?= -seed=1 -runs=50000
 # Outside the checkout, because PyTorch takes gigabytes and every clone can share it.
 VENV ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/lossrt/venv
 
 # Lets the library find NVRTC when the toolkit came from wheels.
 WITH_WHEELS = LD_LIBRARY_PATH="$(abspath $(BUILD))/cuda/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"
 
-.PHONY: all demo test lint format configure-tests lint-tools venv
+.PHONY: all demo test fuzz lint format configure-tests lint-tools venv
 .NOTPARALLEL:
 
 # Leaves the options that `make test` set, and names its targets, so that neither undoes the other.
@@ -34,6 +36,9 @@ test: configure-tests
 	cmake --build "$(BUILD)" --parallel $(JOBS)
 	$(WITH_WHEELS) ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure \
 	    --no-tests=error $(CTEST_OPTIONS)
+
+fuzz: configure-tests
+	scripts/fuzz.sh "$(BUILD)" $(JOBS) $(FUZZ_OPTIONS)
 
 lint: configure-tests lint-tools
 	PATH="$(VENV)/bin:$$PATH" scripts/lint.sh check "$(BUILD)" $(JOBS)

@@ -39,8 +39,10 @@ def built_flags(build: Path) -> dict[Path, list[str]]:
 
 
 def client_flags(build: Path, source: Path) -> list[str]:
-    """For what is built outside the tree: examples, and the Python extension."""
+    """For what is built outside the tree: examples, the Python extension and the fuzzers."""
     own = [ROOT / "include", *ROOT.glob("bindings/*/include")]
+    if source.is_relative_to(ROOT / "tests/fuzz"):
+        own += [ROOT / "src", ROOT / "tools"]
     foreign = [
         cached_path(build, "LOSSRT_CUDA_INCLUDE_DIR"),
         Path(sysconfig.get_path("purelib")) / "nanobind/include",

@@ -1,0 +1,33 @@
+# The libFuzzer targets. A project of its own, since they need Clang and the library does not.
+cmake_minimum_required(VERSION 3.22)
+project(lossrt_fuzz LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+cmake_path(SET root NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../..)
+find_package(fmt 8 REQUIRED)
+include(${root}/cmake/CudaToolkit.cmake)
+# Warnings are the business of the main build and of clang-tidy.
+add_compile_options(-O1 -gline-tables-only -w)
+include_directories(${root}/include ${root}/src ${root}/tools ${CMAKE_CURRENT_BINARY_DIR})
+
+add_library(fuzzed INTERFACE)
+set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+target_compile_options(fuzzed INTERFACE ${sanitizers} -fno-strict-aliasing)
+target_link_options(fuzzed INTERFACE ${sanitizers})
+target_link_libraries(fuzzed INTERFACE fmt::fmt)
+
+add_executable(npy_fuzzer npy_fuzzer.cpp ${root}/tools/npy/npy.cpp ${root}/tools/npy/conversion.cpp
+               ${root}/tools/device/elements.cpp)
+target_link_libraries(npy_fuzzer PRIVATE fuzzed)
+
+# Under the driver's name, so that the library finds it already loaded.
+add_library(null_driver SHARED null_driver.cpp)
+set_target_properties(null_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+target_link_libraries(null_driver PUBLIC lossrt_cuda_headers)
+
+set(architectures "80, 90")
+configure_file(${root}/src/cuda/built.h.in cuda/built.h @ONLY)
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS ${root}/src/*.cpp)
+add_executable(abi_fuzzer abi_fuzzer.cpp embedded.cpp memory.cpp ${library_sources})
+target_link_libraries(abi_fuzzer PRIVATE fuzzed null_driver ${CMAKE_DL_LIBS})

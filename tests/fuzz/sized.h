@@ -1,0 +1,41 @@
+// A struct as an older, a newer or a careless caller passes it.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+#include "choices.h"
+
+namespace lossrt::fuzz {
+
+// Holds exactly the bytes that its size claims, so that the sanitizer sees any access beyond them.
+template <typename Struct>
+class Sized {
+ public:
+  Sized(const Struct& value, Choices& choices) {
+    uint64_t size = sizeof value;
+    if (choices.rarely())
+      size = choices.rarely() ? choices.integer() : size + static_cast<int8_t>(choices.byte());
+    // No size past this is believed, and the struct cannot have that many bytes.
+    constexpr uint64_t kLargest = 4096;
+    bytes_.resize(size > kLargest ? sizeof value : std::max(size, sizeof size));
+    std::memcpy(bytes_.data(), &value, std::min(bytes_.size(), sizeof value));
+    std::memcpy(bytes_.data(), &size, sizeof size);
+    fits_ = size >= sizeof value && size <= kLargest;
+    if (bytes_.size() > sizeof value) tail_ = bytes_.back() = choices.byte();
+  }
+
+  [[nodiscard]] Struct* get() { return reinterpret_cast<Struct*>(bytes_.data()); }
+  [[nodiscard]] size_t bytes() const { return bytes_.size(); }
+  // Whether the library may write it, and whether it may read it.
+  [[nodiscard]] bool fits() const { return fits_; }
+  [[nodiscard]] bool is_understood() const { return fits_ && tail_ == 0; }
+
+ private:
+  std::vector<uint8_t> bytes_;
+  bool fits_;
+  uint8_t tail_ = 0;
+};
+
+}  // namespace lossrt::fuzz
