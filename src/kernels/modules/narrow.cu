@@ -4,9 +4,9 @@
 
 namespace lossrt::kernels::cross_entropy {
 
-#define LOSSRT_ENTRY(variant, features)                                                            \
-  LOSSRT_KERNEL(LOSSRT_KERNEL_NAME(narrow, LOSSRT_ELEMENT, variant), SpanParams<Params>,           \
-                kMaxWalkThreads, by_features(features, sizeof(LOSSRT_ELEMENT) == 8 ? 2 : 3, 2, 2), \
+#define LOSSRT_ENTRY(variant, features)                                                         \
+  LOSSRT_KERNEL(LOSSRT_KERNEL_NAME(narrow, LOSSRT_ELEMENT, variant), SpanParams<Params>,        \
+                kSpanThreads, by_features(features, sizeof(LOSSRT_ELEMENT) == 8 ? 4 : 6, 5, 4), \
                 walk_spans<Teams, LOSSRT_VARIANT(features)>)
 LOSSRT_FOR_EACH_VARIANT(LOSSRT_ENTRY, LOSSRT_NARROW_VARIANTS)
 #undef LOSSRT_ENTRY

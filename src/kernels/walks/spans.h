@@ -8,6 +8,8 @@
 
 namespace lossrt::kernels::walks {
 
+constexpr int kSpanThreads = 128;  // 64 lose 3% to 10%, and 256 gain nothing
+
 struct SpanScratch : SumScratch {
   CopyBarrier barriers[kMaxSlots];
 };

@@ -59,7 +59,7 @@ const char* narrow_limit(const Job& job, const cuda::Properties& device, const W
       (walk.lanes == 1 && job.classes > kMostSoloClasses)) {
     return "rows are too long for its lanes";
   }
-  const int64_t least_span_rows = kNarrowThreads / walk.lanes;
+  const int64_t least_span_rows = kSpanThreads / walk.lanes;
   // One slot of rows at their worst pitch, with their targets.
   if ((least_span_rows * (row_bytes + (row_bytes / 2) + (4 * kVectorBytes))) + 2048 >
       device.shared_bytes_per_block) {
@@ -86,11 +86,11 @@ NarrowLaunch narrow_launch(const Job& job, const cuda::Properties& device, const
   };
 
   // Each team takes the same number of rows from a span; fewer if that leaves the GPU idle.
-  const int64_t teams = kNarrowThreads / lanes;
+  const int64_t teams = kSpanThreads / lanes;
   lay_out(teams, given_targets, job.is_paired() ? job.element_bytes : job.index_bytes);
   const bool gradient = job.has_gradient;
-  // A gradient needs room beside the span, and lone threads have the most overhead to spread.
-  const int64_t span_bytes = !gradient && lanes == 1 ? 27000 : 18432;
+  // Lone threads have the most overhead to spread, but a gradient needs room beside the span.
+  const int64_t span_bytes = lanes == 1 && (!gradient || row_bytes <= 8) ? 27000 : 18432;
   const int64_t rows_per_team =
       std::min({span_bytes / params.slot_bytes, kMostRowsPerTeam,
                 problem.batches * problem.rows / (teams * 8 * device.multiprocessors)});
@@ -123,9 +123,7 @@ NarrowLaunch narrow_launch(const Job& job, const cuda::Properties& device, const
     shared_bytes += gathered_bytes;
   }
   params.packed = gradient ? params.gradient_offset != 0 : contiguous;
-  return {
-      params,
-      {static_cast<u32>(blocks), static_cast<u32>(kNarrowThreads), static_cast<u32>(shared_bytes)}};
+  return {params, {static_cast<u32>(blocks), kSpanThreads, static_cast<u32>(shared_bytes)}};
 }
 
 }  // namespace lossrt::plans::walks

@@ -7,8 +7,6 @@
 
 namespace lossrt::plans::walks {
 
-constexpr int64_t kNarrowThreads = 128;  // 64 lose 3% to 10%, and 256 gain nothing
-
 // Beyond this, one thread's sums would be too long for the error bound.
 constexpr int64_t kMostSoloClasses = 128;
 

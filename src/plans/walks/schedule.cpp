@@ -62,7 +62,7 @@ void Schedule::launch_count(Problem& problem, const Tally& tally, void* workspac
                             Launcher& launcher) const {
   // If a block can read all targets in one go, that is quicker than another launch.
   int64_t threads = walk_.lanes;
-  if (walk_.kind == Walk::kNarrow) threads = kNarrowThreads;
+  if (walk_.kind == Walk::kNarrow) threads = kSpanThreads;
   if (walk_.kind == Walk::kStrided) threads = kStridedThreads;
   if (problem.batches == 1 && problem.rows <= threads * kCountBatch) return;
 
