@@ -53,8 +53,12 @@ struct Segment {
   template <int kAlignment, class StoreVector>
   LOSSRT_DEVICE void write_gradient(const Params& params, const typename V::Gradient& gradient,
                                     T* out, Team team, StoreVector store_vector) const {
-    const Split split = split_at_alignment<kAlignment>(out, count);
     const int step = team.size * kWidth;
+    // Most pieces of a long row have no ends to see to, and a heavy kernel notices looking for
+    // them.
+    const bool is_even = kAlignment > kVectorBytes &&
+                         (misalignment(out, kAlignment) | (count & ((2 * step) - 1))) == 0;
+    const Split split = is_even ? Split{0, count} : split_at_alignment<kAlignment>(out, count);
     int index = split.head + (team.rank * kWidth);
     LOSSRT_NO_UNROLL
     for (int left = split.body_end - split.head; left >= 2 * step;
@@ -64,6 +68,7 @@ struct Segment {
       store_vector(out + index, pair[0]);
       store_vector(out + index + step, pair[1]);
     }
+    if (is_even) return;
     LOSSRT_NO_UNROLL
     for (; index < split.body_end; index += step) {
       store_vector(out + index, pack<T>(gradient(params, vectors<1>(params, index, 0))));

@@ -88,7 +88,7 @@ class Slice {
   // Fills the ring for a first sweep, which goes forwards.
   LOSSRT_DEVICE void start() {
     LOSSRT_NO_UNROLL
-    for (int piece = 0; piece < min(pieces, slicing_.slots); ++piece) fetch(piece, piece);
+    for (int piece = 0; piece < min(pieces, slicing_.slots); ++piece) fetch(piece, piece, false);
   }
 
   template <Direction kDirection, class Sum, class Context>
@@ -153,7 +153,7 @@ class Slice {
                      length(piece)});
     if (step + slots < pieces) {
       sync_block();
-      fetch(kForwards ? piece + slots : piece - slots, slot);
+      fetch(kForwards ? piece + slots : piece - slots, slot, !kForwards);
     }
     if constexpr (kForwards) {
       slot = slot + 1 == slots ? 0 : slot + 1;
@@ -162,9 +162,11 @@ class Slice {
     }
   }
 
-  LOSSRT_DEVICE void fetch(int piece, int slot) {
-    const bool last_use = problem_.gradient.data == nullptr;
+  LOSSRT_DEVICE void fetch(int piece, int slot, bool is_repeat) {
     ring_.fill(slot, [&](Team team) {
+      const bool unrepeated = is_repeat || piece + slicing_.slots >= pieces;
+      const bool last_use =
+          slicing_.evict == Evict::kAll || (slicing_.evict == Evict::kUnrepeated && unrepeated);
       const auto copy = [&](u32 staged, const T* source, const Tensor& tensor) {
         // NOLINTBEGIN(clang-analyzer-core.NullPointerArithm): it assumes that params can change
         ring_.copy(slot, staged + (slot * slicing_.slot_bytes),

@@ -43,6 +43,13 @@ struct WideScratch {
   Meeting<typename V::Statistics> meeting;
 };
 
+// Which reads are marked as the first to leave the L2 cache: see copy_bulk.
+enum class Evict : u8 {
+  kNone,
+  kAll,
+  kUnrepeated,  // of a slice that is swept there and back: those that will not be read again
+};
+
 // How rows are cut into slices, one for each block, and slices into pieces.
 struct Slicing {
   FastDivisor slices;  // blocks for each row
@@ -54,6 +61,7 @@ struct Slicing {
   u32 slot_bytes;
   u32 targets_offset;  // from a piece's logits to its targets, if they are paired
   bool bulk;
+  Evict evict;
 };
 
 struct WideGeometry : Slicing {

@@ -56,6 +56,7 @@ walks::Job job_of(const Desc& desc) {
       .counts_first = has_gradient(desc) && desc.reduction == LOSSRT_REDUCTION_MEAN &&
                       !desc.has_normalizer && !is_soft(desc),
       .is_heavy = is_heavy(element_bytes(desc.dtype), features_of(desc)),
+      .rereads_freely = desc.softcap != 0,
       .is_plain = features_of(desc) == 0,
       .can_split = true,
       .is_sharded = desc.shards != 0,

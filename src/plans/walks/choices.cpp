@@ -92,6 +92,8 @@ Walk wide_walk(const Job& job, const cuda::Properties& device, const Spread& spr
   const int64_t blocks = int64_t{device.multiprocessors} * (job.is_heavy ? 12 : 100);
   const int64_t for_balance =
       std::min(ceil_div(blocks, spread.rows), job.row_bytes() / kLeastSliceBytes);
+  // Larger clusters leave more multiprocessors idle.
+  if (job.rereads_freely && walk.slices <= 8) walk.slices = std::min(walk.slices, 4);
   const int slices =
       cluster_of(std::max({int64_t{walk.slices}, spread.blocks(), for_balance}), device);
   return {Walk::kWide, slices > 1 ? 256 : spread.block_threads(std::max(walk.lanes, 32)), slices,

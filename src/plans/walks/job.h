@@ -20,8 +20,9 @@ struct Job {
   bool has_scalar_loss = false;
   bool counts_first = false;  // the gradient waits for the weights of all rows to be added up
   bool two_rounds = false;
-  bool is_heavy = false;  // short of instructions rather than of bandwidth
-  bool is_plain = false;  // see kernels::walks::strided_rows
+  bool is_heavy = false;        // short of instructions rather than of bandwidth
+  bool rereads_freely = false;  // so much so that reading half a row again from L2 is hidden
+  bool is_plain = false;        // see kernels::walks::strided_rows
   bool can_split = false;
   bool is_sharded = false;
   // Of a WideScratch: without the parts for clusters and long sums, and whole.

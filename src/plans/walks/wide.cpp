@@ -65,6 +65,11 @@ SlicedLaunch sliced_launch(const Job& job, const cuda::Properties& device, const
                                       ? staged_bytes(slice_bytes - ((pieces - 1) * piece_bytes))
                                       : slicing.slot_bytes;
   slicing.slots = static_cast<int32_t>(slots);
+  if (keeps_slice && slots < pieces) {
+    if (!job.two_rounds) slicing.evict = Evict::kUnrepeated;  // worth 9% with half of it on chip
+  } else if (problem.gradient.data == nullptr) {
+    slicing.evict = Evict::kAll;
+  }
   slicing.targets_offset = whole_lines(((slots - 1) * slicing.slot_bytes) + last_slot_bytes);
   return {
       slicing,
