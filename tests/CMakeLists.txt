@@ -9,8 +9,8 @@ add_subdirectory(bindings)
 
 add_library(lossrt_test_bodies OBJECT
             bad_input_test.cpp divergence_test.cpp fixture.cpp large_test.cpp oracle_test.cpp
-            plan_test.cpp pointwise_test.cpp probe.cpp shards_test.cpp
-            process_test.cpp promises_test.cpp repeated.cpp runtime_test.cpp semantics_test.cpp)
+            plan_test.cpp pointwise_test.cpp probe.cpp process_test.cpp promises_test.cpp
+            repeated.cpp runtime_test.cpp semantics_test.cpp shards_test.cpp)
 target_link_libraries(lossrt_test_bodies PUBLIC lossrt_check GTest::gtest ${CMAKE_DL_LIBS})
 # The heavy loops are in lossrt_check; optimising the bodies would only slow the build.
 target_compile_options(lossrt_test_bodies PRIVATE -O0)

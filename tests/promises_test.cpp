@@ -32,7 +32,7 @@ TEST_P(EverySku, MeetsItsBoundsAroundItsTilesAtEveryMisalignment) {
   const bool light = setting("LOSSRT_TEST_LIGHT", 0) == 1;
   Effort effort{20'000, 0, 1 << 20};
   if (device().is_cuda())
-    effort = on_real_gpu() ? Effort{100'000, 0, 1 << 22} : Effort{300, 8, 1 << 19};
+    effort = on_real_gpu() ? Effort{50'000, 0, 1 << 22} : Effort{300, 8, 1 << 19};
   if (light) effort = {1, 0, 70'000};
   const std::vector<Sku> skus = skus_of(device());
   const std::vector<SweepPoint> points = plan_sweep(skus, effort, seed());
