@@ -53,6 +53,7 @@ TEST_P(LinearPlan, TheCapDecidesBetweenWholeRowsAndClasses) {
   EXPECT_TRUE(mentions(sku(desc, 512 * kMiB), ".classes_c"));
   // The weight gradient's sum is 2004 MiB, of which half is in the gradient itself.
   EXPECT_TRUE(mentions(sku(training(65536, 4096, 128256), 3072 * kMiB), ".rows_r8192."));
+  EXPECT_TRUE(mentions(sku(training(16384, 896, 151936), 512 * kMiB), ".rows_r768."));
   // Without a weight gradient to sum, rows need no fourth product.
   desc.weight_gradient_kind = LOSSRT_GRADIENT_NONE;
   EXPECT_TRUE(mentions(sku(desc, 512 * kMiB), ".rows_r"));

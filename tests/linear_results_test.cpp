@@ -38,8 +38,7 @@ TEST_P(Linear, EveryScheduleIsRightInEveryType) {
 }
 
 TEST_P(Linear, RandomOptionsLayoutsChunksAndShardsAreRight) {
-  const bool simulated = device().is_cuda() && driver_is_simulated();
-  std::vector<LinearCase> tests(setting("LOSSRT_TEST_LINEAR_CASES", simulated ? 80 : 400));
+  std::vector<LinearCase> tests(setting("LOSSRT_TEST_LINEAR_CASES", 400));
   for (LinearCase& test : tests) test = random_linear(random_);
   expect_all_right(tests);
 }

@@ -16,7 +16,7 @@ constexpr int64_t kSmallestChunk = 8;
 constexpr int64_t kProductTile = 256;
 
 // An H100's figures serve for every device, so that all ranks of a sharded run choose alike.
-constexpr double kFlopsPerSecondIn16Bits = 660e12;
+constexpr double kFlopsPerSecondIn16Bits = 620e12;  // 610 to 670 under its power cap
 constexpr double kFlopsPerSecond = 50e12;
 constexpr double kBytesPerSecond = 3e12;
 constexpr double kSecondsPerLaunch = 15e-6;  // with the last, partly filled wave of a product
