@@ -2,6 +2,8 @@
 
 import gc
 import importlib
+import itertools
+import math
 import statistics
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -18,6 +20,7 @@ Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
 SAMPLES = 512  # of each gradient's rows
 # Under its power cap, a GPU takes a good part of this to settle on the clock that a load allows.
 BLOCK_MS = 500
+ALTERNATING_MS = 250
 MIB = 1 << 20
 
 
@@ -77,16 +80,31 @@ def sustained_ms(call: Callable[[], object], device: str) -> float:
     return statistics.median(device_times_us(call, count)[count // 2 :]) / 1e3
 
 
+def alternating_ratio(
+    call: Callable[[], object], other: Callable[[], object], pair_ms: float, device: str
+) -> float:
+    """Of single calls in turn, which share one clock."""
+    if device != "cuda":
+        return time_on_host_us(call) / time_on_host_us(other)
+    calls = itertools.cycle((other, call))
+    times = device_times_us(lambda: next(calls)(), 2 * math.ceil(ALTERNATING_MS / pair_ms))
+    return statistics.median(times[1::2]) / statistics.median(times[::2])
+
+
 def bare_products(problem: Problem) -> Callable[[], object]:
     # Without the last few of an odd vocabulary, which would put PyTorch on a slow path.
     hidden, weight = problem.hidden, problem.weight[: len(problem.weight) // 8 * 8]
     logits = hidden.new_empty(len(hidden), len(weight))
     of_hidden, of_weight = torch.empty_like(hidden), torch.empty_like(weight)
+    # A product's power, and so its clock, depends on its values. These are like a real gradient's.
+    of_logits = torch.empty_like(logits)
+    for rows, part in zip(torch.split(hidden, 2048), torch.split(of_logits, 2048), strict=True):
+        torch.div((rows @ weight.T).softmax(1), len(hidden), out=part)
 
     def call() -> None:
         torch.mm(hidden, weight.T, out=logits)
-        torch.mm(logits, weight, out=of_hidden)
-        torch.mm(logits.T, hidden, out=of_weight)
+        torch.mm(of_logits, weight, out=of_hidden)
+        torch.mm(of_logits.T, hidden, out=of_weight)
 
     call()
     return call
@@ -140,13 +158,20 @@ def measure_lossrt(shape: Shape, caps_mib: list[int], runners_up: int, device: s
         for output in outputs:
             output.fill_(torch.nan)
         problem.require_correct(call_of(plan))
-    # In turns, so that both meet the same temperature.
     products = bare_products(problem)
+    sustained_ms(products, device)  # from idle, the clock overshoots both ways
     products_ms = [sustained_ms(products, device)]
     for plan in plans:
         time_ms = sustained_ms(call_of(plan), device)
-        results[plan.sku] |= {"time_ms": time_ms, "memory_mib": plan.workspace_bytes / MIB}
+        pair_ms = time_ms + products_ms[-1]
+        alternating = alternating_ratio(call_of(plan), products, pair_ms, device)
         products_ms.append(sustained_ms(products, device))
+        results[plan.sku] |= {
+            "time_ms": time_ms,
+            "sustained": time_ms / statistics.mean(products_ms[-2:]),
+            "alternating": alternating,
+            "memory_mib": plan.workspace_bytes / MIB,
+        }
     return {"products_ms": statistics.median(products_ms), "lossrt": list(results.values())}
 
 

@@ -23,19 +23,26 @@ def name_of_ours(result: Line) -> str:
     return f"lossrt `{result['sku'].split('.')[4]}`" + (f", cap {caps}" if caps else "")
 
 
+def sustained(line: Line, result: Line) -> float:
+    """Against the blocks of bare products on either side, or for a peer against all of them."""
+    return float(result.get("sustained", result["time_ms"] / line["products_ms"]))
+
+
 def table(lines: list[Line]) -> str:
-    rows = [["Shape", "Implementation", "ms", "Of products", "MiB"], ["---"] * 2 + ["---:"] * 3]
+    rows = [["Shape", "Implementation", "ms", "Sustained", "Alternating", "MiB"]]
+    rows.append(["---"] * 2 + ["---:"] * 4)
     for line in lines:
         products = line.get("products_ms")
         results = [("three bare products", {"time_ms": products}) if products else ("lossrt", line)]
         results += [(name_of_ours(result), result) for result in line.get("lossrt", [])]
         results += [(PEERS[peer][0], result) for peer, result in line["peers"].items()]
         for index, (name, result) in enumerate(results):
-            figures = ["failed: " + " ".join(result.get("error", "").split())[:100], "", ""]
+            figures = ["failed: " + " ".join(result.get("error", "").split())[:100], "", "", ""]
             if "time_ms" in result:
                 figures = [
                     f"{result['time_ms']:.1f}",
-                    f"{result['time_ms'] / products:.2f}" if products else "",
+                    f"{sustained(line, result):.2f}" if products else "",
+                    f"{result['alternating']:.2f}" if "alternating" in result else "",
                     f"{result['memory_mib']:.0f}" if "memory_mib" in result else "",
                 ]
             rows.append(["" if index else title(line), name, *figures])
@@ -55,9 +62,7 @@ def draw(lines: list[Line], device: str, path: Path) -> None:
         series += [(PEERS[peer], [x]) for peer, x in line["peers"].items() if "memory_mib" in x]
         for (label, color, marker), results in series:
             # A logarithmic axis has no place for nothing.
-            points = sorted(
-                (max(x["memory_mib"], 1), x["time_ms"] / line["products_ms"]) for x in results
-            )
+            points = sorted((max(x["memory_mib"], 1), sustained(line, x)) for x in results)
             (legend[label],) = axes.plot(
                 *zip(*points, strict=True), color=color, marker=marker, markersize=4
             )
@@ -66,7 +71,7 @@ def draw(lines: list[Line], device: str, path: Path) -> None:
         axes.set_title(title(line), fontsize="medium")
         axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
-    panels[0].set(ylabel="Time, in three bare products", ylim=(0, None))
+    panels[0].set(ylabel="Sustained time, in three bare products", ylim=(0, None))
     figure.suptitle(f"Linear cross entropy, forward and backward, {device}")
     figure.legend(
         legend.values(), legend, loc="outside lower center", ncols=len(legend), frameon=False
