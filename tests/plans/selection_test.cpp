@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "plans/choose.h"
+#include "plans/divergence/selection.h"
 
 namespace lossrt::plans::cross_entropy {
 namespace {
@@ -102,6 +103,54 @@ TEST(Selection, EveryCandidateFitsItsGpuAtAnyStride) {
       return true;
     });
   });
+}
+
+TEST(Selection, EveryShardCandidateFitsItsGpuInBothStepsAlsoWhenEmpty) {
+  for_each_problem([](Desc desc, const cuda::Properties& gpu) {
+    if (desc.layout != LOSSRT_LAYOUT_CLASSES_LAST) return;
+    desc.shards = 2;
+    desc.total_classes = INT32_MAX;
+    LimitChecker checker(gpu);
+    for_each_candidate<Selection>(desc, gpu, kAnything, false, [&](const Selection& selection) {
+      for (const int64_t classes : {int64_t{0}, desc.classes}) {
+        Args args = default_args();
+        args.classes = classes;
+        for (args.step = 0; args.step <= selection.exchanges(); ++args.step) {
+          selection.launch(selection.bind(args, nullptr), nullptr, checker);
+        }
+      }
+      return true;
+    });
+  });
+}
+
+TEST(Selection, EveryDivergenceCandidateFitsItsGpu) {
+  using Divergence = divergence::Selection;
+  for_each_problem([](const Desc& like, const cuda::Properties& gpu) {
+    if (like.layout != LOSSRT_LAYOUT_CLASSES_LAST) return;
+    Divergence::Desc desc = Divergence::default_desc();
+    desc.rows = like.rows;
+    desc.classes = like.classes;
+    desc.dtype = like.dtype;
+    desc.pass = is_soft(like) ? LOSSRT_PASS_FUSED : LOSSRT_PASS_FORWARD;
+    desc.has_row_mask = 1;
+    LimitChecker checker(gpu);
+    for (const int32_t loss : {LOSSRT_LOSS_REVERSE_KL, LOSSRT_LOSS_JENSEN_SHANNON}) {
+      desc.loss = loss;
+      for_each_candidate<Divergence>(desc, gpu, kAnything, false, [&](const Divergence& selection) {
+        selection.launch(selection.bind(Divergence::planned_args(), nullptr), nullptr, checker);
+        return true;
+      });
+    }
+  });
+}
+
+TEST(Selection, ACapTakesAwayTheCompactedTargetsAndNotTheSku) {
+  const Desc desc = fused(1 << 24, 10);
+  lossrt_preference preference = kAnything;
+  preference.max_workspace_bytes = 1 << 20;
+  EXPECT_GT(choose(desc, kH100).workspace_bytes(), uint64_t{1} << 24);
+  EXPECT_EQ(choose(desc, kH100, preference).sku(), choose(desc, kH100).sku());
 }
 
 TEST(Selection, TheWorkspaceIsAtMost32BytesARowPlusOneMegabyte) {
