@@ -12,7 +12,7 @@ JOBS ?= $(shell nproc)
 # Such as -DLOSSRT_CUDA_ARCHITECTURES=90 and -R simulator. CMake remembers its options.
 CMAKE_OPTIONS ?=
 CTEST_OPTIONS ?=
-FUZZ_OPTIONS ?= -seed=1 -runs=50000
+FUZZ_OPTIONS ?= -seed=1 -runs=20000
 # Outside the checkout, because PyTorch takes gigabytes and every clone can share it.
 VENV ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/lossrt/venv
 

@@ -25,7 +25,6 @@ using tools::initialised;
 using tools::Plan;
 
 constexpr size_t kDevices = 1 + kNullGpus;
-constexpr size_t kMostEdits = 12;
 constexpr uint64_t kMostWorkspaceOnHost = 1 << 20;
 
 // The host comes first.
@@ -58,10 +57,13 @@ class Session {
   template <typename Desc>
   bool exercise_loss() {
     Desc desc = initialised(Calls<Desc>::desc_init);
-    seed(desc);
+    seed(desc, choices_);
     edit(desc);
     lossrt_preference preference = initialised(lossrt_preference_init);
-    if (choices_.below(4) == 3) name_ = near_some_candidate(desc);
+    if (choices_.below(4) == 3) {
+      name_ = near_some_candidate(desc);
+      preference.sku = name_.c_str();
+    }
     edit(preference);
 
     const Plan plan = select(desc, preference);
@@ -71,8 +73,9 @@ class Session {
 
     auto args = initialised(Calls<Desc>::args_init);
     seed(desc, args, memory_);
-    edit(args);
     const lossrt_plan_info info = tools::info_of(plan);
+    if constexpr (requires { args.step; }) args.step = choices_.below(info.exchanges + 1);
+    edit(args);
     if (on_host() &&
         !(is_small(desc) && is_small(args) && info.workspace_bytes <= kMostWorkspaceOnHost &&
           info.exchange_bytes * kMostOnHost <= kBufferBytes)) {
@@ -109,8 +112,7 @@ class Session {
   template <typename Struct>
   void edit(Struct& value) {
     const std::vector<Field>& fields = fields_of<Struct>();
-    for (size_t edits = choices_.below(std::min(kMostEdits, fields.size()) + 1); edits > 0;
-         --edits) {
+    for (int32_t edits = choices_.few(); edits > 0; --edits) {
       const Field& field = fields[choices_.below(fields.size())];
       switch (field.kind) {
         case Field::kEnum: field.set(&value, choices_.enumerator()); break;
@@ -133,7 +135,7 @@ class Session {
       return "";
     }
     std::string name = skus.at(choices_.below(std::min(count, skus.size())));
-    for (size_t edits = choices_.below(3); edits > 0; --edits) {
+    for (int32_t edits = choices_.few(); edits > 0; --edits) {
       const size_t from = choices_.below(name.size() + 1);
       const size_t length = choices_.below(8);
       name.replace(from, length,

@@ -21,7 +21,9 @@ class Choices {
     return first;
   }
 
-  size_t below(size_t end) { return byte() % end; }
+  int32_t below(size_t end) { return static_cast<int32_t>(byte() % end); }
+  // 0 half of the time, and each further one half as often.
+  int32_t few() { return std::countr_one(byte()); }
   bool rarely() { return below(16) == 15; }
 
   uint64_t bits() {

@@ -1,18 +1,57 @@
-// For each family, a valid descriptor and the arguments that a descriptor needs: where edits start.
+// For each family, valid descriptors and the arguments that they need: where edits start.
 #pragma once
 
 #include <lossrt.h>
 
+#include "choices.h"
 #include "memory.h"
 
 namespace lossrt::fuzz {
 
-inline void seed(lossrt_cross_entropy_desc& desc) { desc.rows = 3, desc.classes = 5; }
-inline void seed(lossrt_linear_cross_entropy_desc& desc) {
-  desc.rows = 3, desc.features = 4, desc.classes = 5;
+// Small enough for the host, or of any magnitude that a kernel is chosen for.
+inline int64_t some_extent(Choices& choices) {
+  const int32_t form = choices.below(48);
+  return form < 24 ? 3 + form % 4 : (int64_t{8 + choices.below(8)} << (form - 24)) / 8;
 }
-inline void seed(lossrt_pointwise_desc& desc) { desc.rows = 3, desc.columns = 5; }
-inline void seed(lossrt_divergence_desc& desc) { desc.rows = 3, desc.classes = 5; }
+
+void seed_options(auto& desc, Choices& choices) {
+  desc.pass = choices.below(3);
+  desc.dtype = LOSSRT_DTYPE_F16 + choices.below(4);
+  desc.reduction = choices.below(3);
+  desc.rows = some_extent(choices);
+  if constexpr (requires { desc.classes; }) desc.classes = some_extent(choices);
+  if constexpr (requires { desc.shards; }) {
+    desc.shards = choices.below(3) == 2 ? 2 : 0;
+    desc.total_classes = desc.shards * desc.classes;
+  }
+}
+
+inline void seed(lossrt_cross_entropy_desc& desc, Choices& choices) {
+  seed_options(desc, choices);
+  desc.target_kind = choices.below(4);
+  if (desc.shards == 0) desc.layout = choices.below(2);
+}
+
+inline void seed(lossrt_linear_cross_entropy_desc& desc, Choices& choices) {
+  seed_options(desc, choices);
+  desc.features = some_extent(choices);
+  desc.has_bias = choices.below(2);
+  if (desc.pass == LOSSRT_PASS_FORWARD) return;
+  desc.hidden_gradient_kind = choices.below(4);
+  desc.weight_gradient_kind = 1 + choices.below(3);
+  desc.bias_gradient_kind = desc.has_bias * choices.below(4);
+}
+
+inline void seed(lossrt_pointwise_desc& desc, Choices& choices) {
+  seed_options(desc, choices);
+  desc.columns = some_extent(choices);
+  desc.loss += choices.below(LOSSRT_LOSS_SIGMOID_FOCAL - LOSSRT_LOSS_SMOOTH_L1 + 1);
+}
+
+inline void seed(lossrt_divergence_desc& desc, Choices& choices) {
+  seed_options(desc, choices);
+  desc.loss += choices.below(LOSSRT_LOSS_JENSEN_SHANNON - LOSSRT_LOSS_FORWARD_KL + 1);
+}
 
 inline void* buffer_if(bool needed, Memory& memory) { return needed ? memory.fresh() : nullptr; }
 
