@@ -292,9 +292,9 @@ void start() {
     tools::require_ok(device == 0 ? lossrt_context_create_host(&context)
                                   : lossrt_context_create_cuda(device - 1, &context));
     contexts.at(device).reset(context);
-    for (uint8_t family = 0; family < kFamilies.size(); ++family) {
-      require(exercise(std::array{family, device}), "an input without edits runs",
-              lossrt_last_error());
+    for (size_t family = 0; family < kFamilies.size(); ++family) {
+      require(exercise(std::array{static_cast<uint8_t>(family), device}),
+              "an input without edits runs", lossrt_last_error());
     }
   }
 }

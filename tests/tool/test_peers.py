@@ -31,32 +31,20 @@ def script(lossrt, name, *words):
 
 def test_comparison_merges_lossrt_with_each_peer_that_offers_a_line(lossrt):
     (lossrt.folder / "list.csv").write_text(WORKLOADS)
-    script(
-        lossrt,
-        "compare.py",
-        *("--lossrt", lossrt.build / "lossrt", "--device", "cpu", "--jobs", "1"),
-        *("--workloads", "list.csv", "--peers", "torch_eager", "--output", "results.json"),
-    )
-    lines = json.loads((lossrt.folder / "results.json").read_text())["workloads"]
-    assert all({"time_us", "floor_us"} <= line.keys() for line in lines)
-    outcomes = [list(line["peers"]["torch_eager"]) for line in lines]
-    assert outcomes == [["time_us"]] * 8 + [["unsupported"]] * 2
-
-
-def test_names_are_picked_from_several_lists(lossrt):
-    (lossrt.folder / "list.csv").write_text(WORKLOADS)
     (lossrt.folder / "others.csv").write_text(OTHERS)
-    names = ["soft", "bce", "focal", "forward", "reverse", "js"]
+    names = "options,soft,image,pointwise,policy,bce,focal,forward,reverse,js"
     script(
         lossrt,
         "compare.py",
         *("--lossrt", lossrt.build / "lossrt", "--device", "cpu", "--jobs", "1"),
-        *("--workloads", "list.csv", "others.csv", "--only", ",".join(names)),
+        *("--workloads", "list.csv", "others.csv", "--only", names),
         *("--peers", "torch_eager", "--output", "results.json"),
     )
     lines = json.loads((lossrt.folder / "results.json").read_text())["workloads"]
-    assert [line["name"] for line in lines[::2]] == names
-    assert all("time_us" in line["peers"]["torch_eager"] for line in lines)
+    assert all({"time_us", "floor_us"} <= line.keys() for line in lines)
+    outcomes = [(line["name"], *line["peers"]["torch_eager"]) for line in lines]
+    expected = [(n, "unsupported" if n == "policy" else "time_us") for n in names.split(",")]
+    assert outcomes[::2] == outcomes[1::2] == expected
 
 
 def test_report_compares_with_the_best_peer_that_worked(lossrt):
