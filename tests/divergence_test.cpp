@@ -12,7 +12,6 @@ namespace {
 using Desc = lossrt_divergence_desc;
 
 constexpr int32_t kForward = LOSSRT_LOSS_FORWARD_KL;
-constexpr int32_t kReverse = LOSSRT_LOSS_REVERSE_KL;
 constexpr int32_t kJensenShannon = LOSSRT_LOSS_JENSEN_SHANNON;
 
 // A row's first and last logits, and the one between them.

@@ -43,7 +43,8 @@ TEST(Oracle, RejectsAnErrorInAnyOutput) {
 
 TEST(Oracle, RejectsAnErrorInADivergenceOrAPointwiseLoss) {
   const tools::Device host("host");
-  const auto expect_noticed = [&](auto test, std::vector<std::vector<double> Outputs::*> fields) {
+  const auto expect_noticed = [&](auto test,
+                                  const std::vector<std::vector<double> Outputs::*>& fields) {
     round_to_storage(test);
     const Outputs right = Runner(host).check(test);
     ErrorRecord errors;

@@ -66,7 +66,7 @@ Sharding draw_sharding(Random& random, int64_t classes) {
   std::vector<Piece>& pieces = sharding.pieces;
   for (int64_t i = 1; i < std::ssize(pieces); ++i)
     std::swap(pieces[i], pieces[random.between(0, i)]);
-  if (random.chance(0.3)) sharding.shards = random.between(1, sharding.shards);
+  if (random.chance(0.3)) sharding.shards = std::min(sharding.shards, random.between(1, 2));
   for (int64_t i = 0; i < std::ssize(pieces); ++i) pieces[i].shard = i % sharding.shards;
   if (random.chance(0.2)) sharding.surplus_classes = random.magnitude(1000);
   sharding.forward_first = random.chance(0.3);
