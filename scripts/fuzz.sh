@@ -27,8 +27,8 @@ run() {
   echo "== $1"
   rm -rf "$fuzz/$1_corpus"
   mkdir "$fuzz/$1_corpus"
-  "$fuzz/$1_fuzzer" -artifact_prefix="$fuzz/$1-" -timeout=60 -verbosity=0 -print_final_stats=1 \
-    "$fuzz/$1_corpus" "${@:2}"
+  "$fuzz/$1_fuzzer" -artifact_prefix="$fuzz/$1-" -timeout=60 -verbosity=0 -print_funcs=0 \
+    -print_final_stats=1 "$fuzz/$1_corpus" "${@:2}"
 }
 
 run npy -dict="$sources/npy.dict" -max_len=512 "$sources/npy_seeds" "${@:3}"
