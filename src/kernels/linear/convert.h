@@ -11,17 +11,18 @@ constexpr int kConvertBatch = 4;  // loads in flight in each thread
 constexpr int kConvertWidth = 4;  // elements in a pack
 constexpr int kConvertTile = kConvertThreads * kConvertBatch;
 
-// The extents are those of `to`. Narrowing may be in place, if each row starts where it did.
+// The extents are those of `to`.
 struct ConvertParams {
   Matrix from;  // zeros if its data is null
   Matrix to;
+  bool in_place = false;  // it narrows, and each row starts where it did
 
   LOSSRT_DEVICE i64 packs_per_row() const { return ceil_div<i64>(to.columns, kConvertWidth); }
   LOSSRT_DEVICE i64 packs() const { return to.rows * packs_per_row(); }
 
   // What a block takes at a time. In place, a row has to be one block's, from left to right.
   LOSSRT_DEVICE i64 packs_per_run() const {
-    return from.data == to.data ? round_up<i64>(kConvertTile, packs_per_row()) : kConvertTile;
+    return in_place ? round_up<i64>(kConvertTile, packs_per_row()) : kConvertTile;
   }
 
   // Calls `visit` with a value of each matrix's type.

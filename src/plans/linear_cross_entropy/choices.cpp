@@ -135,7 +135,7 @@ std::vector<Choice> ranked_choices(const Desc& desc, bool on_host, uint64_t cap)
   }
   if (tiles) found.push_back(*tiles);
 
-  std::ranges::stable_sort(found, {}, &Rated::rating);
+  std::ranges::sort(found, {}, &Rated::rating);
   std::vector<Choice> choices(found.size());
   std::ranges::transform(found, choices.begin(), &Rated::choice);
   return choices;

@@ -30,9 +30,7 @@ std::string describe(const Product& product) {
 
 void HostEngine::multiply(const Product& product) { host::multiply(product); }
 
-void HostEngine::convert(const Matrix& from, const Matrix& to) {
-  host::convert(dtype_, {from, to});
-}
+void HostEngine::convert(const ConvertParams& params) { host::convert(dtype_, params); }
 
 void HostEngine::write_upstreams(const RowParams& params) { host::write_upstreams(dtype_, params); }
 
@@ -59,13 +57,12 @@ void GpuEngine::multiply(const Product& product) {
   if (cublaslt_.multiply(product, scratch, static_cast<CUstream>(outlet_.stream))) return;
 
   // Adding to rows that hold the bias rounds no more often.
-  convert({const_cast<void*>(product.bias), 1, product.out.columns, 0, product.out.dtype},
-          product.out);
+  convert({{const_cast<void*>(product.bias), 1, product.out.columns, 0, product.out.dtype},
+           product.out});
   multiply({product.left, product.right, product.out, true});
 }
 
-void GpuEngine::convert(const Matrix& from, const Matrix& to) {
-  const ConvertParams params{from, to};
+void GpuEngine::convert(const ConvertParams& params) {
   if (params.packs() == 0) return;
   const int64_t runs = ceil_div(params.packs(), params.packs_per_run());
   const auto blocks = static_cast<uint32_t>(std::min<int64_t>(runs, INT32_MAX));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cuda/cublaslt.h"
+#include "kernels/linear/convert.h"
 #include "plans/linear_cross_entropy/tiling.h"
 
 namespace lossrt::plans::linear_cross_entropy {
@@ -9,8 +10,7 @@ namespace lossrt::plans::linear_cross_entropy {
 class Engine {
  public:
   virtual void multiply(const kernels::Product& product) = 0;
-  // See kernels::linear::ConvertParams.
-  virtual void convert(const Matrix& from, const Matrix& to) = 0;
+  virtual void convert(const kernels::linear::ConvertParams& params) = 0;
   // There is at least one row.
   virtual void write_upstreams(const kernels::linear::RowParams& params) = 0;
   // `output` is null if the loss is unreduced.
@@ -26,7 +26,7 @@ class HostEngine final : public Engine {
   explicit HostEngine(const Desc& desc) : dtype_(static_cast<kernels::Dtype>(desc.dtype)) {}
 
   void multiply(const kernels::Product& product) override;
-  void convert(const Matrix& from, const Matrix& to) override;
+  void convert(const kernels::linear::ConvertParams& params) override;
   void write_upstreams(const kernels::linear::RowParams& params) override;
   void write_loss(const kernels::linear::RowParams& params,
                   const kernels::ScalarOutput* output) override;
@@ -48,7 +48,7 @@ class GpuEngine final : public Engine {
         outlet_(outlet) {}
 
   void multiply(const kernels::Product& product) override;
-  void convert(const Matrix& from, const Matrix& to) override;
+  void convert(const kernels::linear::ConvertParams& params) override;
   void write_upstreams(const kernels::linear::RowParams& params) override;
   void write_loss(const kernels::linear::RowParams& params,
                   const kernels::ScalarOutput* output) override;

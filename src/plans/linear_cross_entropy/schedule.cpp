@@ -78,7 +78,8 @@ void Schedule::begin() const {
   if (rows_.extent == 0) return;
   if (has_gradient(desc_)) engine_.write_upstreams(row_params_);
   if (desc_.has_bias) {
-    engine_.convert(run_.bias, in_workspace(tiling_.bias, 1, classes_.extent, logits_dtype(desc_)));
+    engine_.convert(
+        {run_.bias, in_workspace(tiling_.bias, 1, classes_.extent, logits_dtype(desc_))});
   }
 }
 
@@ -110,7 +111,7 @@ void Schedule::finish(Range rows) const {
 void Schedule::end() const {
   const auto zero_if = [&](bool has_no_terms, int32_t kind, const Matrix& gradient) {
     if (has_no_terms && (kind == LOSSRT_GRADIENT_INPUT || kind == LOSSRT_GRADIENT_REAL)) {
-      engine_.convert({}, gradient);
+      engine_.convert({{}, gradient});
     }
   };
   zero_if(classes_.extent == 0, desc_.hidden_gradient_kind, run_.hidden_gradient);
@@ -191,7 +192,7 @@ void Schedule::propagate(Range rows, Range classes) const {
     // The factors of a product have one type.
     const Matrix wide = gradient;
     gradient = {wide.data, wide.rows, wide.columns, 2 * wide.stride, run_.hidden.dtype};
-    engine_.convert(wide, gradient);
+    engine_.convert({.from = wide, .to = gradient, .in_place = true});
   }
   const int32_t real = real_dtype(desc_.dtype);
   const Matrix hidden_sum = in_workspace(tiling_.hidden_sum, rows.count, desc_.features, real);
@@ -251,7 +252,7 @@ void Schedule::add(const Part& part, Factor left, Factor right) const {
   // the gradient, and clears two.
   for (Range next; next.end() < part.sum.rows;) {
     next = {next.end(), std::min(part.clear_rows + next.end(), part.sum.rows - next.end())};
-    engine_.convert(part.sum.row_range(next), part.gradient.row_range(next));
+    engine_.convert({part.sum.row_range(next), part.gradient.row_range(next)});
   }
 }
 
