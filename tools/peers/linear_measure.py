@@ -18,8 +18,8 @@ Call = Callable[[], tuple[Tensor, Tensor, Tensor]]  # the loss, and the two grad
 Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 SAMPLES = 512  # of each gradient's rows
-# Under its power cap, a GPU takes a good part of this to settle on the clock that a load allows.
-BLOCK_MS = 500
+# Under its power cap, a GPU's clock swings for much of this about the one that a load allows.
+BLOCK_MS = 1000
 ALTERNATING_MS = 250
 MIB = 1 << 20
 
@@ -73,11 +73,11 @@ class Problem:
 
 
 def sustained_ms(call: Callable[[], object], device: str) -> float:
-    """The median over the second half of a block of calls with no pause between them."""
+    """The mean over the last three quarters of a block of calls with no pause between them."""
     if device != "cuda":
         return time_on_host_us(call) / 1e3
     count = 1 + int(1e3 * BLOCK_MS / device_times_us(call, 1)[0])
-    return statistics.median(device_times_us(call, count)[count // 2 :]) / 1e3
+    return statistics.mean(device_times_us(call, count)[count // 4 :]) / 1e3
 
 
 def alternating_ratio(

@@ -13,6 +13,11 @@ class ClusterMerge {
   LOSSRT_DEVICE ClusterMerge(Meeting<Sum>& meeting, int blocks)
       : meeting_(meeting), blocks_(blocks) {}
 
+  // One thread calls it, and a sync_block comes between this and `open`.
+  static LOSSRT_DEVICE void initialise(Meeting<Sum>& meeting) {
+    barrier_init(&meeting.inbox_barrier, 1);
+  }
+
   // One thread calls it, and a cluster_arrive follows: as early as possible, so that the other
   // blocks never wait for this one to have started.
   LOSSRT_DEVICE void open() const {
@@ -21,7 +26,7 @@ class ClusterMerge {
       ++words;
       return word;
     });
-    barrier_init(&meeting_.inbox_barrier, 1);
+
     barrier_arrive_expecting(&meeting_.inbox_barrier, words * blocks_);
   }
 

@@ -59,7 +59,6 @@ class Slice {
  public:
   using T = typename V::Element;
   using Params = typename V::Params;
-  static constexpr bool kKeepsRow = true;
 
   // Synchronises the block.
   LOSSRT_DEVICE Slice(const Slicing& slicing, const Params& problem, CopyBarrier* barriers,

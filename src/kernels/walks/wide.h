@@ -7,12 +7,13 @@
 namespace lossrt::kernels::walks {
 
 // One block's way through its row.
-template <class V, class Source, class T = typename V::Element, class Real = typename V::Real>
+template <class V, class T = typename V::Element, class Real = typename V::Real>
 class WideBlock {
  public:
   using Params = typename V::Params;
   using Statistics = typename V::Statistics;
 
+  // Synchronises the block.
   LOSSRT_DEVICE WideBlock(const WideParams<Params>& params, WideScratch<V>& scratch)
       : params_(params),
         problem_(params.problem),
@@ -56,9 +57,7 @@ class WideBlock {
   LOSSRT_DEVICE int slices() const { return static_cast<int>(params_.slices.divisor); }
   LOSSRT_DEVICE int turns() const { return V::kIsHeavy && !V::kTwoRounds ? params_.turns : 1; }
   LOSSRT_DEVICE bool clustered() const { return slices() > 1; }
-  LOSSRT_DEVICE bool wants_gradient() const {
-    return Source::kKeepsRow && problem_.gradient.data != nullptr;
-  }
+  LOSSRT_DEVICE bool wants_gradient() const { return problem_.gradient.data != nullptr; }
   LOSSRT_DEVICE T* gradient_row() const {
     return problem_.gradient.template row<T>(batch(), index());
   }
@@ -167,14 +166,18 @@ class WideBlock {
   WideScratch<V>& scratch_;
   u32 position_;
   int rank_;
-  Source slice_;
+  Slice<V> slice_;
   typename V::Row row_;
 };
 
-template <class V, class Source = Slice<V>>
+template <class V>
 LOSSRT_DEVICE void wide(const WideParams<typename V::Params>& params) {
   auto& scratch = *reinterpret_cast<WideScratch<V>*>(shared_pointer(shared_origin()));
-  WideBlock<V, Source>(params, scratch).run();
+  if (thread_index() == 0) {
+    ClusterMerge<typename V::Statistics>::initialise(scratch.meeting);
+    if constexpr (V::kTwoRounds) ClusterMerge<typename V::Sums>::initialise(scratch.second.meeting);
+  }
+  WideBlock<V>(params, scratch).run();
 }
 
 }  // namespace lossrt::kernels::walks

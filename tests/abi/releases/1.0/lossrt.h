@@ -621,8 +621,9 @@ LOSSRT_API lossrt_status lossrt_linear_cross_entropy_tune(
  * Logits, soft targets, the weight, the bias and their gradients are the shard's. Index targets,
  * class weights and the argmax are over all total_classes, as are smoothing, z-loss and entropy.
  * Every rank gets the loss and the per-row outputs, with the same bits on the same GPU model. A
- * target that no shard holds makes its row NaN. hidden_gradient is the shard's part of a sum, which
- * the caller completes with an all-reduce: ask for it as Real.
+ * run's `classes` is at most total_classes, by default too, and a target that no shard holds makes
+ * its row NaN. hidden_gradient is the shard's part of a sum, which the caller completes with an
+ * all-reduce: ask for it as Real.
  *
  * Linear cross entropy has one exchange for each chunk of rows, whatever the GPU. Plain cross
  * entropy has one, and needs the layout classes last. Its step 0 looks only at the logits, the
@@ -647,8 +648,9 @@ LOSSRT_API lossrt_status lossrt_linear_cross_entropy_tune(
  * do for cross entropy.
  *
  * The guarantee holds for each element, for the last two losses with 0 <= t <= 1. It has cross
- * entropy's form, with the element's weight as row_weight. mass is max(1, pos_weight), times
- * 1 + |x| where 0 < t < 1 in the last two losses; only there does gradient_cancellation apply. */
+ * entropy's form, with the element's weight as row_weight and terms = |g| * max(1, pos_weight).
+ * mass is max(1, pos_weight), times 1 + |x| where 0 < t < 1 in the last two losses; only there does
+ * gradient_cancellation apply. */
 
 typedef struct lossrt_pointwise_desc {
   uint64_t size;
@@ -676,7 +678,7 @@ typedef struct lossrt_pointwise_desc {
   int32_t has_normalizer;
   int32_t has_weights;          /* every run passes weights */
   int32_t has_pos_weights;      /* BCE with logits: every run passes pos_weights */
-  int32_t has_targets_gradient; /* regression losses: every run passes targets_gradient */
+  int32_t has_targets_gradient; /* regression losses, not forward: every run passes it */
   int32_t reserved;             /* 0 */
 } lossrt_pointwise_desc;
 
