@@ -18,6 +18,7 @@ void seed_options(auto& desc, Choices& choices) {
   desc.pass = choices.below(3);
   desc.dtype = LOSSRT_DTYPE_F16 + choices.below(4);
   desc.reduction = choices.below(3);
+  if constexpr (requires { desc.batches; }) desc.batches = 1 + choices.below(2);
   desc.rows = some_extent(choices);
   if constexpr (requires { desc.classes; }) desc.classes = some_extent(choices);
   if constexpr (requires { desc.shards; }) {
