@@ -31,8 +31,8 @@
  *
  * `select` does all that is slow. `run` never allocates, loads, compiles or synchronises, needs no
  * initialised workspace, and can be captured in a CUDA graph. A refused call has launched nothing
- * and written nothing. (cuBLASLt may load its own kernels in a linear plan's first run at given
- * extents.)
+ * and written nothing. (In a linear plan's runs cuBLASLt takes a little host memory, and in the
+ * first at given extents it may load kernels of its own.)
  *
  * Environment. LOSSRT_LOG=1 prints to stderr what `select` chose and why the others declined.
  * LOSSRT_CACHE_DIR moves the cache of kernels compiled at run time (default
