@@ -19,9 +19,10 @@ def launch(processes, backend, device):
     environment = os.environ | {"TEST_BACKEND": backend, "TEST_DEVICE": device}
     environment |= {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
     run = subprocess.run(command, env=environment, text=True, capture_output=True)
-    assert run.returncode == 0, run.stdout + run.stderr
-    summaries = re.findall(r"\d+ passed.*", run.stdout)
-    assert len(summaries) == processes, run.stdout
+    assert run.returncode == 0, f"a rank failed:\n{run.stdout}{run.stderr}"
+    # The ranks share one pipe, so two summaries may land on one line.
+    summaries = re.findall(r"\d+ passed(?:, \d+ skipped)?", run.stdout)
+    assert len(summaries) == processes, f"not every rank reported:\n{run.stdout}"
     print(f"\n{backend} on {device}, {processes} processes: {summaries[0]}")
 
 
