@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <limits>
 
 #include "error.h"
 #include "kernels/totals.h"
@@ -30,6 +31,15 @@ bool has_scalar_loss(const Desc& desc) {
 template <class Desc>
 int32_t loss_dtype(const Desc& desc) {
   return desc.loss_type == LOSSRT_VALUE_TYPE_INPUT ? desc.dtype : real_dtype(desc.dtype);
+}
+
+template <class Args>
+Args args_with_default_reduction() {
+  Args args{};
+  args.size = sizeof args;
+  args.normalizer_value = std::numeric_limits<double>::quiet_NaN();
+  args.gradient_scale_value = 1;
+  return args;
 }
 
 template <class Desc>

@@ -58,7 +58,7 @@ walks::Job job_of(const Desc& desc) {
       .is_heavy = is_heavy(element_bytes(desc.dtype), features_of(desc)),
       .rereads_freely = desc.softcap != 0,
       .is_plain = features_of(desc) == 0,
-      .can_split = true,
+      .has_every_walk = true,
       .is_sharded = desc.shards != 0,
   };
   // The scratch has one size in all variants of one arithmetic type.

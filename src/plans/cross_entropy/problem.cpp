@@ -1,8 +1,6 @@
 // Validation of a cross entropy, and the kernel parameters of a run.
 #include "plans/cross_entropy/problem.h"
 
-#include <limits>
-
 #include "kernels/cross_entropy/variant.h"
 #include "plans/walks/tensors.h"
 
@@ -131,10 +129,7 @@ Desc default_desc() {
 }
 
 Args default_args() {
-  Args args{};
-  args.size = sizeof args;
-  args.normalizer_value = std::numeric_limits<double>::quiet_NaN();
-  args.gradient_scale_value = 1;
+  auto args = args_with_default_reduction<Args>();
   args.batches = args.rows = args.classes = args.total_classes = LOSSRT_AS_PLANNED;
   return args;
 }

@@ -2,7 +2,6 @@
 #include "plans/divergence/selection.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "host/divergence.h"
 #include "host/in_place.h"
@@ -156,10 +155,7 @@ Desc Selection::default_desc() {
 }
 
 Args Selection::planned_args() {
-  Args args{};
-  args.size = sizeof args;
-  args.normalizer_value = std::numeric_limits<double>::quiet_NaN();
-  args.gradient_scale_value = 1;
+  auto args = args_with_default_reduction<Args>();
   args.batches = args.rows = args.classes = LOSSRT_AS_PLANNED;
   return args;
 }

@@ -1,8 +1,6 @@
 // Validation of a linear cross entropy, and the matrices of a run.
 #include "plans/linear_cross_entropy/problem.h"
 
-#include <limits>
-
 #include "plans/cross_entropy/problem.h"
 
 namespace lossrt::plans::linear_cross_entropy {
@@ -85,10 +83,7 @@ Desc default_desc() {
 }
 
 Args default_args() {
-  Args args{};
-  args.size = sizeof args;
-  args.normalizer_value = std::numeric_limits<double>::quiet_NaN();
-  args.gradient_scale_value = 1;
+  auto args = args_with_default_reduction<Args>();
   args.rows = args.classes = args.total_classes = LOSSRT_AS_PLANNED;
   return args;
 }

@@ -2,7 +2,6 @@
 #include "plans/pointwise/selection.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "host/in_place.h"
 #include "host/pointwise.h"
@@ -73,10 +72,7 @@ Desc Selection::default_desc() {
 }
 
 Args Selection::planned_args() {
-  Args args{};
-  args.size = sizeof args;
-  args.normalizer_value = std::numeric_limits<double>::quiet_NaN();
-  args.gradient_scale_value = 1;
+  auto args = args_with_default_reduction<Args>();
   args.rows = args.columns = LOSSRT_AS_PLANNED;
   return args;
 }

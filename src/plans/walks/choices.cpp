@@ -102,7 +102,8 @@ Walk wide_walk(const Job& job, const cuda::Properties& device, const Spread& spr
 
 // A second launch pays when `slices` blocks for each row leave most of the GPU idle for long.
 bool wants_records(const Job& job, const Spread& spread, int64_t slices) {
-  return job.can_split && spread.blocks() >= 4 * slices && job.row_bytes() >= 64 * kKiB * slices;
+  return job.has_every_walk && spread.blocks() >= 4 * slices &&
+         job.row_bytes() >= 64 * kKiB * slices;
 }
 
 // A second walk is for when the first's workspace is refused.
@@ -152,7 +153,7 @@ const std::vector<Walk>& all_walks() {
 bool applies(const Job& job, const Walk& walk) {
   if (walk.kind == Walk::kHost) return true;
   if (job.is_sharded != (walk.kind == Walk::kShard)) return false;
-  return job.can_split || walk.kind == Walk::kNarrow || walk.kind == Walk::kWide;
+  return job.has_every_walk || walk.kind == Walk::kNarrow || walk.kind == Walk::kWide;
 }
 
 std::vector<Walk> ranked_walks(const Job& job, const cuda::Properties& device,

@@ -23,7 +23,7 @@ struct Job {
   bool is_heavy = false;        // short of instructions rather than of bandwidth
   bool rereads_freely = false;  // so much so that reading half a row again from L2 is hidden
   bool is_plain = false;        // see kernels::walks::strided_rows
-  bool can_split = false;
+  bool has_every_walk = false;  // else its loss has only narrow and wide kernels
   bool is_sharded = false;
   // Of a WideScratch: without the parts for clusters and long sums, and whole.
   int64_t least_scratch_bytes = 0;

@@ -19,8 +19,6 @@ using kernels::u32;
 constexpr int64_t kMostRowsPerTeam = 32;  // their losses are added in the arithmetic type
 constexpr int64_t kMostTilesPerLane = 8;  // it has no spill to f64
 
-int64_t whole_lines(int64_t bytes) { return round_up<int64_t>(bytes, kLineBytes); }
-
 // Where `rows` rows of the tensor lie in a slot. A row has `width` elements of `element` bytes.
 SpanLayout span_layout(const Tensor& tensor, int64_t width, int64_t element, int64_t rows) {
   const bool lines_are_rows = tensor.class_stride == 1;

@@ -21,8 +21,6 @@ constexpr int64_t kLeastBytesZeroedLater = 2 << 20;
 constexpr int64_t kLeastRowsInTurns = 12;  // for each multiprocessor
 constexpr int64_t kZeroingBlocksPerMultiprocessor = 16;
 
-int64_t whole_lines(int64_t bytes) { return round_up<int64_t>(bytes, kLineBytes); }
-
 }  // namespace
 
 int64_t resident_slice_bytes(const cuda::Properties& device) {

@@ -8,6 +8,8 @@ namespace lossrt::plans::walks {
 
 constexpr int64_t kMostBlocks = INT32_MAX;
 
+inline int64_t whole_lines(int64_t bytes) { return round_up<int64_t>(bytes, kernels::kLineBytes); }
+
 // The most that a block keeps on chip while enough others share its multiprocessor.
 int64_t resident_slice_bytes(const cuda::Properties& device);
 
