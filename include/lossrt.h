@@ -20,6 +20,8 @@
  * for outputs too: it zeroes `size` bytes and sets the defaults. A struct from a newer header is
  * accepted if the fields that this library does not know are zero. Enums travel as int32_t, flags
  * are 0 or 1, and extents and strides count elements. A buffer whose has_ flag is 0 must be null.
+ * A field's comment opens with its enum, "flag" (which has_ implies) or its buffer's element type,
+ * and gives its default unless that is 0. The other languages' bindings are generated from these.
  *
  * Memory. Data pointers are in the context's memory: device memory for CUDA, ordinary memory for
  * the host. Each is aligned to its element. "Real" below means float, or double when the inputs
@@ -202,16 +204,16 @@ typedef struct lossrt_plan_s* lossrt_plan;
 /* What `select` must respect: honoured or refused, never ignored. Null means the defaults. */
 typedef struct lossrt_preference {
   uint64_t size;
-  /* Default: no cap. A refusal names the least that would do. 0 always does where nothing is
-   * summed over rows, except for linear cross entropy. */
-  uint64_t max_workspace_bytes;
+  /* A refusal names the least that would do. 0 always does where nothing is summed over rows,
+   * except for linear cross entropy. */
+  uint64_t max_workspace_bytes; /* default UINT64_MAX, which is no cap */
   /* Pins the SKU with this name, from a plan, a list of candidates or a tuning run. */
   const char* sku;
   /* Asks for lossrt_guarantee.batch_invariant. */
-  int32_t batch_invariant;
+  int32_t batch_invariant; /* flag */
   /* Permits `select` to compile a kernel for the exact options and class count with NVRTC. Where
    * NVRTC is absent the precompiled kernel runs; lossrt_plan_info.origin says which. */
-  int32_t allow_compile;
+  int32_t allow_compile; /* flag */
 } lossrt_preference;
 
 LOSSRT_API void lossrt_preference_init(lossrt_preference* preference, size_t size);
@@ -271,11 +273,11 @@ typedef struct lossrt_guarantee {
   int32_t accumulator_dtype; /* lossrt_dtype: over rows */
   /* The same library version, descriptor, SKU, extents, inputs, 16-byte alignment and GPU model
    * give the same bits, on every run and in every process. Always 1. */
-  int32_t deterministic;
+  int32_t deterministic; /* flag */
   /* Among plans that promise this, for the same class count, layout, dtype and options, a row's
    * outputs have the same bits whatever the number of rows, its position, its neighbours, strides
    * and alignment, and the pass, given the same upstream gradient and divisor. */
-  int32_t batch_invariant;
+  int32_t batch_invariant; /* flag */
   double loss_relative;
   double loss_absolute;
   double statistic_absolute;
@@ -368,8 +370,8 @@ typedef struct lossrt_cross_entropy_desc {
   int32_t has_argmax;        /* runs may pass argmax */
 
   /* See "Sharded classes". Both are 0, or else `classes` is the largest shard's. */
-  int64_t shards; /* up to 256 */
-  int64_t total_classes;
+  int64_t shards;        /* up to 256; default 0 */
+  int64_t total_classes; /* default 0 */
 } lossrt_cross_entropy_desc;
 
 /* One run's buffers. "Per row" means dense [batches, rows]. What the plan's pass does not use must
@@ -380,17 +382,17 @@ typedef struct lossrt_cross_entropy_desc {
 typedef struct lossrt_cross_entropy_args {
   uint64_t size;
 
-  const void* logits;
-  const void* targets;
-  void* loss;     /* of loss_type: one value, or per row for reduction none */
-  void* gradient; /* of dtype */
+  const void* logits;  /* of dtype */
+  const void* targets; /* of target_kind */
+  void* loss;          /* of loss_type: one value, or per row for reduction none */
+  void* gradient;      /* of dtype */
 
   /* Optional inputs. */
-  const void* upstream;         /* shaped and typed like the loss; 1 if null */
+  const void* upstream;         /* of loss_type, shaped like the loss; 1 if null */
   const void* class_weights;    /* Real [classes] */
   const void* row_weights;      /* Real per row; 0 masks the row */
   const void* upstream_lse;     /* Real per row; no weight, divisor or gradient scale applies */
-  const void* upstream_entropy; /* likewise */
+  const void* upstream_entropy; /* Real per row; likewise */
   const void* normalizer;       /* one Real; if null, normalizer_value */
   const void* gradient_scale;   /* one Real; like gradient_scale_value, and on top of it */
 
@@ -407,25 +409,25 @@ typedef struct lossrt_cross_entropy_args {
   double gradient_scale_value; /* applied before the gradient is rounded; default 1 */
 
   /* A plan serves any smaller shape and any strides, though it is tuned for the descriptor's.
-   * Extents default to LOSSRT_AS_PLANNED. A stride of 0 takes the descriptor's; where that is 0
-   * too, the tensor is dense at this run's extents. */
-  int64_t batches, rows, classes;
+   * A stride of 0 takes the descriptor's; where that is 0 too, the tensor is dense at this run's
+   * extents. */
+  int64_t batches, rows, classes; /* default LOSSRT_AS_PLANNED */
   int64_t logits_batch_stride, logits_row_stride, logits_class_stride;
   int64_t targets_batch_stride, targets_row_stride, targets_class_stride;
   int64_t gradient_batch_stride, gradient_row_stride, gradient_class_stride;
 
-  int32_t accumulate_loss;    /* add to `loss` instead of overwriting it */
-  int32_t broadcast_upstream; /* for reduction none: `upstream` is one value for all rows */
+  int32_t accumulate_loss;    /* flag: add to `loss` instead of overwriting it */
+  int32_t broadcast_upstream; /* flag, for reduction none: `upstream` is one value for all rows */
   /* Zero the gradient from `classes` to its row stride, in the last row too. Classes last only. */
-  int32_t zero_padding;
+  int32_t zero_padding; /* flag */
 
   /* See "Sharded classes". */
-  int32_t accumulate_statistics;
+  int32_t accumulate_statistics; /* flag */
   int64_t step;
   int64_t first_class;
-  int64_t total_classes; /* default LOSSRT_AS_PLANNED */
-  void* own_statistics;
-  const void* all_statistics;
+  int64_t total_classes;      /* default LOSSRT_AS_PLANNED */
+  void* own_statistics;       /* bytes */
+  const void* all_statistics; /* bytes */
 } lossrt_cross_entropy_args;
 
 LOSSRT_API void lossrt_cross_entropy_desc_init(lossrt_cross_entropy_desc* desc, size_t size);
@@ -497,20 +499,20 @@ typedef struct lossrt_linear_cross_entropy_desc {
   int64_t hidden_row_stride, weight_row_stride;
   int64_t hidden_gradient_row_stride, weight_gradient_row_stride;
 
-  int64_t ignore_index;
+  int64_t ignore_index; /* default -100 */
   double label_smoothing;
   double z_loss;
   double softcap;
-  double logit_scale;
+  double logit_scale; /* default 1 */
 
-  int32_t pass;
-  int32_t dtype;
-  int32_t target_kind; /* not soft */
-  int32_t reduction;
-  int32_t loss_type;
-  int32_t empty_mean;
-  int32_t invalid_target;
-  int32_t logits_type; /* lossrt_value_type of the logits in the workspace; default input */
+  int32_t pass;           /* lossrt_pass; default forward */
+  int32_t dtype;          /* lossrt_dtype; default f32 */
+  int32_t target_kind;    /* lossrt_target_kind, but not soft; default i64 */
+  int32_t reduction;      /* lossrt_reduction; default mean */
+  int32_t loss_type;      /* lossrt_value_type; default real */
+  int32_t empty_mean;     /* lossrt_empty_mean; default NaN */
+  int32_t invalid_target; /* lossrt_invalid_target; default report */
+  int32_t logits_type;    /* lossrt_value_type of the logits in the workspace; default input */
 
   /* lossrt_gradient_kind; default none. Forward has none, and the other passes at least one. */
   int32_t hidden_gradient_kind, weight_gradient_kind, bias_gradient_kind;
@@ -521,8 +523,8 @@ typedef struct lossrt_linear_cross_entropy_desc {
   int32_t has_entropy;
   int32_t has_argmax;
 
-  int64_t shards;
-  int64_t total_classes;
+  int64_t shards;        /* default 0 */
+  int64_t total_classes; /* default 0 */
 } lossrt_linear_cross_entropy_desc;
 
 /* No output may overlap another buffer. */
@@ -532,44 +534,44 @@ typedef struct lossrt_linear_cross_entropy_args {
   const void* hidden;  /* of dtype [rows, features]; ignored rows must be finite too */
   const void* weight;  /* of dtype [classes, features] */
   const void* bias;    /* of dtype [classes] */
-  const void* targets; /* dense [rows] */
-  void* loss;
+  const void* targets; /* of target_kind, dense [rows] */
+  void* loss;          /* of loss_type */
   /* Each is shaped like its operand, and is null exactly if its kind is none. */
-  void* hidden_gradient;
-  void* weight_gradient;
-  void* bias_gradient;
+  void* hidden_gradient; /* of hidden_gradient_kind */
+  void* weight_gradient; /* of weight_gradient_kind */
+  void* bias_gradient;   /* of bias_gradient_kind */
 
   /* Optional inputs. */
-  const void* upstream;
-  const void* class_weights;
-  const void* row_weights;
-  const void* upstream_lse;
-  const void* upstream_entropy;
-  const void* normalizer;
-  const void* gradient_scale;
+  const void* upstream;         /* of loss_type */
+  const void* class_weights;    /* Real [classes] */
+  const void* row_weights;      /* Real per row */
+  const void* upstream_lse;     /* Real per row */
+  const void* upstream_entropy; /* Real per row */
+  const void* normalizer;       /* one Real */
+  const void* gradient_scale;   /* one Real */
 
   /* Optional outputs. */
-  void* row_losses;
-  void* lse;
-  void* entropy;
-  void* z_terms;
-  int64_t* argmax;
-  void* divisor;
-  int64_t* invalid_count;
+  void* row_losses;       /* Real per row */
+  void* lse;              /* Real per row */
+  void* entropy;          /* Real per row */
+  void* z_terms;          /* Real per row */
+  int64_t* argmax;        /* per row */
+  void* divisor;          /* one Real */
+  int64_t* invalid_count; /* one counter */
 
-  double normalizer_value;
-  double gradient_scale_value;
+  double normalizer_value;     /* default NaN, which means not given */
+  double gradient_scale_value; /* default 1 */
 
   int64_t rows, classes; /* default LOSSRT_AS_PLANNED; the strides are always the descriptor's */
 
-  int32_t accumulate_loss;
-  int32_t broadcast_upstream;
+  int32_t accumulate_loss;    /* flag */
+  int32_t broadcast_upstream; /* flag */
 
   int64_t step;
   int64_t first_class;
-  int64_t total_classes; /* default LOSSRT_AS_PLANNED */
-  void* own_statistics;
-  const void* all_statistics;
+  int64_t total_classes;      /* default LOSSRT_AS_PLANNED */
+  void* own_statistics;       /* bytes */
+  const void* all_statistics; /* bytes */
 } lossrt_linear_cross_entropy_args;
 
 LOSSRT_API void lossrt_linear_cross_entropy_desc_init(lossrt_linear_cross_entropy_desc* desc,
@@ -685,16 +687,16 @@ typedef struct lossrt_pointwise_desc {
 typedef struct lossrt_pointwise_args {
   uint64_t size;
 
-  const void* input;
+  const void* input;      /* of dtype */
   const void* targets;    /* of dtype */
   void* loss;             /* of loss_type: one value, or dense [rows, columns] for reduction none */
   void* gradient;         /* of dtype; may be the input, with the same stride */
   void* targets_gradient; /* of dtype; may be the targets, with the same stride */
 
-  /* Of weights_type [rows, columns]. Under a weight of 0, loss and gradient are exactly 0. */
-  const void* weights;
+  /* Under a weight of 0, loss and gradient are exactly 0. */
+  const void* weights;        /* of weights_type [rows, columns] */
   const void* pos_weights;    /* Real [columns] */
-  const void* upstream;       /* shaped and typed like the loss; 1 if null */
+  const void* upstream;       /* of loss_type, shaped like the loss; 1 if null */
   const void* normalizer;     /* one Real; if null, normalizer_value */
   const void* gradient_scale; /* one Real */
 
@@ -705,11 +707,11 @@ typedef struct lossrt_pointwise_args {
   int64_t input_row_stride, targets_row_stride, weights_row_stride;
   int64_t gradient_row_stride, targets_gradient_row_stride;
 
-  int32_t accumulate_loss;
-  int32_t broadcast_upstream;
-  int32_t broadcast_weights;     /* `weights` is one row for all rows, with no stride */
-  int32_t broadcast_pos_weights; /* `pos_weights` is one value for all columns */
-  int32_t zero_padding;          /* of both gradients */
+  int32_t accumulate_loss;       /* flag */
+  int32_t broadcast_upstream;    /* flag */
+  int32_t broadcast_weights;     /* flag: `weights` is one row for all rows, with no stride */
+  int32_t broadcast_pos_weights; /* flag: `pos_weights` is one value for all columns */
+  int32_t zero_padding;          /* flag, for both gradients */
   int32_t reserved;              /* 0 */
 } lossrt_pointwise_args;
 
@@ -793,36 +795,36 @@ typedef struct lossrt_divergence_desc {
 typedef struct lossrt_divergence_args {
   uint64_t size;
 
-  const void* logits;  /* the student's */
+  const void* logits;  /* of dtype: the student's */
   const void* teacher; /* of dtype */
-  void* loss;
-  void* gradient; /* may be the logits, with the same strides */
+  void* loss;          /* of loss_type */
+  void* gradient;      /* of dtype; may be the logits, with the same strides */
 
   /* A row that the mask drops, or whose weight is 0, has loss and gradient exactly 0. */
   const uint8_t* row_mask; /* per row; 0 drops the row */
-  const void* row_weights; /* optional; they never enter the divisor */
+  const void* row_weights; /* Real per row; optional, and never in the divisor */
 
   /* Optional inputs. */
-  const void* upstream;
-  const void* normalizer;
-  const void* gradient_scale;
+  const void* upstream;       /* of loss_type */
+  const void* normalizer;     /* one Real */
+  const void* gradient_scale; /* one Real */
 
   /* Optional outputs. */
-  void* row_losses;
-  void* divisor;
+  void* row_losses; /* Real per row */
+  void* divisor;    /* one Real */
 
-  double normalizer_value;
-  double gradient_scale_value;
+  double normalizer_value;     /* default NaN, which means not given */
+  double gradient_scale_value; /* default 1 */
 
   int64_t batches, rows, classes; /* default LOSSRT_AS_PLANNED */
   int64_t logits_batch_stride, logits_row_stride;
   int64_t teacher_batch_stride, teacher_row_stride;
   int64_t gradient_batch_stride, gradient_row_stride;
 
-  int32_t accumulate_loss;
-  int32_t broadcast_upstream;
-  int32_t zero_padding;
-  int32_t reserved; /* 0 */
+  int32_t accumulate_loss;    /* flag */
+  int32_t broadcast_upstream; /* flag */
+  int32_t zero_padding;       /* flag */
+  int32_t reserved;           /* 0 */
 } lossrt_divergence_args;
 
 LOSSRT_API void lossrt_divergence_desc_init(lossrt_divergence_desc* desc, size_t size);
@@ -867,8 +869,8 @@ typedef struct lossrt_rescale_desc {
 typedef struct lossrt_rescale_args {
   uint64_t size;
 
-  void* gradient;             /* [batches, rows, columns] */
-  const void* upstream;       /* one value */
+  void* gradient;             /* of dtype [batches, rows, columns] */
+  const void* upstream;       /* of loss_type: one value */
   const void* gradient_scale; /* one Real: what the fused pass was given; 1 if null */
 
   int64_t batches, rows; /* default 1 */
