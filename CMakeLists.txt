@@ -27,6 +27,10 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${LOSSRT_WERROR}>:-Werror>)
 
+# The header's names as data, for the command, the tests and the Python extension.
+add_library(lossrt_tables INTERFACE)
+target_include_directories(lossrt_tables INTERFACE include bindings/tables/include)
+
 if(SKBUILD AND LOSSRT_PREBUILT_LIBRARY)
   add_subdirectory(bindings/python)
   return()

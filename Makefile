@@ -6,6 +6,7 @@
 #   make fuzz     runs the fuzzers, briefly unless FUZZ_OPTIONS=-max_total_time=600
 #   make lint     checks the format and runs the linters
 #   make format   rewrites the sources in the project's format
+#   make mirrors  regenerates the bindings' declarations from include/lossrt.h
 
 BUILD ?= build
 JOBS ?= $(shell nproc)
@@ -19,7 +20,7 @@ VENV ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/lossrt/venv
 # Lets the library find NVRTC when the toolkit came from wheels.
 WITH_WHEELS = LD_LIBRARY_PATH="$(abspath $(BUILD))/cuda/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"
 
-.PHONY: all demo test fuzz lint format configure-tests lint-tools venv
+.PHONY: all demo test fuzz lint format mirrors configure-tests lint-tools venv
 .NOTPARALLEL:
 
 # Leaves the options that `make test` set, and names its targets, so that neither undoes the other.
@@ -45,6 +46,9 @@ lint: configure-tests lint-tools
 
 format: lint-tools
 	PATH="$(VENV)/bin:$$PATH" scripts/lint.sh format
+
+mirrors: lint-tools
+	PATH="$(VENV)/bin:$$PATH" python -m scripts.mirrors
 
 configure-tests: venv
 	@scripts/configure.sh "$(BUILD)" -DLOSSRT_BUILD_TESTS=ON -DLOSSRT_WERROR=ON \

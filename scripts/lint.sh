@@ -37,6 +37,7 @@ check() {
   "${@:2}" || failed+=("$1")
 }
 
+check mirrors python -m scripts.mirrors --check
 check clang-format clang-format-22 --dry-run --Werror "${native[@]}"
 check 'ruff format' ruff format --quiet --check "${python[@]}"
 check ruff ruff check --quiet "${python[@]}"

@@ -10,7 +10,7 @@ set(environment LOSSRT_TEST_BUILD=${PROJECT_BINARY_DIR} LOSSRT_TEST_ASAN=${asan_
     LOSSRT_TEST_CMAKE=${CMAKE_COMMAND} LOSSRT_TEST_NVCC=${LOSSRT_NVCC} CC=${CMAKE_C_COMPILER}
     CXX=${CMAKE_CXX_COMPILER} "CMAKE_GENERATOR=${CMAKE_GENERATOR}"
     LOSSRT_TEST_CUDA_INCLUDE=${LOSSRT_CUDA_INCLUDE_DIR}
-    PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/tests/abi)
+    PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/tests/abi:${PROJECT_SOURCE_DIR}/scripts)
 function(add_pytest name file)
   add_test(NAME ${name} COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -p no:cacheprovider
                                 ${CMAKE_CURRENT_SOURCE_DIR}/${file})
@@ -18,7 +18,7 @@ function(add_pytest name file)
 endfunction()
 
 add_pytest(bindings.c test_c.py)
-add_pytest(bindings.cpp_header test_cpp_header.py)
+add_pytest(bindings.mirrors test_mirrors.py)
 add_pytest(bindings.rust test_rust.py)
 if(LOSSRT_INSTALL)
   add_pytest(bindings.install test_install.py)

@@ -5,12 +5,10 @@ import re
 from pathlib import Path
 
 import pytest
-from c_header import Header
 from clients import BINDINGS, BUILD, C99, CXX, FIRST_LOSS, INCLUDES, LINK, LOADER_LOSS, ROOT, run
 
 EXAMPLES = BINDINGS / "c/examples"
 CUDA_INCLUDE = os.environ["LOSSRT_TEST_CUDA_INCLUDE"]
-HEADER = Header(ROOT / "include/lossrt.h")
 
 
 @pytest.fixture(scope="module")
@@ -34,11 +32,6 @@ def test_the_classifier_starts_at_chance_and_its_loss_falls(tmp_path: Path) -> N
     assert losses[0] == 1.3863  # log(4)
     assert losses == sorted(set(losses), reverse=True)
     assert losses[-1] < 0.1
-
-
-def test_the_loader_lists_every_function() -> None:
-    source = run(*C99, *INCLUDES, "-E", "-xc", BINDINGS / "c/include/lossrt_loader.h")
-    assert sorted(re.findall(r"__typeof__\((lossrt_\w+)\)", source)) == sorted(HEADER.functions)
 
 
 def test_the_nccl_header_is_strict_c99_and_cpp17(tmp_path: Path) -> None:

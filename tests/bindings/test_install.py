@@ -47,8 +47,8 @@ def needs_library(program: Path) -> bool:
 
 
 def test_only_the_product_is_installed(prefix: Path) -> None:
-    c_headers = {"lossrt.h", "lossrt_loader.h", "lossrt_nccl.h"}
-    cpp_headers = {"lossrt.hpp", "lossrt/enums.hpp", "lossrt/structs.hpp"}
+    c_headers = {"lossrt.h", "lossrt_functions.h", "lossrt_loader.h", "lossrt_nccl.h"}
+    cpp_headers = {"lossrt.hpp", "lossrt/enums.hpp", "lossrt/structs.hpp", "lossrt/values.hpp"}
     assert {str(path) for path in files(prefix / "include")} == c_headers | cpp_headers
     product = r"lossrt(\.pc|-[\w-]+\.cmake)?|liblossrt\.(a|so[.\d]*)"
     others = [path for path in files(prefix) if path.parts[0] != "include"]

@@ -23,7 +23,7 @@ def example(name: str) -> Path:
 
 
 def test_the_crates_pass_their_tests() -> None:
-    assert "layouts_and_signatures_are_the_headers ... ok" in cargo("test", "--workspace")
+    assert "test result: ok" in cargo("test", "--workspace")
 
 
 def test_the_host_example_gives_the_loss() -> None:

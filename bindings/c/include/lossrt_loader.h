@@ -12,43 +12,7 @@
 #include <string.h>
 
 #include "lossrt.h"
-
-#define LOSSRT_LOSS_FUNCTIONS(X, loss) \
-  X(loss##_desc_init)                  \
-  X(loss##_args_init)                  \
-  X(loss##_select)                     \
-  X(loss##_run)                        \
-  X(loss##_get_desc)                   \
-  X(loss##_candidates)                 \
-  X(loss##_tune)
-
-#define LOSSRT_FUNCTIONS(X)                      \
-  X(version)                                     \
-  X(status_name)                                 \
-  X(last_error)                                  \
-  X(context_create_cuda)                         \
-  X(context_create_from_cuda_context)            \
-  X(context_create_from_stream)                  \
-  X(context_create_host)                         \
-  X(context_destroy)                             \
-  X(device_count)                                \
-  X(context_info_init)                           \
-  X(context_get_info)                            \
-  X(preference_init)                             \
-  X(plan_info_init)                              \
-  X(plan_get_info)                               \
-  X(guarantee_init)                              \
-  X(plan_get_guarantee)                          \
-  X(plan_describe)                               \
-  X(plan_destroy)                                \
-  LOSSRT_LOSS_FUNCTIONS(X, cross_entropy)        \
-  LOSSRT_LOSS_FUNCTIONS(X, linear_cross_entropy) \
-  LOSSRT_LOSS_FUNCTIONS(X, pointwise)            \
-  LOSSRT_LOSS_FUNCTIONS(X, divergence)           \
-  X(rescale_desc_init)                           \
-  X(rescale_args_init)                           \
-  X(rescale_select)                              \
-  X(rescale_run)
+#include "lossrt_functions.h"
 
 /* Each function of lossrt.h, without its prefix. */
 typedef struct lossrt_api {

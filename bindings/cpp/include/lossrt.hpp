@@ -66,26 +66,6 @@ struct Deleter {
   }
 };
 
-// The C calls of one descriptor type.
-template <class Desc>
-struct Calls;
-
-#define LOSSRT_LOSS_CALLS(Name, name)                              \
-  template <>                                                      \
-  struct Calls<Name##Desc> {                                       \
-    using Args = Name##Args;                                       \
-    static constexpr auto select = lossrt_##name##_select;         \
-    static constexpr auto run = lossrt_##name##_run;               \
-    static constexpr auto get_desc = lossrt_##name##_get_desc;     \
-    static constexpr auto candidates = lossrt_##name##_candidates; \
-    static constexpr auto tune = lossrt_##name##_tune;             \
-  }
-LOSSRT_LOSS_CALLS(CrossEntropy, cross_entropy);
-LOSSRT_LOSS_CALLS(LinearCrossEntropy, linear_cross_entropy);
-LOSSRT_LOSS_CALLS(Pointwise, pointwise);
-LOSSRT_LOSS_CALLS(Divergence, divergence);
-#undef LOSSRT_LOSS_CALLS
-
 }  // namespace detail
 
 // ---- Handles: movable, and usable from many threads at once ----

@@ -1,4 +1,5 @@
-// The enums of lossrt.h, as scoped ones.
+/* Generated from lossrt.h by `make mirrors`. Do not edit. */
+// The enums, as scoped ones.
 #pragma once
 
 #include <cstdint>
@@ -32,9 +33,7 @@ enum class Status : int32_t {
   kInternalError = 21,
   kNoCublaslt = 22
 };
-
 enum class Dtype : int32_t { kF16 = 1, kBf16 = 2, kF32 = 3, kF64 = 4 };
-
 enum class Loss : int32_t {
   kNone = 0,
   kCrossEntropy = 1,
@@ -49,7 +48,6 @@ enum class Loss : int32_t {
   kReverseKl = 201,
   kJensenShannon = 202
 };
-
 enum class Pass : int32_t { kForward = 0, kBackward = 1, kFused = 2 };
 enum class Reduction : int32_t { kNone = 0, kMean = 1, kSum = 2 };
 enum class ValueType : int32_t { kReal = 0, kInput = 1 };

@@ -1,26 +1,14 @@
-// The structs of lossrt.h. Each has the layout of its `Abi`, with typed fields and their defaults.
+/* Generated from lossrt.h by `make mirrors`. Do not edit. */
+// The structs. Each has the layout of its `Abi`, with typed fields and their defaults.
 #pragma once
-
-#include <limits>
 
 #include "lossrt.h"
 #include "lossrt/enums.hpp"
+#include "lossrt/values.hpp"
 
+// The inline namespace keeps these names apart from the static library's own.
 namespace lossrt {  // NOLINT(modernize-concat-nested-namespaces): that needs C++20
 inline namespace v1 {
-
-// A bool as wide as the ABI's.
-class Flag {
- public:
-  constexpr Flag(bool value = false) noexcept : value_(value ? 1 : 0) {}
-  constexpr operator bool() const noexcept { return value_ != 0; }
-
- private:
-  int32_t value_;
-};
-
-inline constexpr int64_t kAsPlanned = LOSSRT_AS_PLANNED;
-inline constexpr double kNotGiven = std::numeric_limits<double>::quiet_NaN();
 
 struct ContextInfo {
   using Abi = lossrt_context_info;
@@ -367,5 +355,59 @@ struct RescaleArgs {
   int64_t gradient_row_stride = 0;
 };
 
+namespace detail {
+
+// The C calls of one descriptor type.
+template <class Desc>
+struct Calls;
+
+template <>
+struct Calls<CrossEntropyDesc> {
+  using Args = CrossEntropyArgs;
+  static constexpr auto select = lossrt_cross_entropy_select;
+  static constexpr auto run = lossrt_cross_entropy_run;
+  static constexpr auto get_desc = lossrt_cross_entropy_get_desc;
+  static constexpr auto candidates = lossrt_cross_entropy_candidates;
+  static constexpr auto tune = lossrt_cross_entropy_tune;
+};
+
+template <>
+struct Calls<LinearCrossEntropyDesc> {
+  using Args = LinearCrossEntropyArgs;
+  static constexpr auto select = lossrt_linear_cross_entropy_select;
+  static constexpr auto run = lossrt_linear_cross_entropy_run;
+  static constexpr auto get_desc = lossrt_linear_cross_entropy_get_desc;
+  static constexpr auto candidates = lossrt_linear_cross_entropy_candidates;
+  static constexpr auto tune = lossrt_linear_cross_entropy_tune;
+};
+
+template <>
+struct Calls<PointwiseDesc> {
+  using Args = PointwiseArgs;
+  static constexpr auto select = lossrt_pointwise_select;
+  static constexpr auto run = lossrt_pointwise_run;
+  static constexpr auto get_desc = lossrt_pointwise_get_desc;
+  static constexpr auto candidates = lossrt_pointwise_candidates;
+  static constexpr auto tune = lossrt_pointwise_tune;
+};
+
+template <>
+struct Calls<DivergenceDesc> {
+  using Args = DivergenceArgs;
+  static constexpr auto select = lossrt_divergence_select;
+  static constexpr auto run = lossrt_divergence_run;
+  static constexpr auto get_desc = lossrt_divergence_get_desc;
+  static constexpr auto candidates = lossrt_divergence_candidates;
+  static constexpr auto tune = lossrt_divergence_tune;
+};
+
+template <>
+struct Calls<RescaleDesc> {
+  using Args = RescaleArgs;
+  static constexpr auto select = lossrt_rescale_select;
+  static constexpr auto run = lossrt_rescale_run;
+};
+
+}  // namespace detail
 }  // namespace v1
 }  // namespace lossrt

@@ -1,35 +1,8 @@
+// Generated from lossrt.h by `make mirrors`. Do not edit.
 //! The header's enums, as Rust's.
 
-use crate::{sys, Error, Result};
-
-macro_rules! enums {
-    ($($(#[$doc:meta])* $name:ident { $($variant:ident = $value:ident,)* })*) => {$(
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        #[non_exhaustive]
-        #[repr(i32)]
-        pub enum $name {
-            $($variant = sys::$value,)*
-        }
-
-        impl TryFrom<i32> for $name {
-            type Error = Error;
-
-            fn try_from(value: i32) -> Result<Self> {
-                match value {
-                    $(sys::$value => Ok(Self::$variant),)*
-                    _ => Err(Error::new(
-                        Status::UnknownEnum,
-                        format!("{value} is no {} that this crate knows", stringify!($name)),
-                    )),
-                }
-            }
-        }
-    )*};
-}
-
-enums! {
-    /// Why a call failed.
+enumeration! {
+    /// `lossrt_status_code`.
     Status {
         NullPointer = LOSSRT_STATUS_NULL_POINTER,
         StructTooSmall = LOSSRT_STATUS_STRUCT_TOO_SMALL,
@@ -54,16 +27,20 @@ enums! {
         InternalError = LOSSRT_STATUS_INTERNAL_ERROR,
         NoCublaslt = LOSSRT_STATUS_NO_CUBLASLT,
     }
+}
 
-    /// An element type.
+enumeration! {
+    /// `lossrt_dtype`.
     Dtype {
         F16 = LOSSRT_DTYPE_F16,
         Bf16 = LOSSRT_DTYPE_BF16,
         F32 = LOSSRT_DTYPE_F32,
         F64 = LOSSRT_DTYPE_F64,
     }
+}
 
-    /// What a plan computes.
+enumeration! {
+    /// `lossrt_loss`.
     Loss {
         None = LOSSRT_LOSS_NONE,
         CrossEntropy = LOSSRT_LOSS_CROSS_ENTROPY,
@@ -78,68 +55,90 @@ enums! {
         ReverseKl = LOSSRT_LOSS_REVERSE_KL,
         JensenShannon = LOSSRT_LOSS_JENSEN_SHANNON,
     }
+}
 
-    /// Whether a run gives the loss, its gradient or both.
+enumeration! {
+    /// `lossrt_pass`.
     Pass {
         Forward = LOSSRT_PASS_FORWARD,
         Backward = LOSSRT_PASS_BACKWARD,
         Fused = LOSSRT_PASS_FUSED,
     }
+}
 
-    /// How the losses of rows or elements are combined.
+enumeration! {
+    /// `lossrt_reduction`.
     Reduction {
         None = LOSSRT_REDUCTION_NONE,
         Mean = LOSSRT_REDUCTION_MEAN,
         Sum = LOSSRT_REDUCTION_SUM,
     }
+}
 
-    /// How a value such as the loss is stored: as [`crate::Element::Real`], or like the input.
+enumeration! {
+    /// `lossrt_value_type`. For values that may be stored in either type, such as the loss and its
+    /// upstream gradient.
     ValueType {
         Real = LOSSRT_VALUE_TYPE_REAL,
         Input = LOSSRT_VALUE_TYPE_INPUT,
     }
+}
 
-    /// The value of a mean whose divisor is 0.
+enumeration! {
+    /// `lossrt_empty_mean`. A mean whose divisor is 0. Its gradient is 0 either way.
     EmptyMean {
         Nan = LOSSRT_EMPTY_MEAN_NAN,
         Zero = LOSSRT_EMPTY_MEAN_ZERO,
     }
+}
 
-    /// Where a context runs.
+enumeration! {
+    /// `lossrt_backend`.
     Backend {
         Host = LOSSRT_BACKEND_HOST,
         Cuda = LOSSRT_BACKEND_CUDA,
     }
+}
 
-    /// Where a plan's machine code came from.
+enumeration! {
+    /// `lossrt_origin`. Where a plan's machine code came from.
     Origin {
         Precompiled = LOSSRT_ORIGIN_PRECOMPILED,
         Ptx = LOSSRT_ORIGIN_PTX,
         Compiled = LOSSRT_ORIGIN_COMPILED,
     }
+}
 
-    /// The type of a cross entropy's targets.
+enumeration! {
+    /// `lossrt_target_kind`.
     TargetKind {
         IndexI64 = LOSSRT_TARGET_INDEX_I64,
         IndexI32 = LOSSRT_TARGET_INDEX_I32,
         IndexU8 = LOSSRT_TARGET_INDEX_U8,
         Soft = LOSSRT_TARGET_SOFT,
     }
+}
 
-    /// What an index outside the classes does to its row.
+enumeration! {
+    /// `lossrt_invalid_target`. What an index outside \[0, classes), other than ignore_index, does
+    /// to its row.
     InvalidTarget {
         Report = LOSSRT_INVALID_TARGET_REPORT,
         Ignore = LOSSRT_INVALID_TARGET_IGNORE,
         Top = LOSSRT_INVALID_TARGET_TOP,
     }
+}
 
-    /// Which axis has stride 1: `[batches, rows, classes]` or `[batches, classes, rows]`.
+enumeration! {
+    /// `lossrt_layout`. Which axis of the logits, soft targets and gradient has stride 1.
     Layout {
         ClassesLast = LOSSRT_LAYOUT_CLASSES_LAST,
         ClassesMiddle = LOSSRT_LAYOUT_CLASSES_MIDDLE,
     }
+}
 
-    /// Whether a linear cross entropy's gradient is wanted, and how it is stored.
+enumeration! {
+    /// `lossrt_gradient_kind`. Whether a gradient is wanted, and how it is stored.
     GradientKind {
         None = LOSSRT_GRADIENT_NONE,
         Input = LOSSRT_GRADIENT_INPUT,

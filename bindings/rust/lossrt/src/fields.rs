@@ -1,4 +1,30 @@
-//! Makes the header's structs, and setters for their fields.
+//! The macros that turn the generated tables into enums, structs and setters.
+
+macro_rules! enumeration {
+    ($(#[$doc:meta])* $name:ident { $($variant:ident = $value:ident,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        #[repr(i32)]
+        pub enum $name {
+            $($variant = crate::sys::$value,)*
+        }
+
+        impl TryFrom<i32> for $name {
+            type Error = crate::Error;
+
+            fn try_from(value: i32) -> crate::Result<Self> {
+                match value {
+                    $(crate::sys::$value => Ok(Self::$variant),)*
+                    _ => Err(crate::Error::new(
+                        Status::UnknownEnum,
+                        format!("{value} is no {} that this crate knows", stringify!($name)),
+                    )),
+                }
+            }
+        }
+    };
+}
 
 /// A struct with its defaults.
 macro_rules! initialized {

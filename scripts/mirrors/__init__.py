@@ -1,0 +1,1 @@
+"""Generates the declarations that repeat lossrt.h in C, C++, Rust and Python."""
