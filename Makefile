@@ -1,6 +1,6 @@
 # Shortcuts that install what a Debian or Ubuntu machine lacks, then call CMake.
 #
-#   make          build/lossrt and build/liblossrt.so
+#   make          builds the libraries and the command, for this machine's GPUs
 #   make demo     runs cross entropy on a language model's logits
 #   make test     builds and runs every test
 #   make fuzz     runs the fuzzers, briefly unless FUZZ_OPTIONS=-max_total_time=600
@@ -10,7 +10,7 @@
 
 BUILD ?= build
 JOBS ?= $(shell nproc)
-# Such as -DLOSSRT_CUDA_ARCHITECTURES=90 and -R simulator. CMake remembers its options.
+# Such as -DLOSSRT_CUDA_ARCHITECTURES=80 and -R simulator. CMake remembers its options.
 CMAKE_OPTIONS ?=
 CTEST_OPTIONS ?=
 FUZZ_OPTIONS ?= -seed=1 -runs=20000
@@ -20,14 +20,12 @@ VENV ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/lossrt/venv
 # Lets the library find NVRTC when the toolkit came from wheels.
 WITH_WHEELS = LD_LIBRARY_PATH="$(abspath $(BUILD))/cuda/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"
 
-.PHONY: all demo test fuzz lint format mirrors configure-tests lint-tools venv
+.PHONY: all demo test fuzz lint format mirrors configure configure-tests lint-tools venv
 .NOTPARALLEL:
 
-# Leaves the options that `make test` set, and names its targets, so that neither undoes the other.
-all:
-	@scripts/install-packages.sh build
-	@scripts/configure.sh "$(BUILD)" $(CMAKE_OPTIONS)
-	cmake --build "$(BUILD)" --parallel $(JOBS) --target lossrt lossrt_tool
+# `make test` changes no compiler flag and this leaves the tests on, so each reuses the other's work.
+all: configure
+	cmake --build "$(BUILD)" --parallel $(JOBS) --target lossrt_product
 
 demo: all
 	$(WITH_WHEELS) "$(BUILD)/lossrt" run cross-entropy --input samples/logits.npy \
@@ -50,8 +48,12 @@ format: lint-tools
 mirrors: lint-tools
 	PATH="$(VENV)/bin:$$PATH" python -m scripts.mirrors
 
+configure:
+	@scripts/install-packages.sh build
+	@scripts/configure.sh "$(BUILD)" $(CMAKE_OPTIONS)
+
 configure-tests: venv
-	@scripts/configure.sh "$(BUILD)" -DLOSSRT_BUILD_TESTS=ON -DLOSSRT_WERROR=ON \
+	@scripts/configure.sh "$(BUILD)" -DLOSSRT_BUILD_TESTS=ON \
 	    -DPython3_EXECUTABLE="$(VENV)/bin/python" $(CMAKE_OPTIONS)
 
 lint-tools: venv

@@ -11,6 +11,9 @@ target_link_libraries(lossrt_headers INTERFACE ${CMAKE_DL_LIBS})
 target_link_libraries(lossrt INTERFACE lossrt_headers)
 target_link_libraries(lossrt_static INTERFACE lossrt_headers)
 
+# All that is installed, and no test.
+add_custom_target(lossrt_product DEPENDS lossrt lossrt_static $<TARGET_NAME_IF_EXISTS:lossrt_tool>)
+
 # A parent project and the Python wheel choose their own files.
 if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
   set(install_by_default ON)

@@ -17,9 +17,8 @@ for version in 22 21 20 19 18; do
   fi
 done
 
-mapfile -t toolkit < <(sed -nE 's/^LOSSRT_(NVCC|CUDA_INCLUDE_DIR):/-D&/p' "$build/CMakeCache.txt")
 cmake -S "$sources" -B "$fuzz" -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER="$compiler" \
-  "${toolkit[@]}"
+  "-D$(grep '^LOSSRT_NVCC:' "$build/CMakeCache.txt")"
 cmake --build "$fuzz" --parallel "$2"
 
 # Takes the fuzzer's name, then its options and seeds.

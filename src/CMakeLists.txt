@@ -38,11 +38,16 @@ target_include_directories(lossrt_internals INTERFACE ${PROJECT_SOURCE_DIR}/incl
                            ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
 # Kernel source reads elements as words, and its formulas must round as written.
 target_compile_options(lossrt_internals INTERFACE -fno-strict-aliasing -ffp-contract=off)
-target_link_libraries(lossrt_internals INTERFACE fmt::fmt-header-only lossrt_cuda_headers)
+target_link_libraries(lossrt_internals INTERFACE lossrt_cuda_headers)
 
 file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS *.cpp)
 add_library(lossrt_objects OBJECT ${host_sources})
 target_link_libraries(lossrt_objects PRIVATE lossrt_internals)
+target_include_directories(lossrt_objects SYSTEM PRIVATE
+                           $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
+# The library must not need libfmt, so one file compiles fmt's implementation into it.
+set_source_files_properties(error.cpp PROPERTIES COMPILE_DEFINITIONS
+                            $<$<STREQUAL:$<TARGET_PROPERTY:NAME>,lossrt_objects>:FMT_HEADER_ONLY>)
 set_target_properties(lossrt_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
                       CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
@@ -71,5 +76,5 @@ if(LOSSRT_BUILD_TESTS)
   add_library(lossrt_checked STATIC ${host_sources} $<TARGET_OBJECTS:lossrt_embedded>)
   target_compile_options(lossrt_checked PRIVATE -O1 -g1)
   target_link_libraries(lossrt_checked PUBLIC lossrt_internals lossrt_sanitizers Threads::Threads
-                        ${CMAKE_DL_LIBS})
+                        fmt::fmt ${CMAKE_DL_LIBS})
 endif()

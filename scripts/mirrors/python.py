@@ -66,7 +66,7 @@ def structs(header: Header) -> Iterator[str]:
     summary = "What `select` must honour, or else refuse: lossrt_preference."
     yield from _options("Preference", summary, preference, preference.members)
     yield "@dataclasses.dataclass(frozen=True)\nclass Guarantee:"
-    yield '    """The precision that a plan promises: lossrt_guarantee, which defines the bounds."""'
+    yield '    """The precision that a plan promises. lossrt_guarantee defines the bounds."""'
     yield from (f"    {_attribute(guarantee, field)}" for field in guarantee.members)
 
     for family in header.families:

@@ -19,10 +19,16 @@ endfunction()
 
 add_pytest(bindings.c test_c.py)
 add_pytest(bindings.mirrors test_mirrors.py)
+add_pytest(bindings.make test_make.py)
 add_pytest(bindings.rust test_rust.py)
 if(LOSSRT_INSTALL)
   add_pytest(bindings.install test_install.py)
 endif()
+
+# The other tests build and run the examples. While those stay release 1.0's, byte for byte, that
+# shows that its programs still work. So show a new feature in a new example.
+add_test(NAME bindings.examples_unchanged WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+         COMMAND sha256sum --check ${CMAKE_CURRENT_SOURCE_DIR}/examples-1.0.sha256)
 
 add_library(lossrt_stand_ins STATIC stand_ins/cuda_runtime.cpp stand_ins/nccl.cpp)
 target_include_directories(lossrt_stand_ins BEFORE PUBLIC stand_ins)
@@ -47,7 +53,8 @@ function(add_gpu_program name source)
 endfunction()
 
 set(examples ${bindings}/c/examples)
-find_library(LOSSRT_CUDART cudart_static HINTS ${LOSSRT_CUDA_ROOT} PATH_SUFFIXES lib64 lib REQUIRED)
+find_library(LOSSRT_CUDART cudart_static HINTS ${LOSSRT_CUDA_INCLUDE_DIR}/.. PATH_SUFFIXES lib64 lib
+             REQUIRED)
 set(runtime lossrt_cuda_headers ${LOSSRT_CUDART} Threads::Threads rt)
 add_gpu_program(cuda_graph ${examples}/cuda_graph.c ${runtime})
 add_gpu_program(softmax_gpu ${examples}/softmax_classifier.c ${runtime})

@@ -61,6 +61,12 @@ def test_the_packages_name_no_build_dependency_or_path(prefix: Path) -> None:
             assert word not in path.read_text(), path
 
 
+def test_nothing_installed_needs_more_than_the_c_and_cpp_runtimes(prefix: Path) -> None:
+    for binary in [libdir(prefix) / "liblossrt.so", *prefix.glob("bin/*")]:
+        needed = re.findall(r"NEEDED.*\[(?:lib)?([a-z_+]+)", run("readelf", "--dynamic", binary))
+        assert set(needed) <= {"c", "dl", "gcc_s", "ld", "lossrt", "m", "pthread", "stdc++"}
+
+
 def test_the_tool_finds_the_library_beside_it(prefix: Path) -> None:
     if not (BUILD / "lossrt").exists():
         pytest.skip("the tool is not built")

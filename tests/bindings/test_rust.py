@@ -3,18 +3,16 @@
 import os
 from pathlib import Path
 
+import pytest
 from clients import BINDINGS, BUILD, FIRST_LOSS, run
 
 TARGET = BUILD / "cargo"
 
 
-def cargo(command: str, *options: str) -> str:
+def cargo(command: str, *options: str, **environment: str | Path) -> str:
     manifest = f"--manifest-path={BINDINGS / 'rust/Cargo.toml'}"
-    return run(
-        *("cargo", command, "--offline", "--locked", manifest, f"--target-dir={TARGET}", *options),
-        LOSSRT_LIB_DIR=BUILD,
-        LD_LIBRARY_PATH=BUILD,
-    )
+    found = {"LOSSRT_LIB_DIR": BUILD, "LD_LIBRARY_PATH": BUILD, "CARGO_TARGET_DIR": TARGET}
+    return run("cargo", command, "--offline", "--locked", manifest, *options, **found | environment)
 
 
 def example(name: str) -> Path:
@@ -24,6 +22,12 @@ def example(name: str) -> Path:
 
 def test_the_crates_pass_their_tests() -> None:
     assert "test result: ok" in cargo("test", "--workspace")
+
+
+@pytest.mark.parametrize("command", ["check", "check --all-features", "doc --no-deps"])
+def test_checking_and_documenting_need_no_library(command: str, tmp_path: Path) -> None:
+    absent = {"LOSSRT_LIB_DIR": "", "PKG_CONFIG": "false", "CARGO_TARGET_DIR": tmp_path}
+    assert "set LOSSRT_LIB_DIR" in cargo(*command.split(), RUSTDOCFLAGS="-Dwarnings", **absent)
 
 
 def test_the_host_example_gives_the_loss() -> None:

@@ -8,7 +8,7 @@ set_target_properties(lossrt_simulated_cublaslt PROPERTIES
 target_include_directories(lossrt_simulated_cublaslt
                            PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(lossrt_simulated_cublaslt
-                      PRIVATE lossrt_sanitizers lossrt_cuda_headers fmt::fmt-header-only)
+                      PRIVATE lossrt_sanitizers lossrt_cuda_headers fmt::fmt)
 target_compile_options(lossrt_simulated_cublaslt PRIVATE -O1 -g1)
 
 add_library(lossrt_simulator SHARED
@@ -22,7 +22,7 @@ target_include_directories(lossrt_simulator
                            PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(lossrt_simulator
                       PUBLIC lossrt_sanitizers
-                      PRIVATE lossrt_cuda_headers fmt::fmt-header-only Threads::Threads
+                      PRIVATE lossrt_cuda_headers fmt::fmt Threads::Threads
                               lossrt_simulated_cublaslt ${CMAKE_DL_LIBS})
 # A test that links the simulator must load it even if only dlopen asks for its symbols.
 target_link_options(lossrt_simulator PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete

@@ -30,7 +30,7 @@ class Preference:
 
 @dataclasses.dataclass(frozen=True)
 class Guarantee:
-    """The precision that a plan promises: lossrt_guarantee, which defines the bounds."""
+    """The precision that a plan promises. lossrt_guarantee defines the bounds."""
 
     arithmetic_dtype: Dtype
     accumulator_dtype: Dtype

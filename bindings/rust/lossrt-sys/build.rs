@@ -1,7 +1,7 @@
 //! Finds the library: in `LOSSRT_LIB_DIR`, or else where pkg-config says.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::Path;
 use std::process::{exit, Command};
 
 fn variable(name: &str) -> Option<String> {
@@ -21,28 +21,29 @@ fn ask_pkg_config() -> Option<String> {
     Some(folder.trim_end().replace("\\ ", " "))
 }
 
-fn link() -> Result<(), String> {
-    let folder = variable("LOSSRT_LIB_DIR")
-        .or_else(ask_pkg_config)
-        .map(PathBuf::from)
-        .ok_or("lossrt was not found: set LOSSRT_LIB_DIR, or add lossrt.pc to PKG_CONFIG_PATH")?;
-    if folder.is_relative() {
-        return Err(format!("{folder:?} must be an absolute path"));
+fn main() {
+    let is_static = env::var_os("CARGO_FEATURE_STATIC").is_some();
+    match variable("LOSSRT_LIB_DIR").or_else(ask_pkg_config) {
+        Some(folder) if Path::new(&folder).is_relative() => {
+            eprintln!("{folder:?} must be an absolute path");
+            exit(1);
+        }
+        Some(folder) => {
+            println!("cargo:rustc-link-search=native={folder}");
+            if is_static {
+                println!("cargo:rerun-if-changed={folder}/liblossrt.a");
+            }
+        }
+        // No error, since `cargo check` and `cargo doc` link nothing.
+        None => println!(
+            "cargo:warning=lossrt was not found: to link a program, set LOSSRT_LIB_DIR or add \
+             lossrt.pc to PKG_CONFIG_PATH"
+        ),
     }
-    println!("cargo:rustc-link-search=native={}", folder.display());
-    if env::var_os("CARGO_FEATURE_STATIC").is_some() {
-        println!("cargo:rerun-if-changed={}/liblossrt.a", folder.display());
+    if is_static {
         println!("cargo:rustc-link-lib=static=lossrt");
         println!("cargo:rustc-link-lib=stdc++");
     } else {
         println!("cargo:rustc-link-lib=lossrt");
-    }
-    Ok(())
-}
-
-fn main() {
-    if let Err(message) = link() {
-        eprintln!("{message}");
-        exit(1);
     }
 }
