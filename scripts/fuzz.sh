@@ -30,5 +30,5 @@ run() {
     -print_final_stats=1 "$fuzz/$1_corpus" "${@:2}"
 }
 
-run npy -dict="$sources/npy.dict" -max_len=512 "$sources/npy_seeds" "${@:3}"
+run array -dict="$sources/array.dict" -max_len=512 "$sources/array_seeds" "${@:3}"
 run abi -max_len=192 -len_control=0 "${@:3}"

@@ -22,10 +22,12 @@ add_executable(
   bench/rig.cpp bench/spot_check.cpp bench/timing.cpp bench/workloads.cpp
   command/bench.cpp command/describe.cpp command/main.cpp command/run.cpp
   command/run_operands.cpp command/tune.cpp command/verify.cpp
-  npy/conversion.cpp npy/npy.cpp npy/output_files.cpp
+  files/array.cpp files/conversion.cpp files/input_files.cpp files/npy.cpp files/output_files.cpp
+  files/safetensors.cpp
   problem/call.cpp problem/problem.cpp problem/words.cpp)
 set_target_properties(lossrt_tool PROPERTIES OUTPUT_NAME lossrt)
 target_link_libraries(lossrt_tool PRIVATE lossrt_check lossrt_device lossrt CLI11::CLI11
                                           fmt::fmt-header-only nlohmann_json::nlohmann_json)
-# Parsing flags and printing JSON take no time, while optimising them takes most of the build's.
-set_source_files_properties(command/main.cpp bench/report.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# Parsing flags and JSON take no time, while optimising them takes most of the build's.
+set_source_files_properties(command/main.cpp bench/report.cpp files/safetensors.cpp
+                            PROPERTIES COMPILE_OPTIONS -O0)

@@ -6,6 +6,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 cmake_path(SET root NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../..)
 find_package(fmt 8 REQUIRED)
+find_package(nlohmann_json 3.9 REQUIRED)
 include(${root}/cmake/CudaToolkit.cmake)
 # Warnings are the business of the main build and of clang-tidy.
 add_compile_options(-O1 -gline-tables-only -w)
@@ -17,9 +18,9 @@ target_compile_options(fuzzed INTERFACE ${sanitizers} -fno-strict-aliasing)
 target_link_options(fuzzed INTERFACE ${sanitizers})
 target_link_libraries(fuzzed INTERFACE fmt::fmt)
 
-add_executable(npy_fuzzer npy_fuzzer.cpp ${root}/tools/npy/npy.cpp ${root}/tools/npy/conversion.cpp
-               ${root}/tools/device/elements.cpp)
-target_link_libraries(npy_fuzzer PRIVATE fuzzed)
+file(GLOB readers CONFIGURE_DEPENDS ${root}/tools/files/*.cpp)
+add_executable(array_fuzzer array_fuzzer.cpp ${readers} ${root}/tools/device/elements.cpp)
+target_link_libraries(array_fuzzer PRIVATE fuzzed nlohmann_json::nlohmann_json)
 
 # Under the driver's name, so that the library finds it already loaded.
 add_library(null_driver SHARED null_driver.cpp)

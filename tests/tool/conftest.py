@@ -28,7 +28,7 @@ class Command:
             "LD_LIBRARY_PATH": str(BUILD / "simulator"),
         }
 
-    def attempt(self, *words, **flags):
+    def attempt(self, *words, stdin=None, **flags):
         line = [str(BUILD / "lossrt"), *words]
         if words and words[0] != "info":
             flags = {"device": self.device} | flags
@@ -39,9 +39,8 @@ class Command:
                 line += [flag, f"{name}.npy"]
             else:
                 line += [flag] if value is True else [flag, str(value)]
-        return subprocess.run(
-            line, cwd=self.folder, env=self.environment, capture_output=True, text=True, check=False
-        )
+        place = {"cwd": self.folder, "env": self.environment, "stdin": stdin}
+        return subprocess.run(line, **place, capture_output=True, text=True, check=False)
 
     def __call__(self, *words, **flags):
         done = self.attempt(*words, **flags)

@@ -25,6 +25,8 @@ struct RunRequest {
   std::vector<std::string> skus;  // one for each plan
   std::optional<int32_t> dtype;
   std::optional<int32_t> pass;
+  std::optional<int64_t> class_axis;
+  std::optional<int32_t> integers_are_bf16;
 
   std::string input, target, upstream, upstream_lse, upstream_entropy;
   std::string class_weight, row_weight, row_mask, weight, pos_weight;

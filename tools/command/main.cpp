@@ -112,7 +112,7 @@ void add_run(CLI::App* command, RunRequest& request) {
   const Flags flags(command);
   flags
       .file("--input", request.input,
-            "Logits or predictions. Classes are on axis 1, or last for a divergence")
+            "Logits or predictions: a .npy file, a pipe, or FILE:NAME of safetensors")
       ->required();
   flags
       .file("--target", request.target,
@@ -120,6 +120,11 @@ void add_run(CLI::App* command, RunRequest& request) {
       ->required();
   add_loss(flags, request.problem, kLosses);
   flags.word("--dtype", request.dtype, kDtypes, "Convert to this; default: the input's");
+  static constexpr Word kIntegers[] = {{"numbers", 0}, {"bf16", 1}};
+  flags.word("--integers", request.integers_are_bf16, kIntegers,
+             "What integers in the place of floats are: numbers, or the bits of bf16");
+  flags.of(kRowLosses)
+      .integer("--class-axis", request.class_axis, INT64_MIN, "The input's; -1 is the last");
   flags.word("--pass", request.pass, kRunPasses, "Default: fused for a gradient, else forward");
   flags.file("--upstream", request.upstream, "The gradient of the loss; default: 1");
   flags.file("--save-loss", request.save_loss, "Write the loss");
@@ -193,7 +198,7 @@ void parse_and_run(int argc, char** argv) {
   VerifyRequest verify;
   app.add_subcommand("info", "Show the version and the devices")->callback(info_command);
   add_plan(app.add_subcommand("plan", "Show the plan for a problem"), plan);
-  add_run(app.add_subcommand("run", "Compute a loss from .npy files"), run);
+  add_run(app.add_subcommand("run", "Compute a loss from files"), run);
   add_tune(app.add_subcommand("tune", "Name the fastest SKU for a problem"), plan);
   add_bench(app.add_subcommand("bench", "Time workloads against the memory floor"), bench);
   add_verify(app.add_subcommand("verify", "Test every SKU against its guarantee"), verify);

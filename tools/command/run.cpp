@@ -1,7 +1,8 @@
-// `lossrt run`: a loss and its gradient, from .npy files to .npy files.
+// `lossrt run`: a loss and its gradient, from files to files.
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <stdexcept>
 
 #include "bench/timing.h"
@@ -9,8 +10,8 @@
 #include "command/describe.h"
 #include "command/run_operands.h"
 #include "device/elements.h"
-#include "npy/conversion.h"
-#include "npy/output_files.h"
+#include "files/conversion.h"
+#include "files/output_files.h"
 #include "problem/words.h"
 
 namespace lossrt::tools {
@@ -37,14 +38,23 @@ std::vector<int32_t> passes_of(const RunRequest& request) {
 }
 
 void save(const RunRequest& request, const RunOperands& operands) {
-  OutputFiles files(operands.files_read);
+  OutputFiles files(operands.files.paths());
   const auto stage = [&](const std::string& path, const Buffer& buffer, int32_t dtype,
-                         const Shape& shape) {
+                         const Extents& shape) {
     if (!path.empty()) files.stage(path, from_elements(buffer.download(), dtype, shape));
   };
   const int32_t real = real_dtype(operands.problem.dtype);
   stage(request.save_loss, operands.loss, real, operands.loss_shape);
-  stage(request.save_grad, operands.gradient, operands.problem.dtype, operands.input_shape);
+  if (!request.save_grad.empty()) {
+    Extents stored = operands.input_shape;
+    if (operands.class_axis != operands.stored_class_axis) {
+      stored = operands.term_shape;
+      stored.push_back(operands.problem.classes);
+    }
+    files.stage(request.save_grad, move_axis(from_elements(operands.gradient.download(),
+                                                           operands.problem.dtype, stored),
+                                             operands.stored_class_axis, operands.class_axis));
+  }
   stage(request.save_target_grad, operands.targets_gradient, operands.problem.dtype,
         operands.input_shape);
   stage(request.save_lse, operands.lse, real, operands.term_shape);
@@ -100,7 +110,14 @@ void run_command(const RunRequest& request) {
   operands.invalid_count.download(std::as_writable_bytes(std::span(&invalid_count, 1)));
   // A GPU's first run mostly times its waking up.
   if (device.is_cuda()) time_us = median(stream.time_us(kTimedReplays, enqueue));
+  if (!operands.masked_by_overflow.empty() &&
+      !std::ranges::all_of(decode(real_dtype(problem.dtype), operands.loss.download()),
+                           [](double loss) { return std::isfinite(loss); })) {
+    throw std::runtime_error(operands.masked_by_overflow +
+                             ", and the loss is not finite; choose a wider --dtype");
+  }
   save(request, operands);
+  for (const std::string& note : operands.notes) fmt::print(stderr, "lossrt: note: {}\n", note);
 
   print_device(device);
   print_field("input",

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "command/commands.h"
-#include "npy/npy.h"
+#include "files/input_files.h"
 #include "problem/call.h"
 
 namespace lossrt::tools {
@@ -14,10 +14,14 @@ struct RunOperands {
   [[nodiscard]] Arguments arguments(int32_t pass) const;
 
   Problem problem;
-  Shape input_shape;
-  Shape term_shape;  // of the losses before reduction
-  Shape loss_shape;
-  std::vector<std::string> files_read;
+  Extents input_shape;
+  Extents term_shape;  // of the losses before reduction
+  Extents loss_shape;
+  size_t class_axis = 0;
+  size_t stored_class_axis = 0;  // in the buffers
+  InputFiles files;
+  std::vector<std::string> notes;
+  std::string masked_by_overflow;  // the finding, if finite logits became -inf
   bool broadcast_upstream = false;
   bool broadcast_weights = false;
   bool broadcast_pos_weights = false;
@@ -26,13 +30,18 @@ struct RunOperands {
   Buffer loss, gradient, targets_gradient, lse, entropy, argmax, invalid_count;
 
  private:
-  Array read(const std::string& path);
+  void choose_class_axis(const RunRequest& request);
   void split_input_shape(const std::string& path);
+  Array floats(const RunRequest& request, const std::string& flag, const std::string& path);
+  Buffer converted(const Device& device, Array array, int32_t dtype, const std::string& flag,
+                   const std::string& path);
   void load_input(const Device& device, const RunRequest& request);
-  void load_targets(const Device& device, const std::string& path);
+  void load_targets(const Device& device, const RunRequest& request);
   void load_row_mask(const Device& device, const std::string& path);
   void load_weights(const Device& device, const RunRequest& request);
   void allocate_outputs(const Device& device, const RunRequest& request, bool with_gradient);
+
+  std::map<std::string, Array> arrays_;  // by flag
 };
 
 }  // namespace lossrt::tools

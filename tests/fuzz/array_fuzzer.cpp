@@ -1,4 +1,4 @@
-// Feeds the .npy reader any bytes, and holds what it accepts to its shape and to a round trip.
+// Feeds the file readers any bytes, and holds what they accept to its shape and to a round trip.
 #include <lossrt.h>
 
 #include <algorithm>
@@ -6,8 +6,9 @@
 #include <stdexcept>
 #include <string>
 
-#include "npy/conversion.h"
-#include "npy/npy.h"
+#include "files/conversion.h"
+#include "files/input_files.h"
+#include "files/npy.h"
 #include "require.h"
 
 namespace lossrt::fuzz {
@@ -15,9 +16,9 @@ namespace {
 
 using tools::Array;
 
-std::optional<Array> parse(std::span<const std::byte> file) {
+std::optional<Array> parse(std::span<const std::byte> file, const std::string& name = "") {
   try {
-    return tools::parse_npy(file);
+    return tools::parse_array(file, name);
   } catch (const std::runtime_error& error) {
     const std::string_view message = error.what();
     const auto is_printable = [](char c) { return c >= ' ' && c <= '~'; };
@@ -27,17 +28,22 @@ std::optional<Array> parse(std::span<const std::byte> file) {
   }
 }
 
-void require_consistent(const Array& array, std::span<const std::byte> file) {
+void require_consistent(const Array& array, std::span<const std::byte> file,
+                        const std::string& name) {
   auto bytes = static_cast<int64_t>(array.element_bytes);
   for (const int64_t extent : array.shape) {
     require(extent >= 0, "no extent is negative");
     bytes *= extent;
   }
   require(std::ssize(array.data) == bytes, "the data fills the shape");
-  require(
-      array.data.size() < file.size() && std::ranges::is_permutation(array.data, file.last(bytes)),
-      "the data is the file's end, reordered");
-  require(!parse(file.first(file.size() - 1)), "a truncated file is refused");
+  require(array.data.size() < file.size(), "the data is less than the file");
+  if (tools::starts_like_npy(file)) {
+    require(std::ranges::is_permutation(array.data, file.last(bytes)),
+            "the data is the file's end, reordered");
+  } else {
+    require(bytes == 0 || !std::ranges::search(file, array.data).empty(), "the data is the file's");
+  }
+  require(!parse(file.first(file.size() - 1), name), "a truncated file is refused");
 }
 
 void require_round_trip(const Array& array) {
@@ -53,10 +59,12 @@ void require_convertible(const Array& array) {
   for (const int32_t dtype :
        {LOSSRT_DTYPE_F16, LOSSRT_DTYPE_BF16, LOSSRT_DTYPE_F32, LOSSRT_DTYPE_F64}) {
     const Array converted =
-        tools::from_elements(tools::to_elements(array, dtype), dtype, array.shape);
+        tools::from_elements(tools::to_elements(array, dtype).data, dtype, array.shape);
     require(converted.size() == array.size(), "conversion keeps every element");
   }
-  if (array.kind == Array::Kind::kFloat) return;
+  if (!array.holds_integers()) return;
+  require(!tools::looks_like_float_bits(array) || tools::bits_as_bf16(array),
+          "what looks like bf16 can be read as bf16");
   const tools::Indices indices = tools::to_indices(array, -100);
   const size_t width =
       indices.target_kind == LOSSRT_TARGET_INDEX_I64 ? sizeof(int64_t) : array.element_bytes;
@@ -70,8 +78,10 @@ void require_convertible(const Array& array) {
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace lossrt::fuzz;
   const auto file = std::as_bytes(std::span(data, size));
-  if (const auto array = parse(file)) {
-    require_consistent(*array, file);
+  for (const char* name : {"", "x"}) {
+    const auto array = parse(file, name);
+    if (!array) continue;
+    require_consistent(*array, file, name);
     require_round_trip(*array);
     require_convertible(*array);
   }

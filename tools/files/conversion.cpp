@@ -1,8 +1,10 @@
 // Converts arrays element by element, or hands their bytes over where the types agree.
-#include "npy/conversion.h"
+#include "files/conversion.h"
 
 #include <lossrt.h>
 
+#include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <limits>
 #include <utility>
@@ -22,7 +24,7 @@ uint64_t integer_bits(const Array& array, size_t index) {
 }
 
 double value_at(const Array& array, size_t index) {
-  if (array.kind == Array::Kind::kFloat) {
+  if (!array.holds_integers()) {
     return load_element(dtype_of(array), &array.data[index * array.element_bytes]);
   }
   const uint64_t bits = integer_bits(array, index);
@@ -30,9 +32,13 @@ double value_at(const Array& array, size_t index) {
                                             : static_cast<double>(bits);
 }
 
+// Signed or not.
+bool fits_16_bits(double value) { return value >= INT16_MIN && value <= UINT16_MAX; }
+
 }  // namespace
 
 int32_t dtype_of(const Array& floats) {
+  if (floats.kind == Array::Kind::kBfloat) return LOSSRT_DTYPE_BF16;
   switch (floats.element_bytes) {
     case 2: return LOSSRT_DTYPE_F16;
     case 4: return LOSSRT_DTYPE_F32;
@@ -40,17 +46,51 @@ int32_t dtype_of(const Array& floats) {
   }
 }
 
-std::vector<std::byte> to_elements(Array array, int32_t dtype) {
-  if (array.kind == Array::Kind::kFloat && dtype_of(array) == dtype) return std::move(array.data);
+// Floats of everyday size lie in one band of the integers, far from 0: 1e-19 to 4e19 in bf16, and
+// 0.008 to 512 in f16. Masks are the lowest value or -inf.
+bool looks_like_float_bits(const Array& integers) {
+  if (integers.element_bytes == 1) return false;
+  size_t nonzero = 0;
+  size_t like_floats = 0;
+  for (size_t i = 0; i < integers.size(); ++i) {
+    if (!fits_16_bits(value_at(integers, i))) return false;
+    const auto bits = static_cast<uint16_t>(integer_bits(integers, i));
+    const int magnitude = bits & 0x7fff;
+    if (magnitude == 0) continue;
+    ++nonzero;
+    if ((magnitude >= 0x2000 && magnitude < 0x6000) || bits == 0xff7f || bits == 0xff80) {
+      ++like_floats;
+    }
+  }
+  return nonzero > 0 && 4 * like_floats >= 3 * nonzero;
+}
+
+std::optional<Array> bits_as_bf16(const Array& integers) {
+  Array floats{Array::Kind::kBfloat, 2, integers.shape,
+               std::vector<std::byte>(2 * integers.size())};
+  for (size_t i = 0; i < integers.size(); ++i) {
+    if (!fits_16_bits(value_at(integers, i))) return {};
+    const auto bits = static_cast<uint16_t>(integer_bits(integers, i));
+    std::memcpy(&floats.data[2 * i], &bits, 2);
+  }
+  return floats;
+}
+
+Elements to_elements(Array array, int32_t dtype) {
+  if (!array.holds_integers() && dtype_of(array) == dtype) return {std::move(array.data), {}};
   const size_t width = element_bytes(dtype);
-  std::vector<std::byte> elements(array.size() * width);
+  Elements elements{std::vector<std::byte>(array.size() * width), {}};
   for (size_t i = 0; i < array.size(); ++i) {
-    store_element(dtype, value_at(array, i), &elements[i * width]);
+    const double value = value_at(array, i);
+    store_element(dtype, value, &elements.data[i * width]);
+    if (std::isfinite(value) && std::isinf(load_element(dtype, &elements.data[i * width]))) {
+      elements.overflowed = std::max(value, elements.overflowed.value_or(value));
+    }
   }
   return elements;
 }
 
-Array from_elements(std::vector<std::byte> elements, int32_t dtype, Shape shape) {
+Array from_elements(std::vector<std::byte> elements, int32_t dtype, Extents shape) {
   if (dtype != LOSSRT_DTYPE_BF16) {
     return {Array::Kind::kFloat, element_bytes(dtype), std::move(shape), std::move(elements)};
   }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "npy/npy.h"
+#include "files/array.h"
 
 namespace lossrt::tools {
 

@@ -1,5 +1,5 @@
 // Stages files under temporary names and renames them together.
-#include "npy/output_files.h"
+#include "files/output_files.h"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -11,6 +11,8 @@
 #include <random>
 #include <stdexcept>
 #include <system_error>
+
+#include "files/npy.h"
 
 namespace lossrt::tools {
 namespace {
