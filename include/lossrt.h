@@ -29,12 +29,14 @@
  *
  * Threads. Contexts and plans are immutable. A plan may run on many threads and streams at once,
  * each run with its own workspace. Handles may be destroyed in any order, also with work in flight.
- * No call changes the thread's current CUDA context.
+ * No call changes the thread's current CUDA context. After fork, the child can use the host; CUDA
+ * does not survive it.
  *
- * `select` does all that is slow. `run` never allocates, loads, compiles or synchronises, needs no
- * initialised workspace, and can be captured in a CUDA graph. A refused call has launched nothing
- * and written nothing. (In a linear plan's runs cuBLASLt takes a little host memory, and in the
- * first at given extents it may load kernels of its own.)
+ * Creating a context and `select` do all that is slow. They load code, for which the driver may
+ * wait until the GPU's running kernels end. `run` never allocates, loads, compiles or synchronises,
+ * needs no initialised workspace, and can be captured in a CUDA graph. A refused call has launched
+ * nothing and written nothing. (In a linear plan's runs cuBLASLt takes a little host memory, and in
+ * the first at given extents it may load kernels of its own, and so wait.)
  *
  * Environment. LOSSRT_LOG=1 prints to stderr what `select` chose and why the others declined.
  * LOSSRT_CACHE_DIR moves the cache of kernels compiled at run time (default
@@ -83,7 +85,7 @@ enum lossrt_status_code {
   LOSSRT_STATUS_WRONG_PLAN = 13,           /* the plan was selected for another descriptor type */
   LOSSRT_STATUS_PREFERENCE_UNMET = 14,     /* no kernel can honour the preference */
   LOSSRT_STATUS_UNKNOWN_SKU = 15,          /* the pinned name is misspelt or retired */
-  LOSSRT_STATUS_NO_DRIVER = 16,            /* libcuda.so.1 is absent or too old */
+  LOSSRT_STATUS_NO_DRIVER = 16,            /* libcuda.so.1 is absent, too old or forked */
   LOSSRT_STATUS_NO_DEVICE = 17,            /* no such GPU, or no current CUDA context */
   LOSSRT_STATUS_UNSUPPORTED_DEVICE = 18,   /* the library holds no code for this GPU */
   LOSSRT_STATUS_CUDA_ERROR = 19,           /* from the driver or cuBLASLt; see the message */
@@ -156,7 +158,11 @@ enum lossrt_backend { LOSSRT_BACKEND_HOST = 0, LOSSRT_BACKEND_CUDA = 1 };
 #define LOSSRT_AS_PLANNED (-1)
 
 /* A CUstream or cudaStream_t of the context's CUDA context. Null is its legacy default stream. The
- * host back end ignores the stream and returns when the work is done. */
+ * host back end ignores the stream and returns when the work is done.
+ *
+ * A run follows its stream into a green context of the same GPU, and while such a context is
+ * current, null is that one's default stream. A plan whose clusters do not fit there is refused, so
+ * select with a context from the stream, which plans for its part of the GPU. */
 typedef void* lossrt_stream;
 
 /* ---- Contexts: where plans run --------------------------------------------------------------- */
@@ -174,7 +180,12 @@ LOSSRT_API lossrt_status lossrt_context_create_from_cuda_context(void* cuda_cont
 LOSSRT_API lossrt_status lossrt_context_create_from_stream(lossrt_stream stream,
                                                            lossrt_context* context);
 
-/* The CPU, on the calling thread. Needs no CUDA. */
+/* A number for the CUDA context that a stream belongs to, by which to keep one lossrt context for
+ * each. It is quick to get, and never reused. It is 0 for a default stream on a thread with no
+ * current context. */
+LOSSRT_API lossrt_status lossrt_stream_get_context_id(lossrt_stream stream, uint64_t* id);
+
+/* The CPU, on the calling thread, of whose stack it takes less than 48 KiB. Needs no CUDA. */
 LOSSRT_API lossrt_status lossrt_context_create_host(lossrt_context* context);
 
 /* Null is allowed. */
@@ -185,12 +196,12 @@ LOSSRT_API lossrt_status lossrt_device_count(int32_t* count);
 
 typedef struct lossrt_context_info {
   uint64_t size;
-  const char* name;       /* the device's; valid while the context lives */
-  int32_t backend;        /* lossrt_backend. The rest is 0 on the host. */
-  int32_t device;         /* CUDA ordinal */
-  int32_t architecture;   /* compute capability: 90 for 9.0 */
-  int32_t driver_version; /* 13000 for CUDA 13.0 */
-  int32_t multiprocessors;
+  const char* name;        /* the device's; valid while the context lives */
+  int32_t backend;         /* lossrt_backend. The rest is 0 on the host. */
+  int32_t device;          /* CUDA ordinal */
+  int32_t architecture;    /* compute capability: 90 for 9.0 */
+  int32_t driver_version;  /* 13000 for CUDA 13.0 */
+  int32_t multiprocessors; /* of a green context, only its own */
   int32_t shared_bytes_per_block;
 } lossrt_context_info;
 
@@ -652,7 +663,8 @@ LOSSRT_API lossrt_status lossrt_linear_cross_entropy_tune(
  * The guarantee holds for each element, for the last two losses with 0 <= t <= 1. It has cross
  * entropy's form, with the element's weight as row_weight and terms = |g| * max(1, pos_weight).
  * mass is max(1, pos_weight), times 1 + |x| where 0 < t < 1 in the last two losses; only there does
- * gradient_cancellation apply. */
+ * gradient_cancellation apply. In their targets_gradient it always applies, and terms has the
+ * further factor 1 + |x|, and for sigmoid focal 1 + gamma too. */
 
 typedef struct lossrt_pointwise_desc {
   uint64_t size;
@@ -680,7 +692,7 @@ typedef struct lossrt_pointwise_desc {
   int32_t has_normalizer;
   int32_t has_weights;          /* every run passes weights */
   int32_t has_pos_weights;      /* BCE with logits: every run passes pos_weights */
-  int32_t has_targets_gradient; /* regression losses, not forward: every run passes it */
+  int32_t has_targets_gradient; /* not forward: every run passes it */
   int32_t reserved;             /* 0 */
 } lossrt_pointwise_desc;
 
@@ -752,7 +764,8 @@ LOSSRT_API lossrt_status lossrt_pointwise_tune(lossrt_context context,
  *
  * each times its row's weight, and with no factor of temperature^2. The gradient is the student's:
  * that of `logits`. A mean divides by the normalizer if there is one, else by the number of rows
- * that the mask keeps. Fields and calls mean what they do for cross entropy.
+ * that the mask keeps. By convention Jensen-Shannon is the forward KL at beta 0 and the reverse KL
+ * at beta 1, with their SKUs. Fields and calls mean what they do for cross entropy.
  *
  * Identical rows give exactly 0. A logit of -inf is a masked class. KL(a, b) is +inf if b masks a
  * class that a does not; forward KL's gradient is then finite, and reverse KL's NaN. A row with NaN
@@ -779,7 +792,7 @@ typedef struct lossrt_divergence_desc {
   int64_t gradient_batch_stride, gradient_row_stride;
 
   double temperature; /* 1e-18 to 1e18; default 1 */
-  double beta;        /* Jensen-Shannon: 0.001 to 0.999; default 0.5 */
+  double beta;        /* Jensen-Shannon: 0.001 to 0.999, or 0 or 1; default 0.5 */
 
   int32_t loss;       /* lossrt_loss; default forward KL */
   int32_t pass;       /* lossrt_pass; default forward */

@@ -220,13 +220,12 @@ TEST_P(Pointwise, SelectRefusesABadDescriptorAndChecksOnlyTheLossesOwnOptions) {
           d.has_targets_gradient = 1;
           d.pass = LOSSRT_PASS_FORWARD;
         }}});
-  expect_select_refuses<Desc>(
-      device(), descriptor_of(unreduced(LOSSRT_LOSS_SIGMOID_FOCAL, {0}, {0})),
-      {{kRange, "alpha", [](Desc& d) { d.alpha = -0.5; }},
-       {kRange, "alpha", [](Desc& d) { d.alpha = 1.5; }},
-       {kRange, "gamma", [](Desc& d) { d.gamma = -1; }},
-       {kRange, "gamma", [](Desc& d) { d.gamma = 17; }},
-       {kInconsistent, "has_targets_gradient", [](Desc& d) { d.has_targets_gradient = 1; }}});
+  expect_select_refuses<Desc>(device(),
+                              descriptor_of(unreduced(LOSSRT_LOSS_SIGMOID_FOCAL, {0}, {0})),
+                              {{kRange, "alpha", [](Desc& d) { d.alpha = -0.5; }},
+                               {kRange, "alpha", [](Desc& d) { d.alpha = 1.5; }},
+                               {kRange, "gamma", [](Desc& d) { d.gamma = -1; }},
+                               {kRange, "gamma", [](Desc& d) { d.gamma = 17; }}});
 }
 
 TEST_P(Pointwise, RunRefusesBadArguments) {

@@ -1,4 +1,5 @@
 // What only the simulated driver can show: other GPUs, the driver's calls, and sparse memory.
+#include <cuda.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -149,8 +150,13 @@ TEST_P(Simulated, OffsetsBeyond32BitsReachTheRightElementsInEveryWalk) {
 }
 
 TEST(SimulatedDriver, OneThatIsTooOldOrHasNoDeviceIsNamed) {
-  EXPECT_TRUE(mentions(Probe("cuda", {"LOSSRT_SIMULATOR_DRIVER_VERSION=12020"}).output(),
-                       "LOSSRT_STATUS_NO_DRIVER"));
+  const bool built_with_13 = CUDA_VERSION / 1000 == 13;
+  const std::string said = Probe("cuda", {built_with_13 ? "LOSSRT_SIMULATOR_DRIVER_VERSION=12090"
+                                                        : "LOSSRT_SIMULATOR_DRIVER_VERSION=12020"})
+                               .output();
+  EXPECT_TRUE(mentions(said, "LOSSRT_STATUS_NO_DRIVER"));
+  EXPECT_TRUE(
+      mentions(said, built_with_13 ? "needs one for CUDA 13.0" : "needs one for CUDA 12.4"));
   EXPECT_TRUE(mentions(Probe("cuda", {"LOSSRT_SIMULATOR_NO_DEVICE=1"}).output(),
                        "LOSSRT_STATUS_NO_DEVICE"));
 }

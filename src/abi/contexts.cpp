@@ -46,6 +46,13 @@ lossrt_status lossrt_device_count(int32_t* count) {
   });
 }
 
+lossrt_status lossrt_stream_get_context_id(lossrt_stream stream, uint64_t* id) {
+  return guarded([&] {
+    uint64_t& out = required("id", id);
+    out = lossrt::cuda::context_id_of(static_cast<CUstream>(stream));
+  });
+}
+
 void lossrt_context_info_init(lossrt_context_info* info, size_t size) {
   lossrt::abi::initialise(info, size);
 }

@@ -64,11 +64,11 @@ void check_status(int32_t status, const char* call) {
 
 // One for each context, for good: destroying it would wait for the GPU. Threads may share it.
 lt::Handle* handle_of(const Gpu& gpu) {
+  const ScopedContext current(gpu.context());
   static std::mutex mutex;
   static auto* const handles = new std::map<unsigned long long, lt::Handle*>;
   const std::scoped_lock lock(mutex);
   if (!handles->contains(gpu.context_id())) {
-    const ScopedContext current(gpu.context());
     const ScopedRelaxedCapture relaxed;
     lt::Handle* handle = nullptr;
     check_status(calls().Create(&handle), "cublasLtCreate");
@@ -84,6 +84,12 @@ int32_t type_of(Dtype dtype) {
   return std::array{lt::kF16, lt::kBf16, lt::kF32, lt::kF64}.at(static_cast<size_t>(dtype) - 1);
 }
 
+// Unless f32 is pedantic, NVIDIA_TF32_OVERRIDE=1 rounds its factors to TF32.
+int32_t arithmetic_of(Dtype factors) {
+  if (factors == Dtype::kF64) return lt::kComputeF64;
+  return factors == Dtype::kF32 ? lt::kComputePedanticF32 : lt::kComputeF32;
+}
+
 // cuBLASLt's matrices are column-major, so it sees each of ours transposed, and computes
 // out^T = right^T * left^T. Its A is our right factor, and its B the left one.
 Descriptor<lt::Layout> layout_of(const Matrix& matrix) {
@@ -95,10 +101,9 @@ Descriptor<lt::Layout> layout_of(const Matrix& matrix) {
 }
 
 Descriptor<lt::Operation> operation_of(const Product& product) {
-  const bool f64 = product.out.dtype == Dtype::kF64;
   lt::Operation* operation = nullptr;
-  check_status(calls().MatmulDescCreate(&operation, f64 ? lt::kComputeF64 : lt::kComputeF32,
-                                        f64 ? lt::kF64 : lt::kF32),
+  check_status(calls().MatmulDescCreate(&operation, arithmetic_of(product.left.matrix.dtype),
+                                        product.out.dtype == Dtype::kF64 ? lt::kF64 : lt::kF32),
                "cublasLtMatmulDescCreate");
   Descriptor<lt::Operation> owner(operation, calls().MatmulDescDestroy);
   const auto set = [&](int32_t attribute, auto value) {

@@ -24,6 +24,7 @@ struct Preference;
   X(kF32, CUDA_R_32F, 0)                                              \
   X(kF64, CUDA_R_64F, 1)                                              \
   X(kComputeF32, CUBLAS_COMPUTE_32F, 68)                              \
+  X(kComputePedanticF32, CUBLAS_COMPUTE_32F_PEDANTIC, 69)             \
   X(kComputeF64, CUBLAS_COMPUTE_64F, 70)                              \
   X(kPointerMode, CUBLASLT_MATMUL_DESC_POINTER_MODE, 2)               \
   X(kTransposeA, CUBLASLT_MATMUL_DESC_TRANSA, 3)                      \

@@ -1,4 +1,5 @@
-// An entry is one file: a line with the checksum of its key and value, then the value.
+// An entry is one file: its whole key, since names can collide, a line with the value's checksum,
+// and the value.
 #include "cuda/disk_cache.h"
 
 #include <unistd.h>
@@ -31,14 +32,14 @@ fs::path path_of(std::string_view key) {
 }
 
 std::string header(std::string_view key, std::string_view value) {
-  return text("lossrt {:016x}\n", Hash().add(key).add(value).value());
+  return text("{} {}\n{:016x}\n", key.size(), key, Hash().add(value).value());
 }
 
 }  // namespace
 
 std::string read_cached(std::string_view key) {
   const fs::path path = path_of(key);
-  const size_t header_bytes = header({}, {}).size();
+  const size_t header_bytes = header(key, {}).size();
   std::error_code error;
   const uintmax_t bytes = fs::file_size(path, error);
   if (error || bytes <= header_bytes || bytes > kLargestEntry) return {};

@@ -2,11 +2,25 @@
 #include "cuda/driver.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
+
+#include <atomic>
 
 #include "error.h"
 
 namespace lossrt::cuda {
 namespace {
+
+// The threads that are opening the driver, or have.
+std::atomic<int> openers = 0;
+std::atomic<bool> is_open = false;
+bool forked_after_opening = false;
+
+[[gnu::constructor]] void watch_for_forks() {
+  pthread_atfork(nullptr, nullptr, [] { forked_after_opening = openers != 0; });
+}
+
+std::string version_name(int version) { return text("{}.{}", version / 1000, version % 1000 / 10); }
 
 std::string describe(const Driver& table, CUresult result) {
   const char* name = nullptr;
@@ -23,26 +37,23 @@ Driver open_driver() {
   if (library == nullptr) fail(LOSSRT_STATUS_NO_DRIVER, "no CUDA driver: {}", dlerror());
   const auto get_address =
       reinterpret_cast<PFN_cuGetProcAddress_v12000>(dlsym(library, "cuGetProcAddress_v2"));
-  if (get_address == nullptr) {
-    fail(LOSSRT_STATUS_NO_DRIVER, "the CUDA driver is older than 12.0; lossrt needs 12.4");
-  }
   const auto find = [&](const char* name, int version) {
     void* address = nullptr;
     CUdriverProcAddressQueryResult found{};
-    if (get_address(name, &address, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, &found) !=
-            CUDA_SUCCESS ||
-        address == nullptr) {
-      fail(LOSSRT_STATUS_NO_DRIVER, "the CUDA driver has no usable {}; lossrt needs 12.4", name);
+    if (get_address != nullptr) {
+      get_address(name, &address, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, &found);
+    }
+    if (address == nullptr) {
+      fail(LOSSRT_STATUS_NO_DRIVER,
+           "the CUDA driver has no usable {}; this build of lossrt needs one for CUDA {}", name,
+           version_name(kOldestDriver));
     }
     return address;
   };
 
   Driver table;
   reinterpret_cast<PFN_cuDriverGetVersion_v2020>(find("cuDriverGetVersion", 2020))(&table.version);
-  if (table.version < kOldestDriver) {
-    fail(LOSSRT_STATUS_NO_DRIVER, "the CUDA driver is {}.{}; lossrt needs 12.4",
-         table.version / 1000, table.version % 1000 / 10);
-  }
+  require_driver(table.version, kOldestDriver, "this build of lossrt");
 #define LOSSRT_FIND(name, version) \
   table.name = reinterpret_cast<decltype(table.name)>(find("cu" #name, version));
   LOSSRT_DRIVER_CALLS(LOSSRT_FIND)
@@ -61,8 +72,27 @@ Driver open_driver() {
 }  // namespace
 
 const Driver& driver() {
-  static const Driver table = open_driver();
-  return table;
+  if (forked_after_opening) {
+    fail(LOSSRT_STATUS_NO_DRIVER,
+         "this process was forked from one that used CUDA, which does not survive fork; start it "
+         "afresh, or use a host context");
+  }
+  const bool opens = !is_open;
+  if (opens) ++openers;
+  try {
+    static const Driver table = open_driver();
+    if (opens) is_open = true;
+    return table;
+  } catch (...) {
+    --openers;
+    throw;
+  }
+}
+
+void require_driver(int version, int needed, const char* user) {
+  if (version >= needed) return;
+  fail(LOSSRT_STATUS_NO_DRIVER, "the driver is for CUDA {}; {} needs one for CUDA {} or later",
+       version_name(version), user, version_name(needed));
 }
 
 void fail_with(CUresult result, const char* call) {

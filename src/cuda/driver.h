@@ -4,10 +4,14 @@
 #include <cuda.h>
 #include <cudaTypedefs.h>
 
+#include <algorithm>
+
 namespace lossrt::cuda {
 
-// Compressed cubins need this driver.
-constexpr int kOldestDriver = 12040;
+// A driver loads cubins from any compiler of its major version, and compressed ones from 12.4 on.
+// It translates PTX only from compilers that are no newer than itself.
+constexpr int kOldestDriver = std::max(12040, CUDA_VERSION / 1000 * 1000);
+constexpr int kOldestDriverForPtx = CUDA_VERSION;
 
 // X(name, version). Later versions of some calls take other arguments, so each is pinned.
 #define LOSSRT_DRIVER_CALLS(X)              \
@@ -24,7 +28,9 @@ constexpr int kOldestDriver = 12040;
   X(CtxPopCurrent, 4000)                    \
   X(CtxGetDevice, 2000)                     \
   X(CtxGetId, 12000)                        \
+  X(CtxGetDevResource, 12040)               \
   X(StreamGetCtx, 9020)                     \
+  X(StreamGetGreenCtx, 12040)               \
   X(ThreadExchangeStreamCaptureMode, 10010) \
   X(LibraryLoadData, 12000)                 \
   X(LibraryGetKernel, 12000)                \
@@ -56,8 +62,12 @@ struct Driver {
   int version = 0;
 };
 
-// Initialised. Throws NO_DRIVER or NO_DEVICE.
+// Initialised. Throws NO_DRIVER or NO_DEVICE, and NO_DRIVER in the child of a process that had
+// opened it. So call it before taking a lock, which in such a child may be held for ever.
 const Driver& driver();
+
+// Throws NO_DRIVER unless `version` is at least `needed`.
+void require_driver(int version, int needed, const char* user);
 
 [[noreturn]] void fail_with(CUresult result, const char* call);
 

@@ -1,6 +1,7 @@
 // Finds a GPU's context and properties, loads kernels once, and launches them.
 #include "cuda/gpu.h"
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <mutex>
@@ -13,6 +14,8 @@ namespace lossrt::cuda {
 namespace {
 
 constexpr int kPortableClusterBlocks = 8;
+constexpr std::array kBuiltArchitectures{LOSSRT_ARCHITECTURES};
+constexpr int kOrin = 87;  // a Tegra, for which NVIDIA promises no other architecture's cubins
 
 struct LoadedCode {
   std::mutex mutex;
@@ -50,7 +53,25 @@ struct LaunchConfig {
   std::array<CUlaunchAttribute, 2> attributes{};
 };
 
+// Null for a default stream on a thread with no current context.
+CUcontext context_of(CUstream stream) {
+  CUcontext context = nullptr;
+  const CUresult result = driver().StreamGetCtx(stream, &context);
+  if (result == CUDA_ERROR_INVALID_CONTEXT) return nullptr;
+  check(result, "cuStreamGetCtx");
+  return context;
+}
+
 }  // namespace
+
+unsigned long long context_id_of(CUstream stream) {
+  unsigned long long id = 0;
+  if (CUcontext context = context_of(stream)) {
+    check(driver().CtxGetId(context, &id), "cuCtxGetId");
+    ++id;  // the driver does not promise to leave out 0
+  }
+  return id;
+}
 
 int device_count() {
   int count = 0;
@@ -81,19 +102,17 @@ Gpu Gpu::of_context(CUcontext context) {
 }
 
 Gpu Gpu::of_stream(CUstream stream) {
-  const ScopedRelaxedCapture relaxed;
-  CUcontext context = nullptr;
-  const CUresult result = driver().StreamGetCtx(stream, &context);
-  if (result == CUDA_ERROR_INVALID_CONTEXT) {
+  CUcontext context = context_of(stream);
+  if (context == nullptr) {
     fail(LOSSRT_STATUS_NO_DEVICE,
          "stream is a default stream, and this thread has no current context");
   }
-  check(result, "cuStreamGetCtx");
   return Gpu(context);
 }
 
 Gpu::Gpu(CUcontext context) : context_(context) {
   const ScopedContext current(context);
+  const ScopedRelaxedCapture relaxed;
   check(driver().CtxGetId(context, &context_id_), "cuCtxGetId");
   check(driver().CtxGetDevice(&device_), "cuCtxGetDevice");
   std::array<char, 256> name{};
@@ -113,34 +132,71 @@ Gpu::Gpu(CUcontext context) : context_(context) {
       .shared_bytes_per_multiprocessor =
           attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR),
   };
-  if (cubin_architecture() == 0 && !properties_.from_hopper()) {
-    fail(LOSSRT_STATUS_UNSUPPORTED_DEVICE,
-         "device {} ({}) is sm_{}; this build has code for {}, and PTX for sm_90 and later",
-         device_, name_, properties_.architecture, LOSSRT_ARCHITECTURE_NAMES);
+  // A green context has only a part of the GPU. A driver that cannot make one may not answer.
+  CUdevResource part{};
+  if (driver().CtxGetDevResource(context, &part, CU_DEV_RESOURCE_TYPE_SM) == CUDA_SUCCESS &&
+      part.sm.smCount != 0) {
+    properties_.multiprocessors = static_cast<int>(part.sm.smCount);
   }
-  if (properties_.from_hopper()) properties_.max_cluster_blocks = largest_cluster();
+  require_code();
+  if (properties_.from_hopper()) {
+    cluster_probe_ = embedded_kernel("support_f32", "support_f32_zero");
+    properties_.max_cluster_blocks = largest_cluster(nullptr);
+  }
+}
+
+void Gpu::require_code() const {
+  if (cubin_architecture() != 0) return;
+  const int oldest_ptx = std::ranges::min(kBuiltArchitectures) < 90 ? 80 : 90;
+  if (properties_.architecture < oldest_ptx) {
+    fail(LOSSRT_STATUS_UNSUPPORTED_DEVICE,
+         "device {} ({}) is sm_{}; this build has code for {}, and PTX for sm_{} and later",
+         device_, name_, properties_.architecture, LOSSRT_ARCHITECTURE_NAMES, oldest_ptx);
+  }
+  require_driver(driver().version, kOldestDriverForPtx,
+                 "this build of lossrt has no cubin for the GPU, and its PTX");
 }
 
 int Gpu::cubin_architecture() const {
+  const int own = properties_.architecture;
   int best = 0;
-  for (const int built : {LOSSRT_ARCHITECTURES}) {
-    if (built / 10 == properties_.architecture / 10 && built <= properties_.architecture) {
-      best = std::max(best, built);
-    }
+  for (const int built : kBuiltArchitectures) {
+    const bool is_compatible = built / 10 == own / 10 && built <= own && own != kOrin;
+    if (built == own || is_compatible) best = std::max(best, built);
   }
   return best;
 }
 
+CUcontext Gpu::context_for(CUstream stream, int cluster_blocks) const {
+  CUcontext context = context_of(stream);
+  if (context == context_ || context == nullptr) return context_;
+  CUgreenCtx green = nullptr;
+  check(driver().StreamGetGreenCtx(stream, &green), "cuStreamGetGreenCtx");
+  if (green == nullptr) return context_;
+
+  const ScopedContext current(context);
+  CUdevice device = 0;
+  check(driver().CtxGetDevice(&device), "cuCtxGetDevice");
+  if (device != device_) return context_;
+  if (const int most = cluster_blocks > 1 ? largest_cluster(stream) : 1; most < cluster_blocks) {
+    fail(LOSSRT_STATUS_INCONSISTENT,
+         "the plan has clusters of {} blocks, and the stream's green context allows {}; select it "
+         "with a context from lossrt_context_create_from_stream",
+         cluster_blocks, most);
+  }
+  return context;
+}
+
 // No attribute gives it, and it differs between models and between partitions of one GPU. So ask
-// about a cluster whose blocks each fill a multiprocessor.
-int Gpu::largest_cluster() const {
-  CUfunction probe = embedded_kernel("support_f32", "support_f32_zero");
+// about a cluster whose blocks each fill a multiprocessor. The stream's context must be current.
+int Gpu::largest_cluster(CUstream stream) const {
   uint32_t blocks = 2 * kPortableClusterBlocks;
   for (; blocks > 1; blocks /= 2) {
     const auto shared_bytes = static_cast<uint32_t>(properties_.shared_bytes_per_block);
-    const LaunchConfig launch({blocks, 32, shared_bytes, blocks}, nullptr, false);
+    const LaunchConfig launch({blocks, 32, shared_bytes, blocks}, stream, false);
     int clusters = 0;
-    if (driver().OccupancyMaxActiveClusters(&clusters, probe, &launch.config) == CUDA_SUCCESS &&
+    if (driver().OccupancyMaxActiveClusters(&clusters, cluster_probe_, &launch.config) ==
+            CUDA_SUCCESS &&
         clusters > 0) {
       break;
     }
@@ -157,6 +213,7 @@ CUfunction Gpu::embedded_kernel(const std::string& module, const std::string& ke
 
 CUfunction Gpu::kernel(const std::string& module, const std::string& kernel,
                        const std::function<std::string_view()>& image) const {
+  const ScopedContext current(context_);
   LoadedCode& code = loaded_code();
   const std::pair key(context_id_, module + ' ' + kernel);
   std::unique_lock lock(code.mutex);
@@ -164,7 +221,6 @@ CUfunction Gpu::kernel(const std::string& module, const std::string& kernel,
     return found->second;
   }
 
-  const ScopedContext current(context_);
   const ScopedRelaxedCapture relaxed;
   if (!code.libraries.contains(module)) {
     lock.unlock();  // compiling takes seconds, which other threads should not wait for

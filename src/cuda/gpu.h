@@ -20,6 +20,9 @@ struct LaunchShape {
 
 int device_count();
 
+// Of the CUDA context that work on the stream runs in, or 0 if there is none.
+unsigned long long context_id_of(CUstream stream);
+
 // Owns nothing that needs releasing: a captured graph may outlive every handle, so loaded code and
 // a retained primary context stay for the life of the process.
 class Gpu {
@@ -33,6 +36,10 @@ class Gpu {
   int ordinal() const { return device_; }
   const std::string& name() const { return name_; }
   const Properties& properties() const { return properties_; }
+
+  // Where work on the stream runs: in this context, or in a green context of this GPU that the
+  // stream belongs to. Throws if that one cannot launch clusters of this size.
+  CUcontext context_for(CUstream stream, int cluster_blocks) const;
 
   // The architecture of the embedded cubins that this GPU runs, or 0 if it gets the PTX.
   int cubin_architecture() const;
@@ -50,13 +57,15 @@ class Gpu {
 
  private:
   explicit Gpu(CUcontext context);
-  int largest_cluster() const;
+  void require_code() const;
+  int largest_cluster(CUstream stream) const;
 
   CUcontext context_;
   unsigned long long context_id_ = 0;
   CUdevice device_ = 0;
   std::string name_;
   Properties properties_;
+  CUfunction cluster_probe_ = nullptr;
 };
 
 }  // namespace lossrt::cuda

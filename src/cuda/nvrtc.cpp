@@ -13,7 +13,6 @@
 #include "cuda/disk_cache.h"
 #include "cuda/embedded.h"
 #include "error.h"
-#include "hash.h"
 
 namespace lossrt::cuda {
 namespace {
@@ -81,13 +80,13 @@ struct Headers {
   Headers() {
     for (const char* name : names) {
       sources.push_back(embedded_source(name).data());  // a zero byte follows each
-      hash.add(name).add(embedded_source(name));
+      text.append(name).append(embedded_source(name));
     }
   }
 
   std::vector<const char*> names{LOSSRT_KERNEL_SOURCE_NAMES};
   std::vector<const char*> sources;
-  Hash hash;
+  std::string text;  // of all of them
 };
 
 // The cubin, or nothing.
@@ -104,7 +103,7 @@ std::string compile(const std::string& source, int architecture) {
   int major = 0;
   int minor = 0;
   nvrtc->Version(&major, &minor);
-  std::string key = text("nvrtc {}.{} {:016x} {}", major, minor, headers.hash.value(), source);
+  std::string key = text("nvrtc {}.{} {}{}", major, minor, headers.text, source);
   for (const char* option : options) key += option;
   std::string cubin = read_cached(key);
   if (!cubin.empty()) {

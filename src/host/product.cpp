@@ -1,4 +1,4 @@
-// A product in square blocks, which are widened first so that the inner loop is plain Reals.
+// A product in blocks, which are widened first so that the inner loop is plain Reals.
 #include "host/product.h"
 
 #include <algorithm>
@@ -9,15 +9,28 @@ namespace {
 
 using namespace kernels;
 
-constexpr int kSide = 64;  // three blocks of f32 fit the first-level cache
-
+// The three blocks of a product take at most 32 KiB, of the stack and of the first-level cache.
+constexpr int kTerms = 64;
 template <class Real>
-using Block = std::array<std::array<Real, kSide>, kSide>;
+constexpr int kRows = 128 / sizeof(Real);
+template <class Real>
+constexpr int kColumns = 256 / sizeof(Real);
 
-Range block_from(i64 first, i64 extent) { return {first, std::min<i64>(extent - first, kSide)}; }
+template <class Real, int kHeight, int kWidth>
+using Block = std::array<std::array<Real, kWidth>, kHeight>;
+template <class Real>
+using Left = Block<Real, kRows<Real>, kTerms>;
+template <class Real>
+using Right = Block<Real, kTerms, kColumns<Real>>;
+template <class Real>
+using Sums = Block<Real, kRows<Real>, kColumns<Real>>;
 
-template <class T, class Real>
-void load(const Factor& factor, Range rows, Range columns, Block<Real>& block) {
+Range block_from(i64 first, i64 extent, i64 size) {
+  return {first, std::min(extent - first, size)};
+}
+
+template <class T>
+void load(const Factor& factor, Range rows, Range columns, auto& block) {
   if (factor.transposed) std::swap(rows, columns);
   for (int i = 0; i < rows.count; ++i) {
     const T* const line = factor.matrix.at<T>(rows.first + i, columns.first);
@@ -30,8 +43,8 @@ void load(const Factor& factor, Range rows, Range columns, Block<Real>& block) {
 }
 
 template <class Real>
-void add_product(const Block<Real>& left, const Block<Real>& right, Range rows, Range columns,
-                 Range terms, Block<Real>& sums) {
+void add_product(const Left<Real>& left, const Right<Real>& right, Range rows, Range columns,
+                 Range terms, Sums<Real>& sums) {
   constexpr int kStrip = 128 / sizeof(Real);  // stays in vector registers
   for (int i = 0; i < rows.count; ++i) {
     for (int first = 0; first < columns.count; first += kStrip) {
@@ -45,7 +58,7 @@ void add_product(const Block<Real>& left, const Block<Real>& right, Range rows, 
 }
 
 template <class Out, class Real>
-void store(const Product& product, Range rows, Range columns, const Block<Real>& sums) {
+void store(const Product& product, Range rows, Range columns, const Sums<Real>& sums) {
   const auto* const scalars = static_cast<const Product::Scalars<Real>*>(product.scalars);
   const auto* const bias = static_cast<const Out*>(product.bias);
   for (int i = 0; i < rows.count; ++i) {
@@ -60,23 +73,23 @@ void store(const Product& product, Range rows, Range columns, const Block<Real>&
 
 template <class T, class Real = RealOf<T>>
 void multiply_as(const Product& product) {
-  Block<Real> left;
-  Block<Real> right{};  // a strip may reach past the last column
-  for (i64 row = 0; row < product.out.rows; row += kSide) {
-    const Range rows = block_from(row, product.out.rows);
-    for (i64 column = 0; column < product.out.columns; column += kSide) {
-      const Range columns = block_from(column, product.out.columns);
-      Block<Real> sums{};
-      for (i64 term = 0; term < product.terms(); term += kSide) {
-        const Range terms = block_from(term, product.terms());
+  Left<Real> left;
+  Right<Real> right{};  // a strip may reach past the last column
+  for (i64 row = 0; row < product.out.rows; row += kRows<Real>) {
+    const Range rows = block_from(row, product.out.rows, kRows<Real>);
+    for (i64 column = 0; column < product.out.columns; column += kColumns<Real>) {
+      const Range columns = block_from(column, product.out.columns, kColumns<Real>);
+      Sums<Real> sums{};
+      for (i64 term = 0; term < product.terms(); term += kTerms) {
+        const Range terms = block_from(term, product.terms(), kTerms);
         load<T>(product.left, rows, terms, left);
         load<T>(product.right, terms, columns, right);
-        add_product(left, right, rows, columns, terms, sums);
+        add_product<Real>(left, right, rows, columns, terms, sums);
       }
       if (product.out.element_bytes() == sizeof(T)) {
-        store<T>(product, rows, columns, sums);
+        store<T, Real>(product, rows, columns, sums);
       } else {
-        store<Real>(product, rows, columns, sums);
+        store<Real, Real>(product, rows, columns, sums);
       }
     }
   }

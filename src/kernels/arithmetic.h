@@ -21,24 +21,26 @@ LOSSRT_DEVICE f32 abs(f32 x) { return ::fabsf(x); }
 LOSSRT_DEVICE f64 abs(f64 x) { return ::fabs(x); }
 LOSSRT_DEVICE f32 with_sign_of(f32 x, f32 sign) { return ::copysignf(x, sign); }
 
-// For x <= 0, within 6e-16; results below 2^-1022 become 0. The toolkit's has a branch, which keeps
-// the compiler from interleaving the chains of neighbouring elements.
+// For x <= 0, within 6e-16, and down into the subnormal numbers. The toolkit's has a branch, which
+// keeps the compiler from interleaving the chains of neighbouring elements.
 LOSSRT_DEVICE f64 exp2(f64 x) {
   constexpr f64 kRounder = 0x1.8p52;  // adding it leaves the nearest integer in the low word
+  // The series is scaled down and the power up, so that only their product can underflow.
+  constexpr f64 kDown = 0x1p-64;
   const f64 rounded = x + kRounder;
   const f64 fraction = x - (rounded - kRounder);
-  f64 series = __fma_rn(fraction, 7.070977866508138e-09, 1.0205905413765595e-07);
-  series = __fma_rn(fraction, series, 1.3215451633221434e-06);
-  series = __fma_rn(fraction, series, 1.5252672924850737e-05);
-  series = __fma_rn(fraction, series, 0.00015403530424776529);
-  series = __fma_rn(fraction, series, 0.0013333558200794592);
-  series = __fma_rn(fraction, series, 0.009618129107618665);
-  series = __fma_rn(fraction, series, 0.05550410866465167);
-  series = __fma_rn(fraction, series, 0.24022650695910075);
-  series = __fma_rn(fraction, series, 0.6931471805599462);
-  series = __fma_rn(fraction, series, 1.0);
-  const f64 power = __hiloint2double((__double2loint(rounded) + 1023) << 20, 0);
-  return x < -1022 ? 0 : series * power;
+  f64 series = __fma_rn(fraction, kDown * 7.070977866508138e-09, kDown * 1.0205905413765595e-07);
+  series = __fma_rn(fraction, series, kDown * 1.3215451633221434e-06);
+  series = __fma_rn(fraction, series, kDown * 1.5252672924850737e-05);
+  series = __fma_rn(fraction, series, kDown * 0.00015403530424776529);
+  series = __fma_rn(fraction, series, kDown * 0.0013333558200794592);
+  series = __fma_rn(fraction, series, kDown * 0.009618129107618665);
+  series = __fma_rn(fraction, series, kDown * 0.05550410866465167);
+  series = __fma_rn(fraction, series, kDown * 0.24022650695910075);
+  series = __fma_rn(fraction, series, kDown * 0.6931471805599462);
+  series = __fma_rn(fraction, series, kDown);
+  const f64 power = __hiloint2double((__double2loint(rounded) + 1023 + 64) << 20, 0);
+  return x < -1080 ? 0 : series * power;
 }
 LOSSRT_DEVICE f64 log2(f64 x) { return ::log2(x); }
 LOSSRT_DEVICE f64 log1p(f64 x) { return ::log1p(x); }

@@ -76,6 +76,14 @@ LOSSRT_DEVICE void barrier_wait(CopyBarrier* barrier, u32 parity) {
   }
 }
 
+// On sm_120 a copy to "shared::cluster" becomes a call into the driver, which then holds gigabytes.
+// An NVRTC that is too old for the block-local form is too old for sm_120 too.
+#if __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ < 8
+#define LOSSRT_OWN_SHARED "shared::cluster"
+#else
+#define LOSSRT_OWN_SHARED "shared::cta"
+#endif
+
 LOSSRT_DEVICE void copy_bulk([[maybe_unused]] void* shared, [[maybe_unused]] const void* global,
                              [[maybe_unused]] u32 bytes, [[maybe_unused]] CopyBarrier* barrier,
                              bool last_use) {
@@ -87,7 +95,8 @@ LOSSRT_DEVICE void copy_bulk([[maybe_unused]] void* shared, [[maybe_unused]] con
   }
   LOSSRT_FROM_SM90(
       "mbarrier.expect_tx.relaxed.cta.shared.b64 [%3], %2;\n"
-      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint "
+      "cp.async.bulk." LOSSRT_OWN_SHARED
+      ".global.mbarrier::complete_tx::bytes.L2::cache_hint "
       "[%0], [%1], %2, [%3], %4;" ::"r"(shared_address(shared)),
       "l"(global), "r"(bytes), "r"(shared_address(barrier)), "l"(policy) : "memory");
 }

@@ -1,7 +1,7 @@
 // Loading, checking, launching and describing, for plans of any loss.
 #include "plans/plan.h"
 
-#include <unordered_set>
+#include <atomic>
 
 #include "cuda/nvrtc.h"
 #include "plans/fields.h"
@@ -17,14 +17,25 @@ std::string module_name(const KernelName& kernel, int32_t dtype) {
 
 }  // namespace
 
+// Without a lock, which a child would inherit closed if another thread selected during the fork.
 const char* intern(const std::string& name) {
-  static std::mutex mutex;
-  static auto* const names = new std::unordered_set<std::string>;  // outlives static destructors
-  const std::scoped_lock lock(mutex);
-  return names->insert(name).first->c_str();
+  struct Entry {
+    std::string name;
+    const Entry* next;
+  };
+  static constinit std::array<std::atomic<const Entry*>, 1024> lists{};
+  std::atomic<const Entry*>& list = lists.at(Hash().add(name).value() % lists.size());
+  for (const Entry* first = list;;) {
+    for (const Entry* entry = first; entry != nullptr; entry = entry->next) {
+      if (entry->name == name) return entry->name.c_str();
+    }
+    auto added = std::make_unique<Entry>(Entry{name, first});
+    if (list.compare_exchange_strong(first, added.get())) return added.release()->name.c_str();
+  }
 }
 
-void Plan::load(const std::vector<KernelName>& kernels) {
+void Plan::load(const std::vector<KernelName>& kernels, int cluster_blocks) {
+  cluster_blocks_ = cluster_blocks;
   for (const KernelName& kernel : kernels) {
     const std::string module = module_name(kernel, info_.dtype);
     std::string& name = kernel_names_.at(index_of(kernel.role));

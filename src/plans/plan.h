@@ -33,12 +33,13 @@ class Plan {
   const lossrt_plan_info& info() const { return info_; }
   const lossrt_guarantee& guarantee() const { return guarantee_; }
   const char* description() const;
+  int cluster_blocks() const { return cluster_blocks_; }
 
  protected:
   Plan(Device device, const lossrt_plan_info& info, const lossrt_guarantee& guarantee)
       : device_(std::move(device)), info_(info), guarantee_(guarantee) {}
 
-  void load(const std::vector<KernelName>& kernels);
+  void load(const std::vector<KernelName>& kernels, int cluster_blocks);
   void specialise(const KernelName& main, const Specialisation& specialisation);
   void set_fingerprint(Hash of_descriptor);
   void add_workspace(Buffers& buffers, void* workspace, size_t bytes) const;
@@ -47,7 +48,10 @@ class Plan {
   class OutletLauncher final : public Launcher {
    public:
     OutletLauncher(const Plan& plan, const Outlet& outlet) : plan_(plan), outlet_(outlet) {
-      if (outlet.description == nullptr) current_.emplace(plan.device_->context());
+      if (outlet.description == nullptr) {
+        current_.emplace(
+            plan.device_->context_for(static_cast<CUstream>(outlet.stream), plan.cluster_blocks_));
+      }
     }
     void launch(Role role, const cuda::LaunchShape& shape, const void* params) override;
 
@@ -83,6 +87,7 @@ class Plan {
   Device device_;
   lossrt_plan_info info_;
   lossrt_guarantee guarantee_;
+  int cluster_blocks_ = 1;  // the most in any launch
   std::array<CUfunction, kRoles> functions_{};
   std::array<std::string, kRoles> kernel_names_;
   // Formatted on first request, which keeps `select` quick.
@@ -100,7 +105,7 @@ class PlanOf final : public Plan {
       : Plan(device, info_of(selection), selection.guarantee()), selection_(std::move(selection)) {
     if (!on_host()) {
       const std::vector<KernelName> kernels = selection_.kernels();
-      load(kernels);
+      load(kernels, selection_.cluster_blocks());
       if (allow_compile) specialise(kernels.front(), selection_.specialisation());
     }
     set_fingerprint(Hash().add_bytes_of(desc()));

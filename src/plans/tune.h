@@ -40,7 +40,7 @@ const char* tune(const Device& device, const typename Selection::Desc& desc,
   for (const Selection& selection : selections) {
     workspace_bytes = std::max(workspace_bytes, selection.workspace_bytes());
   }
-  const cuda::ScopedContext current(device->context());
+  const cuda::ScopedContext current(device->context_for(static_cast<CUstream>(stream), 1));
   const cuda::Owned<void*> workspace = cuda::allocate(workspace_bytes);
   const cuda::Stopwatch stopwatch(static_cast<CUstream>(stream));
 

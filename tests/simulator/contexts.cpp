@@ -22,7 +22,8 @@ thread_local std::size_t depth = 0;
 
 CUcontext add_context(CUdevice device) {
   device_at(device);
-  CUcontext handle = contexts.add({.id = ++last_id, .device = device});
+  CUcontext handle = contexts.add(
+      {.id = ++last_id, .device = device, .multiprocessors = Device::kMultiprocessors});
   contexts.at(handle).handle = handle;
   return handle;
 }
@@ -90,6 +91,39 @@ void get_id(CUcontext context, unsigned long long* id) {
   required(id) = (context != nullptr ? context_at(context) : current_context()).id;
 }
 
+void get_resource(CUcontext context, CUdevResource* resource, CUdevResourceType type) {
+  required(resource).type = type;
+  resource->sm.smCount = context_at(context).multiprocessors;
+}
+
+void get_device_resource(CUdevice device, CUdevResource* resource, CUdevResourceType type) {
+  get_resource(primary_of(device).context, resource, type);
+}
+
+// Whatever is asked for, a group is half of the GPU.
+void split_resource(CUdevResource* result, unsigned* groups, const CUdevResource* whole,
+                    CUdevResource* /*remaining*/, unsigned /*flags*/, unsigned /*least*/) {
+  required(result) = required(whole);
+  result->sm.smCount /= 2;
+  required(groups) = 1;
+}
+
+void describe_resource(CUdevResourceDesc* desc, CUdevResource* resource, unsigned /*count*/) {
+  required(desc) = reinterpret_cast<CUdevResourceDesc>(resource);
+}
+
+// A green context's two handles are the same here.
+void create_green(CUgreenCtx* green, CUdevResourceDesc desc, CUdevice device, unsigned /*flags*/) {
+  Context& context = contexts.at(add_context(device));
+  context.multiprocessors = static_cast<int>(reinterpret_cast<CUdevResource*>(desc)->sm.smCount);
+  context.primary_id = context_at(primary_of(device).context).id;
+  required(green) = reinterpret_cast<CUgreenCtx>(context.handle);
+}
+
+void from_green(CUcontext* context, CUgreenCtx green) {
+  required(context) = context_at(reinterpret_cast<CUcontext>(green)).handle;
+}
+
 void synchronize() { synchronize_context(current_context()); }
 
 }  // namespace
@@ -120,6 +154,12 @@ std::vector<Symbol> context_symbols() {
       LOSSRT_SYMBOL(cuCtxGetCurrent, 4000, get_current),
       LOSSRT_SYMBOL(cuCtxSetCurrent, 4000, set_current),
       LOSSRT_SYMBOL_UNTIL(cuCtxGetDevice, 2000, 13000, get_device),
+      LOSSRT_SYMBOL(cuCtxGetDevResource, 12040, get_resource),
+      LOSSRT_SYMBOL(cuDeviceGetDevResource, 12040, get_device_resource),
+      LOSSRT_SYMBOL(cuDevSmResourceSplitByCount, 12040, split_resource),
+      LOSSRT_SYMBOL(cuDevResourceGenerateDesc, 12040, describe_resource),
+      LOSSRT_SYMBOL(cuGreenCtxCreate, 12040, create_green),
+      LOSSRT_SYMBOL(cuCtxFromGreenCtx, 12040, from_green),
       LOSSRT_SYMBOL(cuCtxGetId, 12000, get_id),
       LOSSRT_SYMBOL_UNTIL(cuCtxSynchronize, 2000, 13000, synchronize),
   };

@@ -79,8 +79,12 @@ struct Problem {
 
   const char* mistake() const {
     const int32_t real = a.type == kF64 ? kF64 : kF32;
+    if (a.type == kF32 && operation.compute_type == kComputeF32) {
+      return "the environment can turn this f32 product into a TF32 one";
+    }
+    const int32_t below_f64 = a.type == kF32 ? kComputePedanticF32 : kComputeF32;
     if (operation.scale_type != real ||
-        operation.compute_type != (real == kF64 ? kComputeF64 : kComputeF32) || b.type != a.type ||
+        operation.compute_type != (real == kF64 ? kComputeF64 : below_f64) || b.type != a.type ||
         c.type != d.type || (d.type != a.type && d.type != real)) {
       return "no kernel has these types";
     }

@@ -70,6 +70,12 @@ struct Context {
   CUcontext handle = nullptr;
   unsigned long long id = 0;
   int device = 0;
+  int multiprocessors = 0;
+  // Of a green context, which shares that one's kernels, and launches clusters of at most 2.
+  unsigned long long primary_id = 0;
+
+  bool is_green() const { return primary_id != 0; }
+  unsigned long long code_id() const { return is_green() ? primary_id : id; }
 };
 
 struct Driver {

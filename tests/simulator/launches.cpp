@@ -94,8 +94,8 @@ void get_kernel(CUkernel* kernel, CUlibrary handle, const char* name) {
 }
 
 CUfunction function_in(const Context& context, Kernel& kernel) {
-  CUfunction& function = kernel.functions[context.id];
-  if (function == nullptr) function = functions.add({&kernel, context.id, context.device});
+  CUfunction& function = kernel.functions[context.code_id()];
+  if (function == nullptr) function = functions.add({&kernel, context.code_id(), context.device});
   return function;
 }
 
@@ -183,8 +183,8 @@ int resident_blocks(const Function& function, int threads, std::size_t shared_by
                        (static_cast<int>(shared_bytes) + Device::kReservedSharedBytes)});
 }
 
-int max_cluster_blocks(const Function& function) {
-  const int limit = kDevices[function.device].max_cluster_blocks;
+int max_cluster_blocks(const Function& function, const Context& context) {
+  const int limit = context.is_green() ? 2 : kDevices[function.device].max_cluster_blocks;
   return function.allows_non_portable_clusters ? limit
                                                : std::min(limit, Device::kPortableClusterBlocks);
 }
@@ -234,12 +234,14 @@ void get_max_active_blocks(int* blocks, CUfunction function, int threads,
 void get_max_active_clusters(int* clusters, CUfunction handle, const CUlaunchConfig* config) {
   const Function& function = loaded(handle);
   const LaunchRecord launch = describe_launch(required(config), function);
-  if (launch.cluster_blocks > max_cluster_blocks(function)) refuse(CUDA_ERROR_INVALID_CLUSTER_SIZE);
+  if (launch.cluster_blocks > max_cluster_blocks(function, context_of(config->hStream))) {
+    refuse(CUDA_ERROR_INVALID_CLUSTER_SIZE);
+  }
   const int blocks = resident_blocks(function, launch.block_threads, config->sharedMemBytes);
   required(clusters) = kernels::ceil_div(blocks * Device::kMultiprocessors, launch.cluster_blocks);
 }
 
-void check_limits(const LaunchRecord& launch, const Function& function) {
+void check_limits(const LaunchRecord& launch, const Function& function, const Context& context) {
   const auto reject = [&](CUresult result, const std::string& reason) {
     refuse(result, fmt::format("{}: {}", launch.kernel, reason));
   };
@@ -257,11 +259,12 @@ void check_limits(const LaunchRecord& launch, const Function& function) {
     reject(CUDA_ERROR_INVALID_VALUE, fmt::format("{} bytes of shared memory exceed its limit of {}",
                                                  launch.shared_bytes, function.max_shared_bytes));
   }
-  if (launch.cluster_blocks > max_cluster_blocks(function) ||
+  if (launch.cluster_blocks > max_cluster_blocks(function, context) ||
       launch.grid_blocks % launch.cluster_blocks != 0) {
     reject(CUDA_ERROR_INVALID_CLUSTER_SIZE,
            fmt::format("a cluster of {} blocks must divide the grid of {} and be at most {}",
-                       launch.cluster_blocks, launch.grid_blocks, max_cluster_blocks(function)));
+                       launch.cluster_blocks, launch.grid_blocks,
+                       max_cluster_blocks(function, context)));
   }
 }
 
@@ -278,12 +281,12 @@ void launch_kernel(const CUlaunchConfig* config, CUfunction handle, void** param
     handle = function_in(context, known_kernels.at(kernel));
   }
   const Function& function = loaded(handle);
-  if (function.context_id != context.id) {
+  if (function.context_id != context.code_id()) {
     refuse(CUDA_ERROR_INVALID_HANDLE, "the function and the stream are of different contexts");
   }
   if (extra != nullptr) refuse(CUDA_ERROR_NOT_SUPPORTED, "only kernelParams is simulated");
   const LaunchRecord launch = describe_launch(*config, function);
-  check_limits(launch, function);
+  check_limits(launch, function, context);
   const kernels::HostEntry* const entry = function.kernel->entry;
   const char* const first = &required(static_cast<const char*>(required(params)));
   enqueue(config->hStream, [launch, entry, copy = std::vector(first, first + entry->params_bytes)] {

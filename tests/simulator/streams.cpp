@@ -75,6 +75,11 @@ void get_context(CUstream stream, CUcontext* context) {
   required(context) = context_of(stream).handle;
 }
 
+void get_green_context(CUstream stream, CUgreenCtx* green) {
+  const Context& context = context_of(stream);
+  required(green) = context.is_green() ? reinterpret_cast<CUgreenCtx>(context.handle) : nullptr;
+}
+
 void is_capturing(CUstream stream, CUstreamCaptureStatus* status) {
   const Capture* const capture = capture_of(stream);
   required(status) = CU_STREAM_CAPTURE_STATUS_NONE;
@@ -208,6 +213,7 @@ std::vector<Symbol> stream_symbols() {
       LOSSRT_SYMBOL(cuStreamDestroy, 4000, destroy),
       LOSSRT_SYMBOL(cuStreamSynchronize, 2000, synchronize_stream),
       LOSSRT_SYMBOL_UNTIL(cuStreamGetCtx, 9020, 12050, get_context),
+      LOSSRT_SYMBOL(cuStreamGetGreenCtx, 12040, get_green_context),
       LOSSRT_SYMBOL(cuStreamIsCapturing, 10000, is_capturing),
       LOSSRT_SYMBOL(cuThreadExchangeStreamCaptureMode, 10010, exchange_capture_mode),
       LOSSRT_SYMBOL(cuStreamBeginCapture, 10010, begin_capture),

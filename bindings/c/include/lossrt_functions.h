@@ -8,6 +8,7 @@
   X(context_create_cuda)              \
   X(context_create_from_cuda_context) \
   X(context_create_from_stream)       \
+  X(stream_get_context_id)            \
   X(context_create_host)              \
   X(context_destroy)                  \
   X(device_count)                     \

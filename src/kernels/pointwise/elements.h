@@ -81,22 +81,36 @@ LOSSRT_DEVICE Real score_elements(const Params& params, i64 row, i64 column, Pac
   for (int i = 0; i < N; ++i) {
     const auto point = Job::Loss::at(params.options, Element<Real>{x[i], t[i], pos_weights[i]});
     values[i] = weigh(weights[i], point.value);
-    slopes[i] = point.slope * factor;
+    slopes[i] = point.slope;
   }
   const i64 position = (row * params.columns) + column;
   if (params.loss.unreduced != nullptr) params.loss.store_unreduced<T>(position, values);
   if constexpr (Job::kGradient) {
-    if (params.loss.upstreams != nullptr) {
-      const auto upstreams = params.loss.load<T, N>(params.loss.upstreams, position);
+    // Turns `slopes` into a gradient.
+    const auto weigh_slopes = [&] {
       LOSSRT_UNROLL
-      for (int i = 0; i < N; ++i) slopes[i] *= upstreams[i];
-    }
-    LOSSRT_UNROLL
-    for (int i = 0; i < N; ++i) slopes[i] = weigh(weights[i], slopes[i]);
+      for (int i = 0; i < N; ++i) slopes[i] *= factor;
+      if (params.loss.upstreams != nullptr) {
+        const auto upstreams = params.loss.load<T, N>(params.loss.upstreams, position);
+        LOSSRT_UNROLL
+        for (int i = 0; i < N; ++i) slopes[i] *= upstreams[i];
+      }
+      LOSSRT_UNROLL
+      for (int i = 0; i < N; ++i) slopes[i] = weigh(weights[i], slopes[i]);
+    };
+    weigh_slopes();
     store_pack(params.gradient.at<T>(row, column), pack<T>(slopes));
-    if (kExtras && kIsRegression<typename Job::Loss> && params.targets_gradient.data != nullptr) {
+    if (kExtras && params.targets_gradient.data != nullptr) {
       LOSSRT_UNROLL
-      for (int i = 0; i < N; ++i) slopes[i] = -slopes[i];
+      for (int i = 0; i < N; ++i) {
+        if constexpr (kIsRegression<typename Job::Loss>) {
+          slopes[i] = -slopes[i];
+        } else {
+          slopes[i] =
+              Job::Loss::target_slope(params.options, Element<Real>{x[i], t[i], pos_weights[i]});
+        }
+      }
+      if constexpr (!kIsRegression<typename Job::Loss>) weigh_slopes();
       store_pack(params.targets_gradient.at<T>(row, column), pack<T>(slopes));
     }
   }

@@ -1,4 +1,5 @@
-// The pointwise losses. Each is a functor from an element to a value and a slope.
+// The pointwise losses. Each is a functor from an element to a value and a slope, and
+// may have a `target_slope`, which is d value / d target.
 #pragma once
 
 #include "kernels/arithmetic.h"
@@ -125,6 +126,14 @@ struct BceWithLogits {
                                1 - element.target);
     return {two.cross_entropy(), two.sign * two.probability * two.excess()};
   }
+
+  // pos_weight * softplus(-x) - softplus(x)
+  template <class Real>
+  static LOSSRT_DEVICE Real target_slope(const Options& /*options*/, Element<Real> element) {
+    const TwoClasses<Real> two(element.input, 1, 1);
+    return multiply_add(element.pos_weight - 1, log1p(two.odds),
+                        weigh(element.input < 0 ? element.pos_weight : 1, -element.input));
+  }
 };
 
 struct SigmoidFocal {
@@ -144,6 +153,34 @@ struct SigmoidFocal {
     const Real growth = gamma * (two.other - two.likelier) * (two.odds * reciprocal(miss));
     return {value,
             two.sign * two.probability * multiply_add(factor, two.excess(), weigh(growth, value))};
+  }
+
+  // Here the miss's power multiplies the logit, so it matters long after the miss has underflowed.
+  // The miss's two parts, likelier * odds and other, are therefore kept as logarithms.
+  template <class Real>
+  static LOSSRT_DEVICE Real target_slope(const Options& options, Element<Real> element) {
+    const Real negative = 1 - element.target;
+    const TwoClasses<Real> two(element.input, element.target, negative);
+    const Real log_odds = origin_of(two.margin * static_cast<Real>(-kLog2E));
+    const Real log_unlucky = log2(two.likelier) + log_odds;
+    // A target may be subnormal, which the hardware's logarithm takes for 0.
+    const Real log_other = two.other < 0x1p-64F ? log2(two.other * 0x1p64F) - 64 : log2(two.other);
+    const Real log_larger = larger(log_unlucky, log_other);
+    const Real lesser = exp2(-abs(log_unlucky - log_other));  // relative to the larger part
+    const Real log_miss = log_larger + log2((1 + lesser) * two.probability);
+
+    // The cross entropy, log1p(odds) + other * margin, over the miss's two parts.
+    const Real of_odds = two.odds < 0x1p-60F ? 1 : log1p(two.odds) / two.odds;
+    const Real per_miss = multiply_add(of_odds, exp2(log_odds - log_larger),
+                                       weigh(log_other < log_unlucky ? lesser : 1, two.margin)) /
+                          (1 + lesser);
+    const Real gamma = options.gamma.as<Real>();
+    const Real of_positives = options.alpha_of_positives.as<Real>();
+    const Real of_negatives = options.alpha_of_negatives.as<Real>();
+    const Real alpha = multiply_add(of_positives, element.target, of_negatives * negative);
+    const Real inner = -two.sign * (weigh(gamma * (1 - two.odds), per_miss) + two.margin);
+    return weigh(exp2(gamma * log_miss),
+                 weigh(of_positives - of_negatives, two.cross_entropy()) + weigh(alpha, inner));
   }
 };
 

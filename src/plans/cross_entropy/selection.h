@@ -51,6 +51,7 @@ class Selection {
   int32_t pass() const { return desc_.pass; }
   std::string sku() const { return sku_name(desc_, choice_); }
   uint64_t workspace_bytes() const { return carver_.bytes(); }
+  int cluster_blocks() const { return choice_.walk.cluster_blocks(); }
   int64_t exchanges() const { return desc_.shards != 0 ? 1 : 0; }
   uint64_t exchange_bytes() const { return cross_entropy::exchange_bytes(desc_); }
 
@@ -61,6 +62,8 @@ class Selection {
     lossrt_guarantee guarantee = base_guarantee(desc_.dtype);
     guarantee.batch_invariant =
         is_batch_invariant(schedule_.job(), schedule_.device(), choice_.walk) ? 1 : 0;
+    // The exponents' constant, log2(e) times the scale, is then rounded less luckily.
+    if (!f64 && desc_.logit_scale != 1) guarantee.loss_relative = 2.4e-5;
     // Each class's term may underflow, and a capped logit is good to a few ulp of the cap.
     guarantee.loss_absolute =
         (classes * guarantee.loss_absolute) + (desc_.softcap * (f64 ? 0x1p-48 : 0x1p-19));

@@ -34,8 +34,13 @@ struct Divergence {
 constexpr std::array kDivergences{LOSSRT_DIVERGENCES(LOSSRT_LIST)};
 #undef LOSSRT_LIST
 
+// At its ends Jensen-Shannon vanishes. Divided by beta or 1 - beta it tends to a KL, which by
+// convention takes its place.
 const Divergence& divergence_of(const Desc& desc) {
-  return kDivergences.at(desc.loss - kDivergences.front().loss);
+  int32_t loss = desc.loss;
+  if (loss == LOSSRT_LOSS_JENSEN_SHANNON && desc.beta == 0) loss = LOSSRT_LOSS_FORWARD_KL;
+  if (loss == LOSSRT_LOSS_JENSEN_SHANNON && desc.beta == 1) loss = LOSSRT_LOSS_REVERSE_KL;
+  return kDivergences.at(loss - kDivergences.front().loss);
 }
 
 std::string_view kernel_of(const Desc& desc, const Walk& walk) {
@@ -54,7 +59,7 @@ walks::Job job_of(const Desc& desc) {
       .has_scalar_loss = has_scalar_loss(desc),
       .counts_first = has_gradient(desc) && desc.reduction == LOSSRT_REDUCTION_MEAN &&
                       !desc.has_normalizer && desc.has_row_mask,
-      .two_rounds = desc.loss == LOSSRT_LOSS_JENSEN_SHANNON,
+      .two_rounds = divergence_of(desc).kind == Kind::kJensenShannon,
   };
   const auto size_scratch = [&]<class Real>(Real) {
     if (job.two_rounds) {
@@ -169,7 +174,9 @@ std::vector<Walk> Selection::ranked(const Desc& desc, const cuda::Properties& de
   check_range("rows", desc.rows, 0);
   check_range("classes", desc.classes, 1, INT32_MAX);
   check_number("temperature", desc.temperature, 1e-18, 1e18);
-  if (desc.loss == LOSSRT_LOSS_JENSEN_SHANNON) check_number("beta", desc.beta, 0.001, 0.999);
+  if (divergence_of(desc).kind == Kind::kJensenShannon) {
+    check_number("beta, unless 0 or 1,", desc.beta, 0.001, 0.999);
+  }
   // Room for the per-row outputs, and for a workspace.
   checked_product("the per-row outputs", checked_product("rows", desc.batches, desc.rows), 32);
   bind_run(desc, planned_args(), nullptr);

@@ -33,6 +33,7 @@ class Selection {
   int32_t pass() const { return desc_.pass; }
   std::string sku() const { return name(desc_, schedule_.walk()); }
   uint64_t workspace_bytes() const { return carver_.bytes(); }
+  int cluster_blocks() const { return schedule_.walk().cluster_blocks(); }
   lossrt_guarantee guarantee() const;
   std::vector<KernelName> kernels() const;
   Specialisation specialisation() const;

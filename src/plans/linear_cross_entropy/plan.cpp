@@ -48,7 +48,7 @@ LinearPlan::PlanOf(const Device& device, const Selection& selection, Scorers sco
       scorers_(std::move(scorers)) {
   if (!on_host()) {
     cublaslt_.emplace(*device);
-    load(GpuEngine::kernels());
+    load(GpuEngine::kernels(), scorers_.main->cluster_blocks());
   }
   set_fingerprint(Hash().add_bytes_of(desc()));
 }

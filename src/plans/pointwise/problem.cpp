@@ -157,9 +157,6 @@ void check_desc(const Desc& desc) {
   if (desc.has_pos_weights && desc.loss != LOSSRT_LOSS_BCE_WITH_LOGITS) {
     fail(LOSSRT_STATUS_INCONSISTENT, "has_pos_weights is 1; only BCE with logits takes them");
   }
-  if (desc.has_targets_gradient && !loss_of(desc).is_regression) {
-    fail(LOSSRT_STATUS_INCONSISTENT, "has_targets_gradient is 1; only regression losses have one");
-  }
   if (desc.has_targets_gradient && !has_gradient(desc)) {
     fail(LOSSRT_STATUS_INCONSISTENT,
          "has_targets_gradient is 1, but a forward pass has no gradient");

@@ -38,6 +38,7 @@ class Selection {
   int32_t pass() const { return desc_.pass; }
   std::string sku() const { return name(desc_, choice_); }
   uint64_t workspace_bytes() const { return workspace_bytes_; }
+  static int cluster_blocks() { return 1; }
   lossrt_guarantee guarantee() const;
   std::vector<KernelName> kernels() const;
   Specialisation specialisation() const;

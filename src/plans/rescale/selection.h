@@ -31,6 +31,7 @@ class Selection {
   static int32_t loss() { return LOSSRT_LOSS_NONE; }
   static int32_t pass() { return LOSSRT_PASS_BACKWARD; }
   static uint64_t workspace_bytes() { return 0; }
+  static int cluster_blocks() { return 1; }
   static std::vector<KernelName> kernels() { return {{Role::kMain, "support", "rescale"}}; }
   static Specialisation specialisation() { return {"", "rescale"}; }
 

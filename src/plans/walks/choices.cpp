@@ -129,25 +129,28 @@ std::vector<Walk> best_walks(const Job& job, const cuda::Properties& device) {
 
 }  // namespace
 
-const std::vector<Walk>& all_walks() {
-  static const auto* const walks = [] {
-    auto* all = new std::vector<Walk>{Walk{}};  // outlives static destructors
+std::span<const Walk> all_walks() {
+  static constexpr auto kWalks = [] {
+    std::array<Walk, 44> all{};  // the first stays the host's
+    size_t count = 1;
+    const auto add = [&](const Walk& walk) { all.at(count++) = walk; };
     for (const bool async : {false, true}) {
       for (const int threads : {256, 128, 64, 32}) {
-        all->push_back({Walk::kWide, threads, 1, async});
-        all->push_back({Walk::kShard, threads, 1, async});
+        add({Walk::kWide, threads, 1, async});
+        add({Walk::kShard, threads, 1, async});
       }
-      for (const int lanes : {32, 16, 8, 4, 2, 1}) all->push_back({Walk::kNarrow, lanes, 1, async});
-      for (const int slices : kSplitSlices) all->push_back({Walk::kSplit, 256, slices, async});
-      all->push_back({Walk::kShard, 256, kSplitSlices[0], async});
+      for (const int lanes : {32, 16, 8, 4, 2, 1}) add({Walk::kNarrow, lanes, 1, async});
+      for (const int slices : kSplitSlices) add({Walk::kSplit, 256, slices, async});
+      add({Walk::kShard, 256, kSplitSlices[0], async});
     }
     for (const int blocks : kClusterSizes) {
-      if (blocks > 1) all->push_back({Walk::kWide, 256, blocks});
+      if (blocks > 1) add({Walk::kWide, 256, blocks});
     }
-    for (const int lanes : {1, 8, 32}) all->push_back({Walk::kStrided, lanes});
+    for (const int lanes : {1, 8, 32}) add({Walk::kStrided, lanes});
     return all;
   }();
-  return *walks;
+  static_assert(kWalks.back() != Walk{});
+  return kWalks;
 }
 
 bool applies(const Job& job, const Walk& walk) {

@@ -1,6 +1,7 @@
 // Which walks there are, what each can serve, and which is expected to be fastest.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -10,7 +11,7 @@
 namespace lossrt::plans::walks {
 
 // The host's too.
-const std::vector<Walk>& all_walks();
+std::span<const Walk> all_walks();
 
 // Whether the job's loss has kernels for the walk at all.
 bool applies(const Job& job, const Walk& walk);

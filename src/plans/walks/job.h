@@ -52,6 +52,7 @@ struct Walk {
   bool async = false;  // threads copy vectors, as before Hopper, and not the copy engine
 
   bool operator==(const Walk&) const = default;
+  int cluster_blocks() const { return kind == kWide ? slices : 1; }
   bool has_records() const { return kind == kSplit || kind == kShard; }
 };
 

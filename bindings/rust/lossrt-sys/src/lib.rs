@@ -477,6 +477,7 @@ extern "C" {
         stream: lossrt_stream,
         context: *mut lossrt_context,
     ) -> lossrt_status;
+    pub fn lossrt_stream_get_context_id(stream: lossrt_stream, id: *mut u64) -> lossrt_status;
     pub fn lossrt_context_create_host(context: *mut lossrt_context) -> lossrt_status;
     pub fn lossrt_context_destroy(context: lossrt_context);
     pub fn lossrt_device_count(count: *mut i32) -> lossrt_status;
