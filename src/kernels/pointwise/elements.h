@@ -100,17 +100,17 @@ LOSSRT_DEVICE Real score_elements(const Params& params, i64 row, i64 column, Pac
     };
     weigh_slopes();
     store_pack(params.gradient.at<T>(row, column), pack<T>(slopes));
-    if (kExtras && params.targets_gradient.data != nullptr) {
-      LOSSRT_UNROLL
-      for (int i = 0; i < N; ++i) {
-        if constexpr (kIsRegression<typename Job::Loss>) {
-          slopes[i] = -slopes[i];
-        } else {
-          slopes[i] =
-              Job::Loss::target_slope(params.options, Element<Real>{x[i], t[i], pos_weights[i]});
-        }
+    // A target_slope for a whole vector would make every run spill, so plans ask for one at a time.
+    constexpr bool kNegates = kIsRegression<typename Job::Loss>;
+    if (kExtras && (kNegates || N == 1) && params.targets_gradient.data != nullptr) {
+      if constexpr (kNegates) {
+        LOSSRT_UNROLL
+        for (int i = 0; i < N; ++i) slopes[i] = -slopes[i];
+      } else {
+        slopes[0] =
+            Job::Loss::target_slope(params.options, Element<Real>{x[0], t[0], pos_weights[0]});
+        weigh_slopes();
       }
-      if constexpr (!kIsRegression<typename Job::Loss>) weigh_slopes();
       store_pack(params.targets_gradient.at<T>(row, column), pack<T>(slopes));
     }
   }

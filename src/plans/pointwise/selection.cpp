@@ -150,8 +150,9 @@ void Selection::launch(const Run& run, void* workspace, Launcher& launcher) cons
   const int element = element_bytes(desc_.dtype);
   const bool dense = run.params.rows == 1 && !desc_.has_weights && !desc_.has_pos_weights &&
                      !desc_.has_targets_gradient;
-  kernels::pointwise::FlatParams params{vector_columns(run.params, element), dense,
-                                        dense && choice_.prefetch, run.params};
+  const bool has_vectors = loss_of(desc_).is_regression || !desc_.has_targets_gradient;
+  kernels::pointwise::FlatParams params{has_vectors ? vector_columns(run.params, element) : 0,
+                                        dense, dense && choice_.prefetch, run.params};
   params.problem.loss.totals = summation_.totals(workspace);
   const int64_t blocks =
       blocks_for(run.params.rows * std::max(params.vector_columns * element / kernels::kVectorBytes,
