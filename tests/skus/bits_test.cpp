@@ -1,0 +1,71 @@
+// A SKU's name fixes the order of its sums, so its bits on fixed inputs are kept and compared.
+#include <cmath>
+#include <fstream>
+#include <map>
+#include <set>
+#include <sstream>
+
+#include "../../src/hash.h"
+#include "fixture.h"
+#include "skus/sample.h"
+
+namespace lossrt::test {
+namespace {
+
+// The host and the simulator take these functions from the C library, whose last bits may differ.
+uint64_t hash_of_c_library() {
+  Hash hash;
+  for (int i = 1; i <= 100'000; ++i) {
+    const double x = i * 1.000'003e-4;
+    const auto narrow = static_cast<float>(x);
+    hash.add_bytes_of(std::array{std::exp2(-x), std::log2(x), std::log1p(x), std::tanh(x)});
+    hash.add_bytes_of(std::array{std::exp2(-narrow), std::log2(narrow)});
+  }
+  return hash.value();
+}
+
+// Those of the release, and any that has joined their problems' candidates since.
+std::set<std::string> all_skus(const tools::Device& device) {
+  std::set<std::string> skus;
+  for (const std::string& sku : released_skus(device.info().architecture, 16)) {
+    const bool has_any_size = sku.starts_with("linear");
+    skus.emplace(tools::info_of(Sample(device, sku).select(device.context())).sku);
+    if (has_any_size) continue;
+    for (const char* candidate : Sample(device, sku).candidates()) skus.emplace(candidate);
+  }
+  return skus;
+}
+
+std::string lines_for(const tools::Device& device) {
+  std::ostringstream lines;
+  for (const std::string& sku : all_skus(device)) {
+    Sample sample(device, sku);
+    lines << sku << ' ' << std::hex << (sample.run(sample.select(device.context())) >> 32) << '\n';
+  }
+  return lines.str();
+}
+
+using SkuBits = OnDevice;
+LOSSRT_TEST_ON(SkuBits, "host", "cuda");
+
+// LOSSRT_TEST_RECORD names a folder to write the hashes to instead, which serves a real GPU too.
+TEST_P(SkuBits, AreThoseRecordedUnderItsName) {
+  const std::string file = GetParam() + "_bits.txt";
+  const std::string heading =
+      "# Recorded by bits_test.cpp, with the C library " + std::to_string(hash_of_c_library());
+  if (const char* folder = std::getenv("LOSSRT_TEST_RECORD")) {
+    ASSERT_TRUE(std::ofstream(folder + ("/" + file)) << heading << '\n' << lines_for(device()));
+    return;
+  }
+  if (on_real_gpu()) GTEST_SKIP() << "a real GPU's bits depend on its model and on cuBLASLt";
+  const std::string_view recorded = embedded_sku_file(file);
+  if (!recorded.starts_with(heading)) GTEST_SKIP() << "this C library rounds differently";
+  std::istringstream lines(lines_for(device()));
+  for (std::string line; std::getline(lines, line);) {
+    EXPECT_NE(recorded.find('\n' + line + '\n'), std::string::npos)
+        << line << " is not recorded. Other bits need a new version of the SKU.";
+  }
+}
+
+}  // namespace
+}  // namespace lossrt::test
