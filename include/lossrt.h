@@ -84,7 +84,7 @@ enum lossrt_status_code {
   LOSSRT_STATUS_WORKSPACE_MISALIGNED = 12, /* see lossrt_plan_info.workspace_alignment */
   LOSSRT_STATUS_WRONG_PLAN = 13,           /* the plan was selected for another descriptor type */
   LOSSRT_STATUS_PREFERENCE_UNMET = 14,     /* no kernel can honour the preference */
-  LOSSRT_STATUS_UNKNOWN_SKU = 15,          /* the pinned name is misspelt or retired */
+  LOSSRT_STATUS_UNKNOWN_SKU = 15,          /* the pinned name is no SKU of this family */
   LOSSRT_STATUS_NO_DRIVER = 16,            /* libcuda.so.1 is absent, too old or forked */
   LOSSRT_STATUS_NO_DEVICE = 17,            /* no such GPU, or no current CUDA context */
   LOSSRT_STATUS_UNSUPPORTED_DEVICE = 18,   /* the library holds no code for this GPU */
@@ -218,7 +218,8 @@ typedef struct lossrt_preference {
   /* A refusal names the least that would do. 0 always does where nothing is summed over rows,
    * except for linear cross entropy. */
   uint64_t max_workspace_bytes; /* default UINT64_MAX, which is no cap */
-  /* Pins the SKU with this name, from a plan, a list of candidates or a tuning run. */
+  /* Pins the SKU with this name, from a plan, a list of candidates or a tuning run. A name from an
+   * earlier release selects its successor, if it has one, and the plan reports that. */
   const char* sku;
   /* Asks for lossrt_guarantee.batch_invariant. */
   int32_t batch_invariant; /* flag */
@@ -308,6 +309,51 @@ LOSSRT_API lossrt_status lossrt_plan_get_guarantee(lossrt_plan plan, lossrt_guar
 /* The launches of a run at the descriptor's extents, one a line, for people to read. The text is
  * valid while the plan lives. */
 LOSSRT_API lossrt_status lossrt_plan_describe(lossrt_plan plan, const char** text);
+
+enum lossrt_element_type {
+  LOSSRT_ELEMENT_F16 = 1, /* the first four are lossrt_dtype's */
+  LOSSRT_ELEMENT_BF16 = 2,
+  LOSSRT_ELEMENT_F32 = 3,
+  LOSSRT_ELEMENT_F64 = 4,
+  LOSSRT_ELEMENT_I64 = 16,
+  LOSSRT_ELEMENT_I32 = 17,
+  LOSSRT_ELEMENT_U8 = 18,
+  LOSSRT_ELEMENT_BYTES = 19 /* that only the library reads */
+};
+
+enum lossrt_operand_usage {
+  LOSSRT_OPERAND_REFUSED = 0, /* the run never touches it, and it must be null */
+  LOSSRT_OPERAND_OPTIONAL = 1,
+  LOSSRT_OPERAND_REQUIRED = 2 /* unless it is empty */
+};
+
+/* What a run needs of one of its buffers, for code that allocates or checks them. */
+typedef struct lossrt_operand {
+  uint64_t size;
+  const char* name; /* the field of the arguments, such as "row_mask" */
+  uint64_t offset;  /* of that field */
+  /* From its start to past the last element that the run may touch; 0 if it is refused. */
+  uint64_t bytes;
+  uint64_t alignment;
+  /* It has lines of `width` contiguous elements. Index targets are [batches, rows, 1], a dense
+   * value for each row is [batches, 1, rows], and one value is [1, 1, 1]. */
+  int64_t batches, lines, width;
+  int64_t batch_stride, line_stride;
+  int32_t element_type; /* lossrt_element_type */
+  int32_t usage;        /* lossrt_operand_usage */
+  int32_t written;      /* flag */
+  int32_t reserved;     /* 0 */
+} lossrt_operand;
+
+LOSSRT_API void lossrt_operand_init(lossrt_operand* operand, size_t size);
+
+/* Every buffer of the plan's arguments, in the struct's order, for a run with the extents, strides,
+ * flags and step of `args`. That is the struct of the plan's family, or null for its defaults; its
+ * pointers do not matter. Writes up to `capacity` operands, which lie operands[0].size bytes apart,
+ * and sets `count` to the number there are. `operands` may be null if `capacity` is 0. */
+LOSSRT_API lossrt_status lossrt_plan_get_operands(lossrt_plan plan, const void* args,
+                                                  lossrt_operand* operands, size_t capacity,
+                                                  size_t* count);
 
 /* Null is allowed. Work in flight and captured graphs stay valid. */
 LOSSRT_API void lossrt_plan_destroy(lossrt_plan plan);

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "error.h"
-#include "plans/plan.h"
+#include "plans/core/plan.h"
 
 struct lossrt_context_s {
   lossrt::plans::Device device;
@@ -14,6 +14,8 @@ struct lossrt_context_s {
 
 struct lossrt_plan_s {
   std::unique_ptr<const lossrt::plans::Plan> plan;
+  // `args` is the struct of the plan's family, or null.
+  std::vector<lossrt_operand> (*list_operands)(const lossrt::plans::Plan& plan, const void* args);
 };
 
 namespace lossrt::abi {
@@ -72,6 +74,9 @@ void initialise(Struct* out, size_t size, Struct defaults = {}) {
   std::memset(out, 0, size);
   std::memcpy(out, &defaults, std::min(size, sizeof defaults));
 }
+
+// In the order of the arguments' fields.
+std::vector<lossrt_operand> to_public(const plans::Operands& operands);
 
 lossrt_preference read_preference(const lossrt_preference* given);
 

@@ -1,18 +1,18 @@
-// The entry points of a loss, which differ only in its Selection.
+// The entry points of a family, which are the same for all.
 #pragma once
 
 #include <typeinfo>
 
 #include "abi/boundary.h"
-#include "plans/tune.h"
+#include "plans/core/tune.h"
 
 namespace lossrt::abi {
 
-template <class Selection>
+template <plans::Family F>
 struct Entry {
-  using Desc = typename Selection::Desc;
-  using Args = typename Selection::Args;
-  using Plan = plans::PlanOf<Selection>;
+  using Desc = typename F::Desc;
+  using Args = typename F::Args;
+  using Plan = plans::PlanOf<F>;
 
   static const Plan& plan_of(lossrt_plan handle) {
     const plans::Plan& plan = *required("plan", handle).plan;
@@ -23,12 +23,20 @@ struct Entry {
     return static_cast<const Plan&>(plan);
   }
 
+  static std::vector<lossrt_operand> list_operands(const plans::Plan& plan, const void* given) {
+    const Args args = given ? read("args", static_cast<const Args*>(given)) : F::default_args();
+    plans::Operands operands(&args);
+    static_cast<const Plan&>(plan).list_operands(args, operands);
+    return to_public(operands);
+  }
+
   static lossrt_status select(lossrt_context context, const Desc* desc,
                               const lossrt_preference* preference, lossrt_plan* plan) {
     return guarded([&] {
       lossrt_plan& out = required("plan", plan);
-      out = new lossrt_plan_s{plans::select<Selection>(
-          required("context", context).device, read("desc", desc), read_preference(preference))};
+      out = new lossrt_plan_s{plans::select<F>(required("context", context).device,
+                                               read("desc", desc), read_preference(preference)),
+                              list_operands};
     });
   }
 
@@ -48,10 +56,11 @@ struct Entry {
     return guarded([&] {
       size_t& out = required("count", count);
       if (capacity != 0) required("skus", skus);
-      const auto found = plans::candidates<Selection>(
-          required("context", context).device, read("desc", desc), read_preference(preference));
+      const cuda::Properties device = plans::properties_of(required("context", context).device);
+      const auto found =
+          plans::candidates<F>(read("desc", desc), device, read_preference(preference));
       for (size_t i = 0; i < std::min(capacity, found.size()); ++i)
-        skus[i] = plans::intern(found[i].sku());
+        skus[i] = plans::intern(found[i].sku.name());
       out = found.size();
     });
   }
@@ -61,48 +70,49 @@ struct Entry {
                             lossrt_stream stream, const char** sku) {
     return guarded([&] {
       const char*& out = required("sku", sku);
-      out = plans::tune<Selection>(required("context", context).device, read("desc", desc),
-                                   read_preference(preference), read("args", args), stream);
+      out = plans::tune<F>(required("context", context).device, read("desc", desc),
+                           read_preference(preference), read("args", args), stream);
     });
   }
 };
 
 }  // namespace lossrt::abi
 
-#define LOSSRT_DEFINE_INIT(loss)                                                         \
-  void lossrt_##loss##_desc_init(lossrt_##loss##_desc* desc, size_t size) {              \
-    lossrt::abi::initialise(desc, size, lossrt::plans::loss::Selection::default_desc()); \
-  }                                                                                      \
-  void lossrt_##loss##_args_init(lossrt_##loss##_args* args, size_t size) {              \
-    lossrt::abi::initialise(args, size, lossrt::plans::loss::Selection::planned_args()); \
+#define LOSSRT_DEFINE_INIT(family)                                                           \
+  void lossrt_##family##_desc_init(lossrt_##family##_desc* desc, size_t size) {              \
+    lossrt::abi::initialise(desc, size, lossrt::plans::family::Implemented::default_desc()); \
+  }                                                                                          \
+  void lossrt_##family##_args_init(lossrt_##family##_args* args, size_t size) {              \
+    lossrt::abi::initialise(args, size, lossrt::plans::family::Implemented::default_args()); \
   }
 
-#define LOSSRT_DEFINE_LOSS(loss)                                                                 \
-  LOSSRT_DEFINE_INIT(loss)                                                                       \
-  lossrt_status lossrt_##loss##_select(lossrt_context context, const lossrt_##loss##_desc* desc, \
-                                       const lossrt_preference* preference, lossrt_plan* plan) { \
-    return lossrt::abi::Entry<lossrt::plans::loss::Selection>::select(context, desc, preference, \
-                                                                      plan);                     \
-  }                                                                                              \
-  lossrt_status lossrt_##loss##_run(lossrt_plan plan, const lossrt_##loss##_args* args,          \
-                                    void* workspace, size_t workspace_bytes,                     \
-                                    lossrt_stream stream) {                                      \
-    return lossrt::abi::Entry<lossrt::plans::loss::Selection>::run(plan, args, workspace,        \
-                                                                   workspace_bytes, stream);     \
-  }                                                                                              \
-  lossrt_status lossrt_##loss##_get_desc(lossrt_plan plan, lossrt_##loss##_desc* desc) {         \
-    return lossrt::abi::Entry<lossrt::plans::loss::Selection>::get_desc(plan, desc);             \
-  }                                                                                              \
-  lossrt_status lossrt_##loss##_candidates(                                                      \
-      lossrt_context context, const lossrt_##loss##_desc* desc,                                  \
-      const lossrt_preference* preference, const char** skus, size_t capacity, size_t* count) {  \
-    return lossrt::abi::Entry<lossrt::plans::loss::Selection>::candidates(                       \
-        context, desc, preference, skus, capacity, count);                                       \
-  }                                                                                              \
-  lossrt_status lossrt_##loss##_tune(lossrt_context context, const lossrt_##loss##_desc* desc,   \
-                                     const lossrt_preference* preference,                        \
-                                     const lossrt_##loss##_args* args, lossrt_stream stream,     \
-                                     const char** sku) {                                         \
-    return lossrt::abi::Entry<lossrt::plans::loss::Selection>::tune(context, desc, preference,   \
-                                                                    args, stream, sku);          \
+#define LOSSRT_DEFINE_FAMILY(family)                                                               \
+  LOSSRT_DEFINE_INIT(family)                                                                       \
+  lossrt_status lossrt_##family##_select(lossrt_context context,                                   \
+                                         const lossrt_##family##_desc* desc,                       \
+                                         const lossrt_preference* preference, lossrt_plan* plan) { \
+    return lossrt::abi::Entry<lossrt::plans::family::Implemented>::select(context, desc,           \
+                                                                          preference, plan);       \
+  }                                                                                                \
+  lossrt_status lossrt_##family##_run(lossrt_plan plan, const lossrt_##family##_args* args,        \
+                                      void* workspace, size_t workspace_bytes,                     \
+                                      lossrt_stream stream) {                                      \
+    return lossrt::abi::Entry<lossrt::plans::family::Implemented>::run(plan, args, workspace,      \
+                                                                       workspace_bytes, stream);   \
+  }                                                                                                \
+  lossrt_status lossrt_##family##_get_desc(lossrt_plan plan, lossrt_##family##_desc* desc) {       \
+    return lossrt::abi::Entry<lossrt::plans::family::Implemented>::get_desc(plan, desc);           \
+  }                                                                                                \
+  lossrt_status lossrt_##family##_candidates(                                                      \
+      lossrt_context context, const lossrt_##family##_desc* desc,                                  \
+      const lossrt_preference* preference, const char** skus, size_t capacity, size_t* count) {    \
+    return lossrt::abi::Entry<lossrt::plans::family::Implemented>::candidates(                     \
+        context, desc, preference, skus, capacity, count);                                         \
+  }                                                                                                \
+  lossrt_status lossrt_##family##_tune(lossrt_context context, const lossrt_##family##_desc* desc, \
+                                       const lossrt_preference* preference,                        \
+                                       const lossrt_##family##_args* args, lossrt_stream stream,   \
+                                       const char** sku) {                                         \
+    return lossrt::abi::Entry<lossrt::plans::family::Implemented>::tune(context, desc, preference, \
+                                                                        args, stream, sku);        \
   }

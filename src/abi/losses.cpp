@@ -1,32 +1,25 @@
-// The entry points of the losses that are one walk over their inputs, and of rescaling.
+// The entry points of each family.
 #include "abi/entry.h"
-#include "plans/cross_entropy/selection.h"
-#include "plans/divergence/selection.h"
-#include "plans/pointwise/selection.h"
-#include "plans/rescale/selection.h"
+#include "plans/cross_entropy/family.h"
+#include "plans/divergence/family.h"
+#include "plans/linear_cross_entropy/implementations.h"
+#include "plans/pointwise/flat.h"
+#include "plans/rescale/family.h"
 
-using namespace lossrt;
-using abi::Entry;
-using abi::guarded;
-using abi::required;
-
-LOSSRT_DEFINE_LOSS(cross_entropy)
-LOSSRT_DEFINE_LOSS(divergence)
-LOSSRT_DEFINE_LOSS(pointwise)
+LOSSRT_DEFINE_FAMILY(cross_entropy)
+LOSSRT_DEFINE_FAMILY(linear_cross_entropy)
+LOSSRT_DEFINE_FAMILY(divergence)
+LOSSRT_DEFINE_FAMILY(pointwise)
 LOSSRT_DEFINE_INIT(rescale)
+
+using Rescale = lossrt::abi::Entry<lossrt::plans::rescale::Implemented>;
 
 lossrt_status lossrt_rescale_select(lossrt_context context, const lossrt_rescale_desc* desc,
                                     lossrt_plan* plan) {
-  using plans::rescale::Selection;
-  return guarded([&] {
-    lossrt_plan& out = required("plan", plan);
-    const plans::Device& device = required("context", context).device;
-    const Selection selection(abi::read("desc", desc), plans::properties_of(device));
-    out = new lossrt_plan_s{std::make_unique<plans::PlanOf<Selection>>(device, selection, false)};
-  });
+  return Rescale::select(context, desc, nullptr, plan);
 }
 
 lossrt_status lossrt_rescale_run(lossrt_plan plan, const lossrt_rescale_args* args,
                                  lossrt_stream stream) {
-  return Entry<plans::rescale::Selection>::run(plan, args, nullptr, 0, stream);
+  return Rescale::run(plan, args, nullptr, 0, stream);
 }

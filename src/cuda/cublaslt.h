@@ -5,7 +5,7 @@
 
 #include "cuda/cublaslt_api.h"
 #include "cuda/gpu.h"
-#include "kernels/matrix.h"
+#include "kernels/products/matrix.h"
 
 namespace lossrt::cuda {
 

@@ -3,23 +3,22 @@
 
 #include <algorithm>
 
-#include "kernels/in_place.h"
+#include "kernels/elementwise/in_place.h"
 
 namespace lossrt::host {
 
-inline void zero_region(kernels::Dtype dtype, const kernels::Region& region) {
-  kernels::with_element_type(dtype, [&]<class T>(T zero) {
-    region.for_each_run<T>(0, 1, [&](T* run, int count) { std::fill_n(run, count, zero); });
-  });
+template <class T>
+void zero_region(const kernels::Region& region) {
+  region.for_each_piece<T>(0, 1, [](T* piece, int count) { std::fill_n(piece, count, T{}); });
 }
 
 inline void rescale(kernels::Dtype dtype, const kernels::RescaleParams& params) {
   kernels::with_element_type(dtype, [&]<class T>(T) {
     const auto factor = params.factor<T>();
     if (factor == 1) return;
-    params.gradient.for_each_run<T>(0, 1, [&](T* run, int count) {
-      std::transform(run, run + count, run,
-                     [&](T x) { return kernels::narrow<T>(kernels::widen(x) * factor); });
+    params.gradient.for_each_piece<T>(0, 1, [&](T* piece, int count) {
+      std::transform(piece, piece + count, piece,
+                     [&](T x) { return kernels::round_to<T>(kernels::widen(x) * factor); });
     });
   });
 }

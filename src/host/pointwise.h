@@ -1,7 +1,7 @@
 // The pointwise losses on the CPU.
 #pragma once
 
-#include "kernels/pointwise/elements.h"
+#include "kernels/elementwise/problem.h"
 
 namespace lossrt::host {
 

@@ -66,7 +66,7 @@ void store(const Product& product, Range rows, Range columns, const Sums<Real>& 
     for (int j = 0; j < columns.count; ++j) {
       Real value = scalars != nullptr ? scalars->scale * sums[i][j] : sums[i][j];
       if (bias != nullptr) value += widen(bias[columns.first + j]);
-      line[j] = narrow<Out>(product.accumulate ? value + widen(line[j]) : value);
+      line[j] = round_to<Out>(product.accumulate ? value + widen(line[j]) : value);
     }
   }
 }

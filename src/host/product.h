@@ -1,7 +1,7 @@
 // Matrix products on the CPU.
 #pragma once
 
-#include "kernels/matrix.h"
+#include "kernels/products/matrix.h"
 
 namespace lossrt::host {
 

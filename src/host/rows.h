@@ -2,39 +2,41 @@
 #pragma once
 
 #include "host/compensated_sum.h"
-#include "kernels/walks/problem.h"
-#include "kernels/walks/sums.h"
+#include "kernels/rows/record.h"
+#include "kernels/rows/sums.h"
 
 namespace lossrt::host {
 
-template <class V, class T = typename V::Element, class Real = typename V::Real>
+template <kernels::rows::RowLoss V, class T = typename V::Element, class Real = typename V::Real>
 class HostRow {
  public:
   using Params = typename V::Params;
 
   HostRow(const Params& params, kernels::i64 batch, kernels::i64 index)
-      : row(params, (batch * params.rows) + index,
-            [&] { return read_index(params, batch, index); }),
+      : row(kernels::rows::make_row<V>(params, (batch * params.rows) + index,
+                                       [&] { return read_index(params, batch, index); })),
         params_(params),
         batch_(batch),
         index_(index) {}
 
+  int target() const { return kernels::rows::target_of<V>(row); }
+
   // Whether an index target is one of these classes, which begin at `first_class` of all.
   bool holds_target(int first_class) const {
-    return !V::is_paired(params_) && row.target >= first_class &&
-           row.target - first_class < params_.classes;
+    return !V::is_paired(params_) && target() >= first_class &&
+           target() - first_class < params_.classes;
   }
 
   Real logit(int of_class) const { return gather<1>(params_.logits, of_class, 1)[0]; }
 
   typename V::Statistics statistics() const {
     if (!row.kept) return {};
-    return kernels::walks::run_rounds<V>(params_, [&]<class Sum>(Sum, const auto& context) {
+    return kernels::rows::run_rounds<V>(params_, [&]<class Sum>(Sum, const auto& context) {
       // One thread sees the whole row, so even f64 needs a second level to keep its sums short.
       constexpr i64 kBlock = 1 << 16;
-      kernels::walks::InF64<Sum> whole;
+      kernels::rows::InF64<Sum> whole;
       for (i64 block = 0; block < params_.classes; block += kBlock) {
-        kernels::walks::LongSum<Sum> part;
+        kernels::rows::LongSum<Sum> part;
         const i64 end = kernels::min<i64>(block + kBlock, params_.classes);
         for (i64 first = block; first < end; first += kChunk) {
           part.step(params_).absorb(context, chunk(first),
@@ -46,8 +48,19 @@ class HostRow {
     });
   }
 
-  typename V::ScoredRow score() const {
-    return {params_, row, statistics(), row.kept && holds_target(0) ? logit(row.target) : 0};
+  // From the exchange's records, if it has any.
+  typename V::ScoredRow score(const kernels::rows::Exchange& exchange) const {
+    if constexpr (kernels::rows::SplittableLoss<V>) {
+      if (exchange.part_count != 0) {
+        kernels::rows::Record<V, double> whole;
+        for (int part = 0; part < exchange.part_count; ++part) {
+          whole.merge(params_, exchange.part<V>(row.position, part).template as<double>());
+        }
+        return whole.template as<Real>().score(params_, row);
+      }
+    }
+    return kernels::rows::score_row<V>(params_, row, statistics(),
+                                       row.kept && holds_target(0) ? logit(target()) : 0);
   }
 
   void write_gradient(const typename V::Gradient& gradient, int first_class) const {
@@ -56,11 +69,12 @@ class HostRow {
     for (i64 first = 0; first < params_.classes; first += kChunk) {
       const auto values = row.kept ? gradient(params_, chunk(first)) : Values<kChunk>{};
       for (int i = 0; i < count_from(first); ++i) {
-        out[(first + i) * stride] = kernels::narrow<T>(values[i]);
+        out[(first + i) * stride] = kernels::round_to<T>(values[i]);
       }
     }
     if (row.kept && holds_target(first_class)) {
-      out[(row.target - first_class) * stride] = kernels::narrow<T>(gradient.at_target);
+      out[(target() - first_class) * stride] =
+          kernels::round_to<T>(kernels::rows::gradient_at_target<V>(gradient));
     }
   }
 
@@ -77,7 +91,7 @@ class HostRow {
   }
 
   template <int N>
-  Values<N> gather(const kernels::walks::Tensor& tensor, i64 first, int count) const {
+  Values<N> gather(const kernels::rows::Tensor& tensor, i64 first, int count) const {
     const T* values = tensor.row<T>(batch_, index_);
     Values<N> result{};
     for (int i = 0; i < count; ++i) {
@@ -106,7 +120,7 @@ class HostRow {
 };
 
 template <class Visit>
-void for_each_row(const kernels::walks::Problem& problem, Visit visit) {
+void for_each_row(const kernels::rows::Problem& problem, Visit visit) {
   for (kernels::i64 batch = 0; batch < problem.batches; ++batch) {
     for (kernels::i64 index = 0; index < problem.rows; ++index) visit(batch, index);
   }
@@ -118,26 +132,41 @@ Real gradient_factor(const typename V::Params& params) {
   if (loss.divisor.source != kernels::Divisor::Source::kWeights) {
     return loss.gradient_factor<T>(loss.divisor.given<Real>());
   }
-  const kernels::walks::Tally tally = params.tally();
+  const kernels::rows::DivisorRule rule = params.divisor_rule();
   CompensatedSum weight;
   for_each_row(params,
-               [&](auto batch, auto index) { weight.add(tally.share_of_row<Real>(batch, index)); });
+               [&](auto batch, auto index) { weight.add(rule.share_of_row<Real>(batch, index)); });
   return loss.gradient_factor<T>(static_cast<Real>(weight.value()));
 }
 
-// Writes all but the scalar loss, whose sum it returns. `score(host_row)` gives a ScoredRow.
-template <class V, class Score>
-kernels::Total score_rows(const typename V::Params& params, int first_class, Score score) {
+// A shard's first step.
+template <kernels::rows::SplittableLoss V>
+void leave_records(const typename V::Params& params, const kernels::rows::Exchange& exchange) {
+  for_each_row(params, [&](auto batch, auto index) {
+    const HostRow<V> host_row(params, batch, index);
+    const auto target_logit = host_row.row.kept && host_row.holds_target(exchange.first_class)
+                                  ? host_row.logit(host_row.target() - exchange.first_class)
+                                  : kernels::not_a_number<typename V::Real>();
+    exchange.leave(
+        params, host_row.row.position,
+        kernels::rows::Record<V>::of(host_row.statistics(), target_logit, exchange.first_class));
+  });
+}
+
+// Writes all but the scalar loss, whose sum it returns.
+template <kernels::rows::RowLoss V>
+kernels::Total score_rows(const typename V::Params& params,
+                          const kernels::rows::Exchange& exchange = {}) {
   const bool has_gradient = params.gradient.data != nullptr;
   const typename V::Real factor = has_gradient ? gradient_factor<V>(params) : 0;
   CompensatedSum loss;
   CompensatedSum weight;
   for_each_row(params, [&](auto batch, auto index) {
     const HostRow<V> host_row(params, batch, index);
-    const typename V::ScoredRow scored = score(host_row);
+    const typename V::ScoredRow scored = host_row.score(exchange);
     loss.add(scored.write_outputs());
     weight.add(host_row.row.share);
-    if (has_gradient) host_row.write_gradient(scored.gradient(factor), first_class);
+    if (has_gradient) host_row.write_gradient(scored.gradient(factor), exchange.first_class);
   });
   return {loss.value(), weight.value()};
 }

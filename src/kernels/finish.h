@@ -1,7 +1,7 @@
 // Sums over a block, and the kernel that adds up the blocks' totals.
 #pragma once
 
-#include "kernels/collectives.h"
+#include "kernels/hardware/collectives.h"
 #include "kernels/totals.h"
 
 namespace lossrt::kernels {

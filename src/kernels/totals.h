@@ -1,7 +1,7 @@
 // What all losses share about their output: its type, its upstream gradient, its sum and divisor.
 #pragma once
 
-#include "kernels/arithmetic.h"
+#include "kernels/hardware/arithmetic.h"
 
 namespace lossrt::kernels {
 
@@ -111,7 +111,7 @@ struct ScalarOutput {
     with_element_type(loss_dtype, [&](auto element) {
       using T = decltype(element);
       T& out = *static_cast<T*>(loss);
-      out = narrow<T>(static_cast<RealOf<T>>(accumulate ? value + widen(out) : value));
+      out = round_to<T>(static_cast<RealOf<T>>(accumulate ? value + widen(out) : value));
     });
     if (divisor_output == nullptr) return;
     if (real_is_f64) {

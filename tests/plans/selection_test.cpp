@@ -1,21 +1,21 @@
 // Selection is a pure function, so it is checked here for GPUs that nobody has at hand.
-#include "plans/cross_entropy/selection.h"
-
 #include <gtest/gtest.h>
 
-#include <optional>
-
 #include "gpus.h"
-#include "plans/choose.h"
-#include "plans/divergence/selection.h"
+#include "plans/core/select.h"
+#include "plans/cross_entropy/family.h"
+#include "plans/divergence/family.h"
 
 namespace lossrt::plans::cross_entropy {
 namespace {
 
+using Desc = CrossEntropy::Desc;
+using Args = CrossEntropy::Args;
+
 constexpr lossrt_preference kAnything{sizeof(lossrt_preference), UINT64_MAX, nullptr, 0, 0};
 
 Desc fused(int64_t rows, int64_t classes, int32_t dtype = LOSSRT_DTYPE_BF16) {
-  Desc desc = default_desc();
+  Desc desc = CrossEntropy::default_desc();
   desc.rows = rows;
   desc.classes = classes;
   desc.dtype = dtype;
@@ -23,23 +23,12 @@ Desc fused(int64_t rows, int64_t classes, int32_t dtype = LOSSRT_DTYPE_BF16) {
   return desc;
 }
 
-Selection choose(const Desc& desc, const cuda::Properties& gpu,
-                 const lossrt_preference& preference = kAnything) {
-  std::optional<Selection> chosen;
-  for_each_candidate<Selection>(desc, gpu, preference, false, [&](const Selection& selection) {
-    chosen = selection;
-    return false;
-  });
-  if (!chosen) throw std::logic_error("nothing was offered");
-  return *chosen;
+Candidate<Implemented> choose(const Desc& desc, const cuda::Properties& gpu,
+                              const lossrt_preference& preference = kAnything) {
+  return best_candidate<Implemented>(desc, gpu, preference);
 }
 
-std::string walk_of(const Selection& selection) {
-  const std::string sku = selection.sku();
-  const size_t end = sku.rfind('.');
-  const size_t begin = sku.rfind('.', end - 1) + 1;
-  return sku.substr(begin, end - begin);
-}
+std::string walk_of(const Candidate<Implemented>& candidate) { return candidate.sku.walk; }
 
 template <class Check>
 void for_each_problem(Check check) {
@@ -65,10 +54,15 @@ void for_each_problem(Check check) {
   }
 }
 
-struct LimitChecker final : Launcher {
+struct LimitChecker final : Queue {
   explicit LimitChecker(const cuda::Properties& properties) : gpu(properties) {}
 
-  void launch(Role /*role*/, const cuda::LaunchShape& shape, const void* /*params*/) override {
+  bool multiply(const cuda::CublasLt&, const kernels::Product&, std::span<std::byte>) override {
+    return true;
+  }
+
+  void submit(const LoadedKernel& /*kernel*/, const cuda::LaunchShape& shape,
+              const void* /*params*/) override {
     EXPECT_GE(shape.blocks, 1U);
     EXPECT_LE(shape.blocks, uint32_t{INT32_MAX});
     EXPECT_EQ(shape.blocks % shape.cluster_blocks, 0U);
@@ -79,19 +73,30 @@ struct LimitChecker final : Launcher {
   cuda::Properties gpu;
 };
 
+// Every step of every candidate, with each of the arguments.
+template <class F>
+void expect_launches_to_fit(const typename F::Desc& desc, const cuda::Properties& gpu,
+                            std::initializer_list<typename F::Args> runs) {
+  LimitChecker checker(gpu);
+  for (const Candidate<F>& candidate : candidates<F>(desc, gpu, kAnything)) {
+    for (typename F::Args args : runs) {
+      for (int64_t step = 0; step <= candidate.needs.exchanges; ++step) {
+        if constexpr (requires { args.step; }) args.step = step;
+        Operands operands(&args);
+        F::list_operands(desc, args, candidate.needs, operands);
+        std::get<0>(candidate.implementation).run(F::bind(desc, args, operands), nullptr, checker);
+      }
+    }
+  }
+}
+
 TEST(Selection, EveryCandidateFitsItsGpuAtAnyStride) {
   for_each_problem([](const Desc& desc, const cuda::Properties& gpu) {
-    LimitChecker checker(gpu);
-    for_each_candidate<Selection>(desc, gpu, kAnything, false, [&](const Selection& selection) {
-      const bool last = desc.layout == LOSSRT_LAYOUT_CLASSES_LAST;
-      for (const int64_t padding : {0, 1001}) {
-        Args args = default_args();
-        (last ? args.logits_row_stride : args.logits_class_stride) =
-            (last ? desc.classes : desc.rows) + padding;
-        selection.launch(selection.bind(args, nullptr), nullptr, checker);
-      }
-      return true;
-    });
+    const bool last = desc.layout == LOSSRT_LAYOUT_CLASSES_LAST;
+    Args padded = CrossEntropy::default_args();
+    (last ? padded.logits_row_stride : padded.logits_class_stride) =
+        (last ? desc.classes : desc.rows) + 1001;
+    expect_launches_to_fit<Implemented>(desc, gpu, {CrossEntropy::default_args(), padded});
   });
 }
 
@@ -100,37 +105,25 @@ TEST(Selection, EveryShardCandidateFitsItsGpuInBothStepsAlsoWhenEmpty) {
     if (desc.layout != LOSSRT_LAYOUT_CLASSES_LAST) return;
     desc.shards = 2;
     desc.total_classes = INT32_MAX;
-    LimitChecker checker(gpu);
-    for_each_candidate<Selection>(desc, gpu, kAnything, false, [&](const Selection& selection) {
-      for (const int64_t classes : {int64_t{0}, desc.classes}) {
-        Args args = default_args();
-        args.classes = classes;
-        for (args.step = 0; args.step <= selection.exchanges(); ++args.step) {
-          selection.launch(selection.bind(args, nullptr), nullptr, checker);
-        }
-      }
-      return true;
-    });
+    Args empty = CrossEntropy::default_args();
+    empty.classes = 0;
+    expect_launches_to_fit<Implemented>(desc, gpu, {CrossEntropy::default_args(), empty});
   });
 }
 
 TEST(Selection, EveryDivergenceCandidateFitsItsGpu) {
-  using Divergence = divergence::Selection;
+  using Divergences = divergence::Implemented;
   for_each_problem([](const Desc& like, const cuda::Properties& gpu) {
     if (like.layout != LOSSRT_LAYOUT_CLASSES_LAST) return;
-    Divergence::Desc desc = Divergence::default_desc();
+    Divergences::Desc desc = Divergences::default_desc();
     desc.rows = like.rows;
     desc.classes = like.classes;
     desc.dtype = like.dtype;
     desc.pass = is_soft(like) ? LOSSRT_PASS_FUSED : LOSSRT_PASS_FORWARD;
     desc.has_row_mask = 1;
-    LimitChecker checker(gpu);
     for (const int32_t loss : {LOSSRT_LOSS_REVERSE_KL, LOSSRT_LOSS_JENSEN_SHANNON}) {
       desc.loss = loss;
-      for_each_candidate<Divergence>(desc, gpu, kAnything, false, [&](const Divergence& selection) {
-        selection.launch(selection.bind(Divergence::planned_args(), nullptr), nullptr, checker);
-        return true;
-      });
+      expect_launches_to_fit<Divergences>(desc, gpu, {Divergences::default_args()});
     }
   });
 }
@@ -139,13 +132,13 @@ TEST(Selection, ACapTakesAwayTheCompactedTargetsAndNotTheSku) {
   const Desc desc = fused(1 << 24, 10);
   lossrt_preference preference = kAnything;
   preference.max_workspace_bytes = 1 << 20;
-  EXPECT_GT(choose(desc, kH100).workspace_bytes(), uint64_t{1} << 24);
-  EXPECT_EQ(choose(desc, kH100, preference).sku(), choose(desc, kH100).sku());
+  EXPECT_GT(choose(desc, kH100).needs.workspace_bytes, uint64_t{1} << 24);
+  EXPECT_EQ(choose(desc, kH100, preference).sku.name(), choose(desc, kH100).sku.name());
 }
 
 TEST(Selection, TheWorkspaceIsAtMost32BytesARowPlusOneMegabyte) {
   for_each_problem([](const Desc& desc, const cuda::Properties& gpu) {
-    EXPECT_LE(choose(desc, gpu).workspace_bytes(), (32 * desc.rows) + 1'000'000U);
+    EXPECT_LE(choose(desc, gpu).needs.workspace_bytes, (32 * desc.rows) + 1'000'000U);
   });
 }
 
@@ -154,11 +147,11 @@ TEST(Selection, ACapOfZeroSucceedsWhereNothingIsSummedOverRows) {
     lossrt_preference preference = kAnything;
     preference.max_workspace_bytes = 0;
     desc.reduction = LOSSRT_REDUCTION_NONE;
-    EXPECT_EQ(choose(desc, gpu, preference).workspace_bytes(), 0U);
+    EXPECT_EQ(choose(desc, gpu, preference).needs.workspace_bytes, 0U);
     desc.pass = LOSSRT_PASS_BACKWARD;
     desc.reduction = LOSSRT_REDUCTION_MEAN;
     desc.has_normalizer = 1;
-    EXPECT_EQ(choose(desc, gpu, preference).workspace_bytes(), 0U);
+    EXPECT_EQ(choose(desc, gpu, preference).needs.workspace_bytes, 0U);
   });
 }
 
@@ -170,8 +163,8 @@ TEST(Selection, TheBatchInvariantWalkDependsOnNeitherRowsNorPassNorOutputs) {
     other.rows = 3;
     other.pass = LOSSRT_PASS_FORWARD;
     other.has_entropy = 1;
-    const Selection selection = choose(desc, gpu, preference);
-    EXPECT_EQ(selection.guarantee().batch_invariant, 1);
+    const auto selection = choose(desc, gpu, preference);
+    EXPECT_EQ(std::get<0>(selection.implementation).guarantee().batch_invariant, 1);
     EXPECT_EQ(walk_of(selection), walk_of(choose(other, gpu, preference)));
   });
 }

@@ -7,7 +7,7 @@
 #include <map>
 
 #include "cuda/cublaslt_api.h"
-#include "kernels/elements.h"
+#include "kernels/hardware/elements.h"
 #include "simulator/libraries.h"
 
 namespace lossrt::cuda::lt {
@@ -135,14 +135,15 @@ void compute(const Problem& problem, const Operands& operands, Real alpha, Real 
       for (int64_t k = 0; k < terms; ++k) {
         sum +=
             widen(a[(row * a_row) + (k * a_term)]) * widen(b[(k * b_term) + (column * b_column)]);
-        if (rounds_parts && k % 4 == 3) sum = widen(kernels::narrow<Out>(sum));
+        if (rounds_parts && k % 4 == 3) sum = widen(kernels::round_to<Out>(sum));
       }
       sum *= alpha;
       if (beta != 0) {
         sum += beta * widen(static_cast<const Out*>(operands.c)[row + (column * problem.c.stride)]);
       }
       if (bias != nullptr) sum += widen(bias[row]);
-      static_cast<Out*>(operands.d)[row + (column * problem.d.stride)] = kernels::narrow<Out>(sum);
+      static_cast<Out*>(operands.d)[row + (column * problem.d.stride)] =
+          kernels::round_to<Out>(sum);
     }
   }
 }

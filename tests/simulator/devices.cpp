@@ -5,7 +5,7 @@
 
 #include <cstdio>
 
-#include "kernels/language.h"
+#include "kernels/hardware/language.h"
 #include "simulator/driver.h"
 
 namespace lossrt::simulator {

@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <thread>
 
-#include "kernels/entry.h"
-#include "kernels/primitives.h"
+#include "kernels/hardware/entry.h"
+#include "kernels/hardware/primitives.h"
 #include "simulator/client.h"
 
 namespace lossrt::simulator {

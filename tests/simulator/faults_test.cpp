@@ -4,8 +4,8 @@
 #include <numeric>
 #include <vector>
 
-#include "kernels/entry.h"
-#include "kernels/primitives.h"
+#include "kernels/hardware/entry.h"
+#include "kernels/hardware/primitives.h"
 #include "simulator/client.h"
 
 namespace lossrt::simulator {

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/entry.h"
-#include "kernels/language.h"
+#include "kernels/hardware/entry.h"
+#include "kernels/hardware/language.h"
 #include "simulator/inspection.h"
 #include "simulator/scheduler.h"
 #include "simulator/shared_memory.h"

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <span>
 
-#include "kernels/entry.h"
+#include "kernels/hardware/entry.h"
 #include "simulator/devices.h"
 #include "simulator/driver.h"
 #include "simulator/grid.h"

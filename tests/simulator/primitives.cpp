@@ -1,6 +1,6 @@
 // The kernels' primitives on fibers. Each checks the rules that kernels/primitives.h states.
 #pragma GCC visibility push(default)
-#include "kernels/primitives.h"
+#include "kernels/hardware/primitives.h"
 #pragma GCC visibility pop
 
 #include <fmt/core.h>

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/language.h"
+#include "kernels/hardware/language.h"
 #include "simulator/fiber.h"
 
 namespace lossrt::simulator::scheduler {

@@ -8,5 +8,5 @@ target_include_directories(lossrt_sku_samples PUBLIC ${PROJECT_SOURCE_DIR}/tests
 target_link_libraries(lossrt_sku_samples PUBLIC lossrt_device lossrt_tables)
 target_compile_options(lossrt_sku_samples PRIVATE -O1)
 
-target_sources(lossrt_test_bodies PRIVATE bits_test.cpp surroundings_test.cpp)
+target_sources(lossrt_test_bodies PRIVATE bits_test.cpp operands_test.cpp surroundings_test.cpp)
 target_link_libraries(lossrt_test_bodies PUBLIC lossrt_sku_samples)

@@ -20,6 +20,8 @@
   X(guarantee_init)                   \
   X(plan_get_guarantee)               \
   X(plan_describe)                    \
+  X(operand_init)                     \
+  X(plan_get_operands)                \
   X(plan_destroy)                     \
   X(cross_entropy_desc_init)          \
   X(cross_entropy_args_init)          \

@@ -6,6 +6,7 @@ from typing import Literal
 Backend = Literal["host", "cuda"]
 DivergenceLoss = Literal["forward_kl", "reverse_kl", "jensen_shannon"]
 Dtype = Literal["f16", "bf16", "f32", "f64"]
+ElementType = Literal["f16", "bf16", "f32", "f64", "i64", "i32", "u8", "bytes"]
 EmptyMean = Literal["nan", "zero"]
 GradientKind = Literal["none", "input", "real", "accumulated"]
 InvalidTarget = Literal["report", "ignore", "top"]
@@ -24,6 +25,7 @@ Loss = Literal[
     "reverse_kl",
     "jensen_shannon",
 ]
+OperandUsage = Literal["refused", "optional", "required"]
 Origin = Literal["precompiled", "ptx", "compiled"]
 Pass = Literal["forward", "backward", "fused"]
 PointwiseLoss = Literal["smooth_l1", "huber", "mse", "l1", "bce_with_logits", "sigmoid_focal"]
@@ -38,6 +40,16 @@ WORDS = {
     "backend": {"host": 0, "cuda": 1},
     "bias_gradient_kind": {"none": 0, "input": 1, "real": 2, "accumulated": 3},
     "dtype": {"f16": 1, "bf16": 2, "f32": 3, "f64": 4},
+    "element_type": {
+        "f16": 1,
+        "bf16": 2,
+        "f32": 3,
+        "f64": 4,
+        "i64": 16,
+        "i32": 17,
+        "u8": 18,
+        "bytes": 19,
+    },
     "empty_mean": {"nan": 0, "zero": 1},
     "hidden_gradient_kind": {"none": 0, "input": 1, "real": 2, "accumulated": 3},
     "invalid_target": {"report": 0, "ignore": 1, "top": 2},
@@ -62,6 +74,7 @@ WORDS = {
     "pass": {"forward": 0, "backward": 1, "fused": 2},
     "reduction": {"none": 0, "mean": 1, "sum": 2},
     "target_kind": {"i64": 0, "i32": 1, "u8": 2, "soft": 3},
+    "usage": {"refused": 0, "optional": 1, "required": 2},
     "weight_gradient_kind": {"none": 0, "input": 1, "real": 2, "accumulated": 3},
     "weights_type": {"real": 0, "input": 1},
 }

@@ -116,6 +116,19 @@ inline constexpr std::array kOriginWords{
     Word{"compiled", LOSSRT_ORIGIN_COMPILED},
 };
 
+inline constexpr std::array kElementTypeWords{
+    Word{"f16", LOSSRT_ELEMENT_F16}, Word{"bf16", LOSSRT_ELEMENT_BF16},
+    Word{"f32", LOSSRT_ELEMENT_F32}, Word{"f64", LOSSRT_ELEMENT_F64},
+    Word{"i64", LOSSRT_ELEMENT_I64}, Word{"i32", LOSSRT_ELEMENT_I32},
+    Word{"u8", LOSSRT_ELEMENT_U8},   Word{"bytes", LOSSRT_ELEMENT_BYTES},
+};
+
+inline constexpr std::array kOperandUsageWords{
+    Word{"refused", LOSSRT_OPERAND_REFUSED},
+    Word{"optional", LOSSRT_OPERAND_OPTIONAL},
+    Word{"required", LOSSRT_OPERAND_REQUIRED},
+};
+
 inline constexpr std::array kTargetKindWords{
     Word{"i64", LOSSRT_TARGET_INDEX_I64},
     Word{"i32", LOSSRT_TARGET_INDEX_I32},
@@ -207,6 +220,26 @@ struct Members<lossrt_guarantee> {
       Field{"gradient_cancellation", offsetof(Struct, gradient_cancellation), Kind::kDouble, {}},
       Field{"logit_relative", offsetof(Struct, logit_relative), Kind::kDouble, {}},
       Field{"product_relative", offsetof(Struct, product_relative), Kind::kDouble, {}},
+  };
+};
+
+template <>
+struct Members<lossrt_operand> {
+  using Struct = lossrt_operand;
+  static constexpr auto kInit = lossrt_operand_init;
+  static constexpr std::array kFields{
+      Field{"name", offsetof(Struct, name), Kind::kText, {}},
+      Field{"offset", offsetof(Struct, offset), Kind::kUint64, {}},
+      Field{"bytes", offsetof(Struct, bytes), Kind::kUint64, {}},
+      Field{"alignment", offsetof(Struct, alignment), Kind::kUint64, {}},
+      Field{"batches", offsetof(Struct, batches), Kind::kInt64, {}},
+      Field{"lines", offsetof(Struct, lines), Kind::kInt64, {}},
+      Field{"width", offsetof(Struct, width), Kind::kInt64, {}},
+      Field{"batch_stride", offsetof(Struct, batch_stride), Kind::kInt64, {}},
+      Field{"line_stride", offsetof(Struct, line_stride), Kind::kInt64, {}},
+      Field{"element_type", offsetof(Struct, element_type), Kind::kEnum, kElementTypeWords},
+      Field{"usage", offsetof(Struct, usage), Kind::kEnum, kOperandUsageWords},
+      Field{"written", offsetof(Struct, written), Kind::kFlag, {}},
   };
 };
 

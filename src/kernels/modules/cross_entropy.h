@@ -1,8 +1,9 @@
 // Which variants a cross entropy module holds for LOSSRT_ELEMENT, and their launch bounds.
 #pragma once
 
-#include "kernels/cross_entropy/variant.h"
-#include "kernels/entry.h"
+#include "kernels/hardware/entry.h"
+#include "kernels/losses/cross_entropy/variant.h"
+#include "kernels/rows/row_loss.h"
 
 // Calls X for the base variants, and for those of the list `Tuned`.
 #if defined(LOSSRT_SPECIALISED_FEATURES)
@@ -23,7 +24,7 @@
 
 namespace lossrt::kernels::cross_entropy {
 
-using namespace walks;
+using namespace kernels::rows;
 
 // For launch bounds: variants with many features get more registers.
 LOSSRT_DEVICE constexpr int by_features(u32 features, int for_none, int for_few, int for_many) {

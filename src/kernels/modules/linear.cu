@@ -1,9 +1,9 @@
 // Entry points of the small kernels around a linear cross entropy's products.
-#include "kernels/entry.h"
-#include "kernels/linear/convert.h"
-#include "kernels/linear/row_kernels.h"
+#include "kernels/hardware/entry.h"
+#include "kernels/products/convert.h"
+#include "kernels/products/row_kernels.h"
 
-namespace lossrt::kernels::linear {
+namespace lossrt::kernels::products {
 
 #define LOSSRT_LINEAR_KERNEL(name, Params, threads)                                   \
   LOSSRT_KERNEL(LOSSRT_KERNEL_NAME(linear, LOSSRT_ELEMENT, name), Params, threads, 3, \
@@ -14,4 +14,4 @@ LOSSRT_LINEAR_KERNEL(survey, RowParams, kRowThreads)
 LOSSRT_LINEAR_KERNEL(upstream, RowParams, kRowThreads)
 LOSSRT_LINEAR_KERNEL(total, RowParams, kRowThreads)
 
-}  // namespace lossrt::kernels::linear
+}  // namespace lossrt::kernels::products

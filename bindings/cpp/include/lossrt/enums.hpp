@@ -54,6 +54,17 @@ enum class ValueType : int32_t { kReal = 0, kInput = 1 };
 enum class EmptyMean : int32_t { kNan = 0, kZero = 1 };
 enum class Backend : int32_t { kHost = 0, kCuda = 1 };
 enum class Origin : int32_t { kPrecompiled = 0, kPtx = 1, kCompiled = 2 };
+enum class ElementType : int32_t {
+  kF16 = 1,
+  kBf16 = 2,
+  kF32 = 3,
+  kF64 = 4,
+  kI64 = 16,
+  kI32 = 17,
+  kU8 = 18,
+  kBytes = 19
+};
+enum class OperandUsage : int32_t { kRefused = 0, kOptional = 1, kRequired = 2 };
 enum class TargetKind : int32_t { kIndexI64 = 0, kIndexI32 = 1, kIndexU8 = 2, kSoft = 3 };
 enum class InvalidTarget : int32_t { kReport = 0, kIgnore = 1, kTop = 2 };
 enum class Layout : int32_t { kClassesLast = 0, kClassesMiddle = 1 };

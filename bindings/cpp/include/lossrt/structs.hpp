@@ -67,6 +67,24 @@ struct Guarantee {
   double product_relative = 0;
 };
 
+struct Operand {
+  using Abi = lossrt_operand;
+  uint64_t size = sizeof(Abi);
+  const char* name = nullptr;
+  uint64_t offset = 0;
+  uint64_t bytes = 0;
+  uint64_t alignment = 0;
+  int64_t batches = 0;
+  int64_t lines = 0;
+  int64_t width = 0;
+  int64_t batch_stride = 0;
+  int64_t line_stride = 0;
+  ElementType element_type{};
+  OperandUsage usage{};
+  Flag written = false;
+  int32_t reserved = 0;
+};
+
 struct CrossEntropyDesc {
   using Abi = lossrt_cross_entropy_desc;
   uint64_t size = sizeof(Abi);

@@ -72,6 +72,19 @@ pub const LOSSRT_ORIGIN_PRECOMPILED: i32 = 0;
 pub const LOSSRT_ORIGIN_PTX: i32 = 1;
 pub const LOSSRT_ORIGIN_COMPILED: i32 = 2;
 
+pub const LOSSRT_ELEMENT_F16: i32 = 1;
+pub const LOSSRT_ELEMENT_BF16: i32 = 2;
+pub const LOSSRT_ELEMENT_F32: i32 = 3;
+pub const LOSSRT_ELEMENT_F64: i32 = 4;
+pub const LOSSRT_ELEMENT_I64: i32 = 16;
+pub const LOSSRT_ELEMENT_I32: i32 = 17;
+pub const LOSSRT_ELEMENT_U8: i32 = 18;
+pub const LOSSRT_ELEMENT_BYTES: i32 = 19;
+
+pub const LOSSRT_OPERAND_REFUSED: i32 = 0;
+pub const LOSSRT_OPERAND_OPTIONAL: i32 = 1;
+pub const LOSSRT_OPERAND_REQUIRED: i32 = 2;
+
 pub const LOSSRT_TARGET_INDEX_I64: i32 = 0;
 pub const LOSSRT_TARGET_INDEX_I32: i32 = 1;
 pub const LOSSRT_TARGET_INDEX_U8: i32 = 2;
@@ -164,6 +177,25 @@ pub struct lossrt_guarantee {
     pub gradient_cancellation: f64,
     pub logit_relative: f64,
     pub product_relative: f64,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct lossrt_operand {
+    pub size: u64,
+    pub name: *const c_char,
+    pub offset: u64,
+    pub bytes: u64,
+    pub alignment: u64,
+    pub batches: i64,
+    pub lines: i64,
+    pub width: i64,
+    pub batch_stride: i64,
+    pub line_stride: i64,
+    pub element_type: i32,
+    pub usage: i32,
+    pub written: i32,
+    pub reserved: i32,
 }
 
 #[repr(C)]
@@ -495,6 +527,14 @@ extern "C" {
         guarantee: *mut lossrt_guarantee,
     ) -> lossrt_status;
     pub fn lossrt_plan_describe(plan: lossrt_plan, text: *mut *const c_char) -> lossrt_status;
+    pub fn lossrt_operand_init(operand: *mut lossrt_operand, size: usize);
+    pub fn lossrt_plan_get_operands(
+        plan: lossrt_plan,
+        args: *const c_void,
+        operands: *mut lossrt_operand,
+        capacity: usize,
+        count: *mut usize,
+    ) -> lossrt_status;
     pub fn lossrt_plan_destroy(plan: lossrt_plan);
     pub fn lossrt_cross_entropy_desc_init(desc: *mut lossrt_cross_entropy_desc, size: usize);
     pub fn lossrt_cross_entropy_args_init(args: *mut lossrt_cross_entropy_args, size: usize);

@@ -110,6 +110,29 @@ enumeration! {
 }
 
 enumeration! {
+    /// `lossrt_element_type`.
+    ElementType {
+        F16 = LOSSRT_ELEMENT_F16,
+        Bf16 = LOSSRT_ELEMENT_BF16,
+        F32 = LOSSRT_ELEMENT_F32,
+        F64 = LOSSRT_ELEMENT_F64,
+        I64 = LOSSRT_ELEMENT_I64,
+        I32 = LOSSRT_ELEMENT_I32,
+        U8 = LOSSRT_ELEMENT_U8,
+        Bytes = LOSSRT_ELEMENT_BYTES,
+    }
+}
+
+enumeration! {
+    /// `lossrt_operand_usage`.
+    OperandUsage {
+        Refused = LOSSRT_OPERAND_REFUSED,
+        Optional = LOSSRT_OPERAND_OPTIONAL,
+        Required = LOSSRT_OPERAND_REQUIRED,
+    }
+}
+
+enumeration! {
     /// `lossrt_target_kind`.
     TargetKind {
         IndexI64 = LOSSRT_TARGET_INDEX_I64,

@@ -1,0 +1,72 @@
+// Writing a range of elements at any alignment: whole vectors in the middle, single ones at the
+// ends.
+#pragma once
+
+#include "kernels/hardware/staging.h"
+
+namespace lossrt::kernels {
+
+// Elements [0, head) and [body_end, count) are the edges; between them lie aligned vectors.
+struct AlignedParts {
+  int head;
+  int body_end;
+
+  LOSSRT_DEVICE int edges(int count) const { return count - (body_end - head); }
+  LOSSRT_DEVICE int edge_index(int edge) const {
+    return edge < head ? edge : edge + body_end - head;
+  }
+};
+
+template <int kAlignment = kVectorBytes, class T>
+LOSSRT_DEVICE AlignedParts split_at_alignment(const T* range, int count) {
+  const u32 bytes_before = (kAlignment - misalignment(range, kAlignment)) % kAlignment;
+  const int head = min(static_cast<int>(bytes_before / sizeof(T)), count);
+  return {head, head + ((count - head) & -kVectorElements<T>)};
+}
+
+// The two ways to store a vector: to either kind of memory, or to global memory for good.
+struct PlainStore {
+  template <class T, int N>
+  LOSSRT_DEVICE void operator()(T* to, Pack<T, N> packed) const {
+    store_pack(to, packed);
+  }
+};
+struct StreamingStore {
+  template <class T, int N>
+  LOSSRT_DEVICE void operator()(T* to, Pack<T, N> packed) const {
+    store_streaming(reinterpret_cast<Bytes16*>(to), bit_cast<Bytes16>(packed));
+  }
+};
+
+template <class T, class StoreVector>
+LOSSRT_DEVICE void zero_range(T* out, int count, Team team, StoreVector store_vector) {
+  constexpr int kWidth = kVectorElements<T>;
+  const AlignedParts parts = split_at_alignment(out, count);
+  // Counting vectors, not elements, cannot overflow when `count` is near 2^31.
+  const int vectors = (parts.body_end - parts.head) / kWidth;
+  LOSSRT_NO_UNROLL
+  for (int i = team.rank; i < vectors; i += team.size) {
+    store_vector(out + parts.head + (i * kWidth), Pack<T, kWidth>{});
+  }
+  LOSSRT_NO_UNROLL
+  for (int edge = team.rank; edge < parts.edges(count); edge += team.size) {
+    out[parts.edge_index(edge)] = T{};
+  }
+}
+
+// The block copies `count` elements from shared to global memory. Both have the same misalignment.
+template <class T>
+LOSSRT_DEVICE void flush_range(T* out, const T* shared, int count) {
+  constexpr int kWidth = kVectorElements<T>;
+  const AlignedParts parts = split_at_alignment(out, count);
+  for (int i = parts.head + (thread_index() * kWidth); i < parts.body_end;
+       i += block_threads() * kWidth) {
+    store_streaming(reinterpret_cast<Bytes16*>(out + i),
+                    *reinterpret_cast<const Bytes16*>(shared + i));
+  }
+  if (thread_index() < parts.edges(count)) {
+    out[parts.edge_index(thread_index())] = shared[parts.edge_index(thread_index())];
+  }
+}
+
+}  // namespace lossrt::kernels

@@ -1,0 +1,63 @@
+// The launches of products by cuBLASLt.
+#include "plans/linear/products.h"
+
+#include "kernels/products/row_kernels.h"
+
+namespace lossrt::plans::linear {
+namespace {
+
+using namespace kernels::products;
+
+cuda::LaunchShape row_shape(const RowParams& params) {
+  return {static_cast<uint32_t>(row_blocks(params.rows)), kRowThreads, kernels::kBlockSumBytes};
+}
+
+}  // namespace
+
+void CublasLtProducts::Code::load(const Loader& loader, int32_t dtype) {
+  library.emplace(loader.gpu());
+  loader.load(convert, {"linear", "convert"}, dtype);
+  loader.load(survey, {"linear", "survey"}, dtype);
+  loader.load(upstream, {"linear", "upstream"}, dtype);
+  loader.load(total, {"linear", "total"}, dtype);
+}
+
+void CublasLtProducts::multiply(const Product& product) const {
+  const WorkspaceSlot& slot = call.tiling.for_products;
+  const std::span scratch(slot.in<std::byte>(call.workspace), call.workspace ? slot.count : 0);
+  if (queue.multiply(*code.library, product, scratch)) return;
+
+  // Adding to rows that hold the bias rounds no more often.
+  convert({{const_cast<void*>(product.bias), 1, product.out.columns, 0, product.out.dtype},
+           product.out});
+  multiply({product.left, product.right, product.out, true});
+}
+
+void CublasLtProducts::convert(const ConvertParams& params) const {
+  if (params.packs() == 0) return;
+  const int64_t turns = ceil_div(params.packs(), params.packs_per_turn());
+  const auto blocks = static_cast<uint32_t>(std::min<int64_t>(turns, INT32_MAX));
+  queue.launch(code.convert, {blocks, kConvertThreads}, params);
+}
+
+void CublasLtProducts::write_upstreams() const {
+  RowParams params = call.row_params;
+  if (params.loss.divisor.source == kernels::Divisor::Source::kWeights ||
+      call.layer.scales_gradient()) {
+    params.surveys = call.tiling.surveys.in<Survey>(call.workspace);
+    params.survey_count = static_cast<int32_t>(row_blocks(params.rows));
+    queue.launch(code.survey, row_shape(params), params);
+  }
+  queue.launch(code.upstream, row_shape(params), params);
+}
+
+void CublasLtProducts::write_loss() const {
+  RowParams params = call.row_params;
+  params.loss.totals = call.tiling.summation.totals(call.workspace);
+  if (params.rows != 0) queue.launch(code.total, row_shape(params), params);
+  if (call.layer.has_scalar_loss) {
+    call.tiling.summation.launch(queue, call.workspace, row_blocks(params.rows), call.run.output);
+  }
+}
+
+}  // namespace lossrt::plans::linear

@@ -1,0 +1,60 @@
+// Who does a call's matrix products, and the small steps around them: cuBLASLt and our kernels, or
+// the host.
+#pragma once
+
+#include <optional>
+
+#include "host/linear.h"
+#include "host/product.h"
+#include "plans/linear/call.h"
+
+namespace lossrt::plans::linear {
+
+using kernels::Product;
+using kernels::products::ConvertParams;
+using kernels::products::RowParams;
+
+template <class P>
+concept Products =
+    requires(const P& products, const Product& product, const ConvertParams& params) {
+      products.multiply(product);
+      products.convert(params);
+      products.write_upstreams();  // of the call's rows, of which there is at least one
+      products.write_loss();       // from the rows' losses
+    };
+
+struct HostProducts {
+  const Call& call;
+
+  static void multiply(const Product& product) { host::multiply(product); }
+  void convert(const ConvertParams& params) const { host::convert(dtype(), params); }
+  void write_upstreams() const { host::write_upstreams(dtype(), call.row_params); }
+  void write_loss() const {
+    const kernels::Total total = host::finish_rows(dtype(), call.row_params);
+    if (call.layer.has_scalar_loss) call.run.output.write(total);
+  }
+
+  kernels::Dtype dtype() const { return static_cast<kernels::Dtype>(call.layer.dtype); }
+};
+
+struct CublasLtProducts {
+  // What a plan holds.
+  struct Code {
+    void load(const Loader& loader, int32_t dtype);
+
+    std::optional<cuda::CublasLt> library;
+    Kernel<ConvertParams> convert;
+    Kernel<RowParams> survey, upstream, total;
+  };
+
+  const Call& call;
+  const Code& code;
+  Queue& queue;
+
+  void multiply(const Product& product) const;
+  void convert(const ConvertParams& params) const;
+  void write_upstreams() const;
+  void write_loss() const;
+};
+
+}  // namespace lossrt::plans::linear

@@ -1,0 +1,68 @@
+// Carves the workspace of a loss from hidden states.
+#include "plans/linear/tiling.h"
+
+#include "kernels/products/row_kernels.h"
+#include "plans/tuning/tuning.h"
+
+namespace lossrt::plans::linear {
+namespace {
+
+// A small plan has better uses for its cap than cuBLASLt's scratch.
+constexpr int64_t kLogitBytesPerByteForProducts = 16;
+
+}  // namespace
+
+int64_t row_blocks(int64_t rows) {
+  using namespace kernels::products;
+  return std::min<int64_t>(ceil_div<int64_t>(rows, kRowThreads), kMostRowBlocks);
+}
+
+Tiling::Tiling(const Layer& layer, const cuda::Properties& device, const Chunking& chunking)
+    : rows(layer.rows, chunking.rows),
+      classes(layer.classes, chunking.classes),
+      has_two_steps(layer.is_sharded || classes.count() > 1) {
+  const int64_t real = element_bytes(layer.real());
+  const int64_t logit = element_bytes(layer.logits_dtype);
+  logits_stride = round_up(classes.size, kernels::kLineBytes / logit);
+  exchange_bytes = rows.size * layer.record_bytes;
+
+  WorkspaceCarver carver(cuda::kProductAlignment);
+  const auto take_if = [&](bool needed, int64_t count, int64_t bytes) {
+    return carver.take(needed ? count : 0, bytes);
+  };
+  logits = carver.take(rows.size * logits_stride, logit);
+  bias = take_if(layer.has_bias, layer.classes, logit);
+  statistics = take_if(!layer.is_sharded && classes.count() > 1, exchange_bytes, 1);
+
+  const auto take_sum = [&](int32_t kind, bool has_parts, int64_t count) {
+    return take_if(has_parts && layer.gradient_dtype(kind) != layer.real(), count, real);
+  };
+  hidden_sum =
+      take_sum(layer.hidden_gradient, classes.count() > 1 || odd_classes(classes.size) != 0,
+               rows.size * layer.features);
+  sums_in_place = layer.has_dense_weight_gradient;
+  // Enough for any class count up to the descriptor's.
+  const int64_t summed_rows = sums_in_place
+                                  ? std::min(layer.classes, (layer.classes / 2) + (2 * kLeadRows))
+                                  : layer.classes;
+  weight_sum = take_sum(layer.weight_gradient, rows.count() > 1, summed_rows * layer.features);
+  bias_sum = take_sum(layer.bias_gradient, rows.count() > 1, layer.classes);
+
+  const int64_t share = logits.count * logit / kLogitBytesPerByteForProducts;
+  for_products = take_if(!device.is_host(), std::min(share, linear_tuning().most_scratch_bytes), 1);
+
+  const int64_t blocks = device.is_host() ? 0 : row_blocks(layer.rows);
+  const bool scales = layer.scales_gradient();
+  surveys = take_if(layer.has_gradient(), blocks, sizeof(kernels::products::Survey));
+  scalars = take_if(scales, 1, sizeof(kernels::Product::Scalars<float>));
+  row_upstream = take_if(layer.has_gradient(), layer.rows, real);
+  upstream_lse = take_if(scales, layer.rows, real);
+  upstream_entropy = take_if(scales && layer.has_entropy, layer.rows, real);
+  ones =
+      take_if(layer.bias_gradient != LOSSRT_GRADIENT_NONE, layer.rows, element_bytes(layer.dtype));
+  row_losses = take_if(layer.has_loss, layer.rows, real);
+  if (layer.has_scalar_loss) summation = Summation(carver, blocks, device);
+  workspace_bytes = carver.bytes() + (cuda::kProductAlignment - kWorkspaceAlignment);
+}
+
+}  // namespace lossrt::plans::linear

@@ -1,0 +1,95 @@
+// The flat walk's SKUs and launches.
+#include "plans/pointwise/flat.h"
+
+#include <algorithm>
+
+#include "plans/core/reduction.h"
+#include "plans/tuning/tuning.h"
+
+namespace lossrt::plans::pointwise {
+namespace {
+
+using kernels::pointwise::kFlatBatch;
+using kernels::pointwise::kFlatMaxThreads;
+using kernels::pointwise::Matrix;
+using kernels::pointwise::Params;
+
+constexpr Flat::Choice kFlat{"flat_t256"};
+constexpr Flat::Choice kFlatWithPrefetch{"flat_t256_prefetch", true};
+
+// The leading columns in which every tensor has aligned vectors in every row.
+int64_t vector_columns(const Params& params, int element) {
+  const int64_t width = kernels::kVectorBytes / element;
+  const auto aligned = [&](const void* data, int64_t row_stride) {
+    return data == nullptr ||
+           (kernels::misalignment(data) == 0 && (params.rows == 1 || row_stride % width == 0));
+  };
+  const bool all = std::ranges::all_of(
+                       std::array{params.input, params.targets, params.gradient, params.weights,
+                                  params.targets_gradient},
+                       [&](const Matrix& each) { return aligned(each.data, each.row_stride); }) &&
+                   (params.one_pos_weight || aligned(params.pos_weights.data, 0)) &&
+                   aligned(params.loss.unreduced, params.columns) &&
+                   aligned(params.loss.upstreams, params.columns);
+  return all ? params.columns / width * width : 0;
+}
+
+}  // namespace
+
+std::vector<Flat::Choice> Flat::ranked(const Request<Desc>& request) {
+  const auto& [desc, device, preference, pinned] = request;
+  const int64_t bytes_in_flight = device.multiprocessors *
+                                  tuning_for(device).flat.threads_in_flight * kFlatBatch *
+                                  kernels::kVectorBytes;
+  const bool is_one_wave = desc.rows * desc.columns * element_bytes(desc.dtype) <= bytes_in_flight;
+  if (device.from_hopper() && is_one_wave) return {kFlatWithPrefetch, kFlat};
+  return {kFlat, kFlatWithPrefetch};
+}
+
+bool Flat::has_sku(const Sku& sku) {
+  return Pointwise::has_name(sku.loss) && sku.variant == "plain" && sku.version <= kVersion &&
+         (sku.walk == kFlat.walk || sku.walk == kFlatWithPrefetch.walk);
+}
+
+Flat::Flat(const Request<Desc>& request, Choice choice)
+    : desc_(request.desc), device_(request.device), choice_(choice) {
+  if (!has_scalar_loss(desc_)) return;
+  WorkspaceCarver carver;
+  summation_ = Summation(carver, blocks_for(desc_.rows * desc_.columns), device_);
+  workspace_bytes_ = carver.bytes();
+}
+
+int64_t Flat::blocks_for(int64_t units) const {
+  return std::min(ceil_div(units, int64_t{kFlatMaxThreads} * kFlatBatch),
+                  device_.multiprocessors * tuning_for(device_).flat.blocks);
+}
+
+void Flat::load(Loader& loader) {
+  const Loss& loss = Pointwise::entry_of(desc_);
+  const std::string_view variant = has_gradient(desc_) ? loss.gradient_kernel : loss.forward_kernel;
+  loader.load(kernel_, {"pointwise", variant}, desc_.dtype);
+  loader.specialise(kernel_, {variant, ""});
+  summation_.load(loader, desc_.dtype);
+  zeroing_.load(loader, desc_.dtype);
+}
+
+void Flat::run(const Pointwise::Run& run, void* workspace, Queue& queue) const {
+  for (const kernels::Region& padding : run.paddings) zeroing_.launch(queue, padding, device_);
+  const int element = element_bytes(desc_.dtype);
+  const bool dense = run.params.rows == 1 && !desc_.has_weights && !desc_.has_pos_weights &&
+                     !desc_.has_targets_gradient;
+  const bool has_vectors = Pointwise::entry_of(desc_).is_regression || !desc_.has_targets_gradient;
+  kernels::pointwise::FlatParams params{has_vectors ? vector_columns(run.params, element) : 0,
+                                        dense, dense && choice_.prefetch, run.params};
+  params.problem.loss.totals = summation_.totals(workspace);
+  const int64_t blocks =
+      blocks_for(run.params.rows * std::max(params.vector_columns * element / kernels::kVectorBytes,
+                                            run.params.columns - params.vector_columns));
+  if (blocks != 0) {
+    queue.launch(kernel_, {static_cast<uint32_t>(blocks), kFlatMaxThreads, kernels::kBlockSumBytes},
+                 params);
+  }
+  if (has_scalar_loss(desc_)) summation_.launch(queue, workspace, blocks, run.output);
+}
+
+}  // namespace lossrt::plans::pointwise

@@ -1,0 +1,211 @@
+// The list of walks, and the rules that choose among them.
+#include "plans/rows/choices.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "error.h"
+#include "plans/rows/narrow.h"
+#include "plans/rows/wide.h"
+#include "plans/tuning/tuning.h"
+
+namespace lossrt::plans::rows {
+namespace {
+
+// The other sizes fit a GPU's groups of multiprocessors badly: on an H100, 5 loses 1% and 12 loses
+// 16% to 6.
+constexpr std::array kClusterSizes{1, 2, 3, 4, 6, 8, 16};
+constexpr std::array kSplitSlices{16, 128};
+
+int power_of_two_at_least(int64_t value, int least, int most) {
+  return static_cast<int>(std::bit_ceil<uint64_t>(std::clamp<int64_t>(value, least, most)));
+}
+
+// The smallest cluster of at least `blocks`, or the device's largest.
+int cluster_of(int64_t blocks, const cuda::Properties& device) {
+  int size = 1;
+  for (const int next : kClusterSizes) {
+    if (size < blocks && next <= device.max_cluster_blocks) size = next;
+  }
+  return size;
+}
+
+// One thread for a row saves the merge, and reads an odd row without bank conflicts. Rows of a
+// multiple of 32 bytes would conflict, and are better read as vectors by several lanes.
+bool suits_one_thread(const RowShape& shape, const Tuning::Narrow& tuning) {
+  const int64_t bytes = shape.row_bytes();
+  if (shape.classes_middle) return bytes <= tuning.thread_middle_bytes;
+  return bytes <= tuning.thread_bytes || (bytes <= tuning.thread_odd_bytes && bytes % 32 != 0 &&
+                                          shape.classes <= kMostClassesPerThread);
+}
+
+// The best walk when there are rows enough to fill the GPU. It depends only on the size of a row.
+Walk walk_for_many_rows(const RowShape& shape, const cuda::Properties& device, bool keeps_row) {
+  const Tuning& tuning = tuning_for(device);
+  const bool async = !device.from_hopper();
+  const int64_t bytes = shape.row_bytes();
+  const int threads = power_of_two_at_least(ceil_div(bytes, tuning.wide.thread_bytes), 32, 256);
+  if (shape.is_sharded) return {Walk::kShard, threads, 1, async};
+  if (suits_one_thread(shape, tuning.narrow)) return {Walk::kNarrow, 1, 1, async};
+  if (shape.classes_middle)
+    return {Walk::kStrided, shape.classes <= tuning.strided.most_classes_for_one_lane ? 1 : 8};
+  if (bytes <= tuning.narrow.longest_row_bytes) {
+    return {Walk::kNarrow, power_of_two_at_least(ceil_div(bytes, tuning.narrow.lane_bytes), 2, 32),
+            1, async};
+  }
+  const int blocks =
+      keeps_row ? cluster_of(ceil_div(bytes, resident_slice_bytes(device)), device) : 1;
+  return {Walk::kWide, blocks > 1 ? 256 : threads, blocks, async};
+}
+
+// With few rows, each gets more threads.
+struct Spread {
+  int64_t rows;
+  int64_t to_fill;  // threads for each row that would fill the GPU,
+  int64_t threads;  // and that the row has two vectors each for
+
+  Spread(const RowShape& shape, const cuda::Properties& device)
+      : rows(std::max<int64_t>(shape.all_rows(), 1)),
+        to_fill(ceil_div<int64_t>(int64_t{device.multiprocessors} * 1024, rows)),
+        threads(std::min(to_fill, ceil_div<int64_t>(shape.row_bytes(), 32))) {}
+
+  int64_t blocks() const { return threads / 256; }
+  int block_threads(int least) const { return power_of_two_at_least(threads, least, 256); }
+};
+
+Walk strided_walk(const RowShape& shape, const Spread& spread) {
+  // Lanes also have to share rows when a batch has too few to keep a block busy.
+  const int64_t lanes =
+      std::min(std::max(spread.to_fill, 256 / std::max<int64_t>(shape.rows, 1)), shape.classes / 8);
+  if (lanes >= 32) return {Walk::kStrided, 32};
+  return {Walk::kStrided, lanes < 8 ? 1 : 8};
+}
+
+Walk wide_walk(const RowShape& shape, const cuda::Properties& device, const Spread& spread,
+               Walk walk) {
+  // Slices enough that the last, ragged wave of blocks is a small part of the whole.
+  const Tuning::Wide& tuning = tuning_for(device).wide;
+  const int64_t blocks = device.multiprocessors *
+                         (shape.is_compute_bound ? tuning.compute_bound_blocks : tuning.blocks);
+  const int64_t for_balance =
+      std::min(ceil_div(blocks, spread.rows), shape.row_bytes() / tuning.least_slice_bytes);
+  if (shape.rereads_freely && walk.slices <= 2 * tuning.most_rereading_slices) {
+    walk.slices = std::min(walk.slices, tuning.most_rereading_slices);
+  }
+  const int slices =
+      cluster_of(std::max({int64_t{walk.slices}, spread.blocks(), for_balance}), device);
+  return {Walk::kWide, slices > 1 ? 256 : spread.block_threads(std::max(walk.lanes, 32)), slices,
+          walk.async};
+}
+
+// A second launch pays when `slices` blocks for each row leave most of the GPU idle for long.
+bool wants_records(const RowShape& shape, const cuda::Properties& device, const Spread& spread,
+                   int64_t slices) {
+  return shape.has_every_walk && spread.blocks() >= 4 * slices &&
+         shape.row_bytes() >= tuning_for(device).split.least_slice_bytes * slices;
+}
+
+// A second walk is for when the first's workspace is refused.
+std::vector<Walk> best_walks(const RowShape& shape, const cuda::Properties& device) {
+  const Spread spread(shape, device);
+  Walk walk = walk_for_many_rows(shape, device, shape.rereads_row());
+  if (walk.kind == Walk::kStrided) return {strided_walk(shape, spread)};
+  if (shape.classes_middle) return {walk};
+  if (walk.kind == Walk::kNarrow && (spread.threads <= 64 || spread.to_fill <= 256)) {
+    walk.lanes = power_of_two_at_least(spread.threads, walk.lanes, 32);
+    return {walk};
+  }
+  if (walk.kind == Walk::kShard) {
+    walk.lanes = spread.block_threads(walk.lanes);
+    if (!wants_records(shape, device, spread, 1)) return {walk};
+    return {{Walk::kShard, 256, kSplitSlices[0], walk.async}, walk};
+  }
+  walk = wide_walk(shape, device, spread, walk);
+  if (!wants_records(shape, device, spread, walk.slices)) return {walk};
+  const int slices = spread.blocks() >= kSplitSlices[1] / 2 ? kSplitSlices[1] : kSplitSlices[0];
+  return {{Walk::kSplit, 256, slices, walk.async}, walk};
+}
+
+}  // namespace
+
+std::span<const Walk> all_walks() {
+  static constexpr auto kWalks = [] {
+    std::array<Walk, 43> all{};
+    size_t count = 0;
+    const auto add = [&](const Walk& walk) { all.at(count++) = walk; };
+    for (const bool async : {false, true}) {
+      for (const int threads : {256, 128, 64, 32}) {
+        add({Walk::kWide, threads, 1, async});
+        add({Walk::kShard, threads, 1, async});
+      }
+      for (const int lanes : {32, 16, 8, 4, 2, 1}) add({Walk::kNarrow, lanes, 1, async});
+      for (const int slices : kSplitSlices) add({Walk::kSplit, 256, slices, async});
+      add({Walk::kShard, 256, kSplitSlices[0], async});
+    }
+    for (const int blocks : kClusterSizes) {
+      if (blocks > 1) add({Walk::kWide, 256, blocks});
+    }
+    for (const int lanes : {1, 8, 32}) add({Walk::kStrided, lanes});
+    return all;
+  }();
+  static_assert(kWalks.back() != Walk{});
+  return kWalks;
+}
+
+bool applies(const RowShape& shape, const Walk& walk) {
+  if (shape.is_sharded != (walk.kind == Walk::kShard)) return false;
+  return shape.has_every_walk || walk.kind == Walk::kNarrow || walk.kind == Walk::kWide;
+}
+
+std::vector<Walk> ranked_walks(const RowShape& shape, const cuda::Properties& device,
+                               bool batch_invariant) {
+  std::vector<Walk> walks = batch_invariant ? std::vector{walk_for_many_rows(shape, device, true)}
+                                            : best_walks(shape, device);
+  const auto best = std::ssize(walks);
+  walks.reserve(all_walks().size());
+  for (const Walk& walk : all_walks()) {
+    const bool listed = std::count(walks.begin(), walks.begin() + best, walk) != 0;
+    if (!listed && applies(shape, walk)) walks.push_back(walk);
+  }
+  return walks;
+}
+
+const char* decline_reason(const RowShape& shape, const cuda::Properties& device, const Walk& walk,
+                           bool batch_invariant) {
+  if (walk.kind == Walk::kStrided) {
+    if (!shape.classes_middle) return "it needs the layout classes middle";
+  } else if (shape.classes_middle && !walk.is_thread_per_row()) {
+    return "it needs the layout classes last";
+  } else if (!walk.async && !device.from_hopper()) {
+    return "bulk copies need sm_90";
+  } else if (walk.kind == Walk::kNarrow) {
+    if (const char* limit = narrow_limit(shape, device, walk)) return limit;
+  } else if (walk.kind == Walk::kWide && walk.slices > device.max_cluster_blocks) {
+    return "the GPU has no clusters of this size";
+  } else if (shape.all_rows() > kMostBlocks / walk.slices) {
+    return "too many rows for its grid";
+  }
+  return batch_invariant && !is_batch_invariant(shape, device, walk)
+             ? "batch_invariant needs another order of summation"
+             : nullptr;
+}
+
+bool is_batch_invariant(const RowShape& shape, const cuda::Properties& device, const Walk& walk) {
+  Walk invariant = walk_for_many_rows(shape, device, true);
+  invariant.async = walk.async;  // how the bytes arrive does not matter
+  return walk == invariant;
+}
+
+std::string walk_name(const Walk& walk) {
+  const char* suffix = walk.async ? "_async" : "";
+  switch (walk.kind) {
+    case Walk::kNarrow: return text("narrow_g{}{}", walk.lanes, suffix);
+    case Walk::kWide: return text("wide_t{}_c{}{}", walk.lanes, walk.slices, suffix);
+    case Walk::kSplit: return text("split_t{}_s{}{}", walk.lanes, walk.slices, suffix);
+    case Walk::kShard: return text("shard_t{}_s{}{}", walk.lanes, walk.slices, suffix);
+    default: return text("strided_g{}", walk.lanes);
+  }
+}
+
+}  // namespace lossrt::plans::rows

@@ -1,0 +1,100 @@
+// One walk of one loss over rows on a GPU: its kernels, and all the launches of a run.
+#pragma once
+
+#include <bit>
+
+#include "kernels/rows/strided.h"
+#include "plans/rows/narrow.h"
+#include "plans/rows/split.h"
+
+namespace lossrt::plans::rows {
+
+template <class Params>
+class Launches {
+ public:
+  Launches(const RowShape& shape, const cuda::Properties& device, const Walk& walk,
+           bool minimal_workspace)
+      : around_(shape, device, walk, minimal_workspace) {}
+
+  const AroundWalk& around() const { return around_; }
+
+  // A loss with index targets has the kernel `skipped` in the module of its wide walk.
+  void load(const Loader& loader, KernelName name, int32_t dtype) {
+    around_.load(loader, dtype);
+    loader.load(precompiled_.of(around_.walk), name, dtype);
+    specialised_ = precompiled_;
+    if (may_zero_later(around_.shape, around_.walk)) {
+      loader.load(skipped_, {name.module, "skipped"}, dtype);
+    }
+  }
+
+  // Definitions fix the class count, unless it is a shard's.
+  void specialise(Loader& loader, const Specialisation& specialisation) {
+    loader.specialise(specialised_.of(around_.walk), specialisation);
+    fixes_classes_ = !specialisation.definitions.empty() && !around_.shape.is_sharded;
+  }
+
+  void run(const Run<Params>& run, void* workspace, Queue& queue) const {
+    const RowShape& shape = around_.shape;
+    const Walk& walk = around_.walk;
+    const bool as_compiled = !fixes_classes_ || run.params.classes == shape.classes;
+    const Kernels& main = as_compiled ? specialised_ : precompiled_;
+    if (walk.has_records()) {
+      launch_split(around_, main.split, run, workspace, queue);
+      return;
+    }
+    around_.launch(run, workspace, queue, [&](const Params& problem) -> int64_t {
+      if (walk.kind == Walk::kNarrow) {
+        const auto narrow = narrow_launch(shape, around_.device, walk, problem, run.params.targets);
+        queue.launch(main.narrow, narrow.shape, {narrow.geometry, problem});
+        return narrow.shape.blocks;
+      }
+      if (walk.kind == Walk::kStrided) {
+        const cuda::LaunchShape launch = strided_shape(problem);
+        queue.launch(main.strided, launch, {problem, std::countr_zero<unsigned>(walk.lanes)});
+        return launch.blocks;
+      }
+      const int64_t rows = problem.batches * problem.rows;
+      const auto wide = wide_launch(shape, around_.device, walk, problem);
+      queue.launch(main.wide, wide.shape, {wide.geometry, problem});
+      if (wide.geometry.zeroes_later) {
+        queue.launch(skipped_, skipped_rows_shape(rows, around_.device), problem);
+      }
+      return rows;
+    });
+  }
+
+ private:
+  // Only the walk's own is loaded.
+  struct Kernels {
+    Kernel<kernels::rows::SpanParams<Params>> narrow;
+    Kernel<kernels::rows::WideParams<Params>> wide;
+    Kernel<kernels::rows::StridedParams<Params>> strided;
+    Kernel<kernels::rows::SplitParams<Params>> split;
+
+    LoadedKernel& of(const Walk& walk) {
+      if (walk.kind == Walk::kNarrow) return narrow;
+      if (walk.kind == Walk::kWide) return wide;
+      if (walk.kind == Walk::kStrided) return strided;
+      return split;
+    }
+  };
+
+  cuda::LaunchShape strided_shape(const Params& problem) const {
+    using namespace kernels::rows;
+    const RowShape& shape = around_.shape;
+    const int64_t tile_rows = int64_t{kStridedThreads} / around_.walk.lanes *
+                              strided_rows(static_cast<int>(shape.element_bytes), shape.is_plain);
+    const int64_t tiles = problem.batches * ceil_div(problem.rows, tile_rows);
+    return {static_cast<uint32_t>(std::min(tiles, most_looping_blocks(shape, around_.device))),
+            kStridedThreads, sizeof(SumScratch)};
+  }
+
+  AroundWalk around_;
+  Kernels precompiled_;
+  Kernels specialised_;
+  bool fixes_classes_ = false;
+  Kernel<Params> skipped_;
+};
+
+}  // namespace lossrt::plans::rows
