@@ -3,6 +3,7 @@
 #   make          builds the libraries and the command, for this machine's GPUs
 #   make demo     runs cross entropy on a language model's logits
 #   make test     builds and runs every test
+#   make test-pytorch TORCH=2.8.0   runs the Python tests on that release, or else the newest
 #   make fuzz     runs the fuzzers, briefly unless FUZZ_OPTIONS=-max_total_time=600
 #   make lint     checks the format and runs the linters
 #   make format   rewrites the sources in the project's format
@@ -20,7 +21,7 @@ VENV ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/lossrt/venv
 # Lets the library find NVRTC when the toolkit came from wheels.
 WITH_WHEELS = LD_LIBRARY_PATH="$(abspath $(BUILD))/cuda/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"
 
-.PHONY: all demo test fuzz lint format mirrors configure configure-tests lint-tools venv
+.PHONY: all demo test test-pytorch fuzz lint format mirrors configure configure-tests lint-tools venv
 .NOTPARALLEL:
 
 # `make test` changes no compiler flag and this leaves the tests on, so each reuses the other's work.
@@ -35,6 +36,9 @@ test: configure-tests
 	cmake --build "$(BUILD)" --parallel $(JOBS)
 	$(WITH_WHEELS) ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure \
 	    --no-tests=error $(CTEST_OPTIONS)
+
+test-pytorch: all
+	scripts/test-pytorch.sh "$(BUILD)/liblossrt.so" $(TORCH)
 
 fuzz: configure-tests
 	scripts/fuzz.sh "$(BUILD)" $(JOBS) $(FUZZ_OPTIONS)

@@ -14,10 +14,11 @@ endif()
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(lossrt_python NB_SUPPRESS_WARNINGS NB_DOMAIN lossrt
-                    extension/fields.cpp extension/module.cpp)
+nanobind_add_module(lossrt_python NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN lossrt
+                    extension/fields.cpp extension/launcher.cpp extension/layout.cpp
+                    extension/module.cpp extension/shortcut.cpp)
 target_compile_options(nanobind-static PRIVATE -w)  # not ours to keep free of warnings
-target_link_libraries(lossrt_python PRIVATE lossrt)
+target_link_libraries(lossrt_python PRIVATE lossrt lossrt_tables)
 set_target_properties(lossrt_python PROPERTIES OUTPUT_NAME _core INSTALL_RPATH $ORIGIN)
 # DT_RPATH, unlike DT_RUNPATH, wins over a liblossrt of another version on LD_LIBRARY_PATH.
 target_link_options(lossrt_python PRIVATE LINKER:--disable-new-dtags)

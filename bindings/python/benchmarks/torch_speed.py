@@ -6,6 +6,7 @@ host and the GPU, whichever is slower.
 
 import argparse
 import functools
+import itertools
 import statistics
 import time
 from collections.abc import Callable
@@ -20,7 +21,7 @@ Loss = Callable[[Tensor, Tensor], Tensor]
 
 IN_PLACE = "lossrt, in place during forward"
 IDLE = "a Python autograd function that launches nothing"
-ROUNDS = 7
+ROUNDS = 15
 
 
 class Idle(torch.autograd.Function):
@@ -36,14 +37,20 @@ class Idle(torch.autograd.Function):
         return torch.empty_like(ctx.saved_tensors[0]), None
 
 
+def overwriting(logits: Tensor, targets: Tensor, **options: Any) -> Tensor:
+    # As if they were refilled: lossrt refuses the logits that it has overwritten.
+    torch.autograd.graph.increment_version(logits)
+    return lossrt.torch.cross_entropy(logits, targets, overwrite_logits=True, **options)
+
+
 def contenders() -> dict[str, Loss]:
     ours = lossrt.torch.cross_entropy
     losses: dict[str, Loss] = {
         "PyTorch": torch.nn.functional.cross_entropy,
         "lossrt": ours,
-        "lossrt, in place during backward": functools.partial(ours, overwrite_logits=True),
+        "lossrt, in place during backward": overwriting,
         "lossrt, during forward": functools.partial(ours, gradient_in_forward=True),
-        IN_PLACE: functools.partial(ours, gradient_in_forward=True, overwrite_logits=True),
+        IN_PLACE: functools.partial(overwriting, gradient_in_forward=True),
     }
     try:
         from liger_kernel.transformers import LigerCrossEntropyLoss
@@ -109,15 +116,33 @@ def compare(
     )
     both = wall_times_us(steps, repeats)
     print(f"\n{shape[0]} x {shape[1]} {dtype}\n")
-    print("| | Forward, µs | With backward, µs | PyTorch's time over it | Peak memory, of logits |")
+    print("| | Forward, µs | With backward, µs | Over PyTorch's | Peak memory, of logits |")
     print("|---|---:|---:|---:|---:|")
     for name, step in steps.items():
         print(
             f"| {name} | {forward[name]:.1f} | {both[name]:.1f} "
-            f"| {both['PyTorch'] / both[name]:.2f} | {peak_bytes(step) / logits.nbytes:.2%} |"
+            f"| {both[name] / both['PyTorch']:.2f} | {peak_bytes(step) / logits.nbytes:.2%} |"
         )
     if "Liger" in both:
         print(f"\nLiger takes {both['Liger'] / both[IN_PLACE]:.2f} times as long as {IN_PLACE}.")
+
+
+def compare_changing_batches(losses: dict[str, Loss], most_rows: int, classes: int) -> None:
+    logits = torch.randn(most_rows, classes, device="cuda")
+    targets = torch.randint(classes, (most_rows,), device="cuda")
+    batches = [
+        (logits[: rows + 1], targets[: rows + 1]) for rows in torch.randperm(most_rows).tolist()
+    ]
+
+    def step_of(loss: Loss) -> Callable[[], object]:
+        batch = itertools.cycle(batches)
+        return lambda: train(loss, *next(batch))
+
+    times = wall_times_us({name: step_of(loss) for name, loss in losses.items()}, 500)
+    print(f"\nA new batch size in each call: 1 to {most_rows} x {classes} {logits.dtype}\n")
+    print("| | With backward, µs | Over PyTorch's |\n|---|---:|---:|")
+    for name, each in times.items():
+        print(f"| {name} | {each:.1f} | {each / times['PyTorch']:.2f} |")
 
 
 def main() -> None:
@@ -131,6 +156,7 @@ def main() -> None:
     losses = contenders()
     small = {name: losses[name] for name in ("PyTorch", "lossrt", "lossrt, during forward")}
     compare(small | {IDLE: Idle.apply}, (1024, 1000), torch.float32, 500)
+    compare_changing_batches(small, 2048, 1000)
     compare(losses, (8192, 128256), torch.bfloat16, 10)
 
 

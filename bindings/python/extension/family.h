@@ -1,102 +1,93 @@
-// Binds the calls that share one descriptor type.
+// The ABI's handles, and each family's calls in one form, with exceptions for statuses.
 #pragma once
 
-#include <nanobind/nanobind.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
-
-#include <cstring>
-#include <string>
+#include <memory>
 #include <vector>
 
-#include "handles.h"
-#include "structs.h"
+#include "fields.h"
 
 namespace lossrt::python {
 
-template <class Args>
-using Run = lossrt_status (*)(lossrt_plan, const Args*, void*, size_t, lossrt_stream);
+// Raises lossrt.Error.
+inline void require_ok(lossrt_status status) {
+  if (status == LOSSRT_STATUS_OK) return;
+  // A message may quote text that was cut in the middle of a character.
+  const nb::object message = nb::bytes(lossrt_last_error()).attr("decode")("utf-8", "replace");
+  const nb::object type = nb::module_::import_("lossrt._error").attr("Error");
+  PyErr_SetObject(type.ptr(), type(message, lossrt_status_name(status)).ptr());
+  throw nb::python_error();
+}
 
-// A run with all its arguments settled but the addresses, so that repeating it costs little.
-template <class Args>
-struct PreparedRun {
-  void run(uintptr_t stream, uintptr_t workspace, const nanobind::list& addresses) const {
-    if (addresses.size() != offsets.size()) throw nanobind::value_error("wrong address count");
-    Args filled = args;
-    for (size_t i = 0; i < offsets.size(); ++i) {
-      const auto address = nanobind::cast<uintptr_t>(addresses[i]);
-      std::memcpy(reinterpret_cast<std::byte*>(&filled) + offsets[i], &address, sizeof address);
-    }
-    call(function, plan.handle.get(), &filled, reinterpret_cast<void*>(workspace), workspace_bytes,
-         reinterpret_cast<lossrt_stream>(stream));
+// Calls the ABI without the GIL, since host runs, loading and compiling take long.
+template <class Function, class... Arguments>
+void call(Function function, Arguments... arguments) {
+  require_ok([&] {
+    const nb::gil_scoped_release release;
+    return function(arguments...);
+  }());
+}
+
+struct Context {
+  template <class Create, class... Arguments>
+  static Context from(Create create, Arguments... arguments) {
+    lossrt_context context = nullptr;
+    call(create, arguments..., &context);
+    return {{context, lossrt_context_destroy}};
   }
 
-  Run<Args> function;
-  Plan plan;
-  Args args;
-  size_t workspace_bytes;
-  std::vector<size_t> offsets;
+  std::shared_ptr<lossrt_context_s> handle;
 };
 
-// Adds the submodule `name`, with `select` and `prepare`.
-template <class Desc, class Args, class Select>
-nanobind::module_ bind_family(nanobind::module_& parent, const char* name, Select select,
-                              Run<Args> run) {
-  namespace nb = nanobind;
-  nb::module_ family = parent.def_submodule(name);
-  nb::class_<PreparedRun<Args>>(family, "PreparedRun").def("run", &PreparedRun<Args>::run);
-
-  family.def("select", [select](const Context& context, const nb::dict& desc_fields,
-                                const nb::dict& preference_fields) {
-    const auto desc = from_dict<Desc>(desc_fields);
-    const auto preference = from_dict<lossrt_preference>(preference_fields);
-    lossrt_plan plan = nullptr;
-    call(select, context.handle.get(), &desc, &preference, &plan);
-    return Plan{{plan, lossrt_plan_destroy}};
-  });
-
-  family.def("prepare", [run](const Plan& plan, const nb::dict& values,
-                              const std::vector<std::string>& buffers, size_t workspace_bytes) {
-    PreparedRun<Args> prepared{run, plan, from_dict<Args>(values), workspace_bytes, {}};
-    for (const std::string& buffer : buffers) {
-      const Field& field = find_field(Members<Args>::kFields, buffer);
-      if (field.kind != Kind::kAddress) throw nb::value_error((buffer + " is no buffer").c_str());
-      prepared.offsets.push_back(field.offset);
-    }
-    return prepared;
-  });
-  return family;
-}
-
-// The same, with `candidates` and `tune`.
-template <class Desc, class Args, class Select, class Candidates, class Tune>
-void bind_loss(nanobind::module_& parent, const char* name, Select select, Run<Args> run,
-               Candidates candidates, Tune tune) {
-  namespace nb = nanobind;
-  nb::module_ family = bind_family<Desc, Args>(parent, name, select, run);
-
-  family.def("candidates", [candidates](const Context& context, const nb::dict& desc_fields,
-                                        const nb::dict& preference_fields) {
-    const auto desc = from_dict<Desc>(desc_fields);
-    const auto preference = from_dict<lossrt_preference>(preference_fields);
+struct Plan {
+  // For a run with these arguments, or as planned if they are null.
+  std::vector<lossrt_operand> operands(const void* args) const {
     size_t count = 0;
-    call(candidates, context.handle.get(), &desc, &preference, nullptr, count, &count);
-    std::vector<const char*> skus(count);
-    call(candidates, context.handle.get(), &desc, &preference, skus.data(), count, &count);
-    return std::vector<std::string>(skus.begin(), skus.end());
-  });
+    require_ok(lossrt_plan_get_operands(handle.get(), args, nullptr, 0, &count));
+    std::vector<lossrt_operand> all(count);
+    for (lossrt_operand& each : all) lossrt_operand_init(&each, sizeof each);
+    require_ok(lossrt_plan_get_operands(handle.get(), args, all.data(), count, &count));
+    return all;
+  }
 
-  family.def("tune", [tune](const Context& context, const nb::dict& desc_fields,
-                            const nb::dict& preference_fields, const nb::dict& args_fields,
-                            uintptr_t stream) {
-    const auto desc = from_dict<Desc>(desc_fields);
-    const auto preference = from_dict<lossrt_preference>(preference_fields);
-    const auto args = from_dict<Args>(args_fields);
-    const char* sku = nullptr;
-    call(tune, context.handle.get(), &desc, &preference, &args,
-         reinterpret_cast<lossrt_stream>(stream), &sku);
-    return sku;
-  });
-}
+  std::shared_ptr<lossrt_plan_s> handle;
+};
+
+struct Family {
+  template <class Desc>
+  static Family of() {
+    using Calls = tables::Family<Desc>;
+    using Args = typename Calls::Args;
+    // Rescaling has no choice of kernels, and so takes neither a preference nor a workspace.
+    constexpr bool kHasChoice = requires { Calls::kTune; };
+    const auto select = [](const Context& context, Struct desc, Struct preference) {
+      lossrt_plan plan = nullptr;
+      if constexpr (kHasChoice) {
+        call(Calls::kSelect, context.handle.get(), desc.as<Desc>(),
+             preference.as<lossrt_preference>(), &plan);
+      } else {
+        call(Calls::kSelect, context.handle.get(), desc.as<Desc>(), &plan);
+      }
+      return Plan{{plan, lossrt_plan_destroy}};
+    };
+    const auto run = [](const Plan& plan, Struct args, uintptr_t workspace, size_t workspace_bytes,
+                        uintptr_t stream) {
+      if constexpr (kHasChoice) {
+        call(Calls::kRun, plan.handle.get(), args.as<Args>(), reinterpret_cast<void*>(workspace),
+             workspace_bytes, reinterpret_cast<lossrt_stream>(stream));
+      } else {
+        call(Calls::kRun, plan.handle.get(), args.as<Args>(),
+             reinterpret_cast<lossrt_stream>(stream));
+      }
+    };
+    return {Calls::kName, Struct::of<Desc>(), Struct::of<Args>(), select, run};
+  }
+
+  const char* name;
+  Struct desc;
+  Struct args;
+  Plan (*select)(const Context& context, Struct desc, Struct preference);
+  void (*run)(const Plan& plan, Struct args, uintptr_t workspace, size_t workspace_bytes,
+              uintptr_t stream);
+};
 
 }  // namespace lossrt::python

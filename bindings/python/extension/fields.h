@@ -1,65 +1,62 @@
-// Moves values between Python dicts and the ABI's structs, by field name.
+// The ABI's structs as values whose fields go by name.
 #pragma once
 
 #include <nanobind/nanobind.h>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <string_view>
-#include <type_traits>
+#include <unordered_map>
+
+#include "lossrt_tables.h"
 
 namespace lossrt::python {
 
-enum class Kind { kInt32, kInt64, kUint64, kDouble, kText, kAddress };
+namespace nb = nanobind;
+using tables::Field;
 
-struct Field {
-  const char* name;
-  size_t offset;
-  Kind kind;
-};
+// Valid while the string lives.
+std::string_view text_of(nb::handle string);
 
-template <class Member>
-consteval Kind kind_of() {
-  if (std::is_same_v<Member, const char*>) return Kind::kText;
-  if (std::is_pointer_v<Member>) return Kind::kAddress;
-  if (std::is_same_v<Member, double>) return Kind::kDouble;
-  if (std::is_same_v<Member, uint64_t>) return Kind::kUint64;
-  return std::is_same_v<Member, int64_t> ? Kind::kInt64 : Kind::kInt32;
-}
-
-// Whether the fields are, in order, all that follows `size` in a struct of this many bytes.
-consteval bool are_complete(std::span<const Field> fields, size_t bytes) {
-  size_t end = sizeof(uint64_t);
-  for (const Field& field : fields) {
-    if (field.offset != end) return false;
-    end += field.kind == Kind::kInt32 ? 4 : 8;
+class Struct {
+ public:
+  // With the ABI's defaults.
+  template <class Type>
+  static Struct of() {
+    static_assert(sizeof(Type) <= sizeof bytes_);
+    static const Index index = index_of(tables::Members<Type>::kFields);
+    Struct result(index, sizeof(Type));
+    tables::Members<Type>::kInit(result.as<Type>(), sizeof(Type));
+    return result;
   }
-  return end == bytes;
-}
 
-// structs.h gives each struct its kInit and kFields.
-template <class Struct>
-struct Members;
+  template <class Type = void>
+  Type* as() {
+    return static_cast<Type*>(static_cast<void*>(bytes_.data()));
+  }
+  std::string_view bytes() const { return {bytes_.data(), size_}; }
 
-// Throws ValueError if there is none.
-const Field& find_field(std::span<const Field> fields, std::string_view name);
+  // Null if there is none.
+  const Field* find(std::string_view name) const;
 
-// None leaves a field as it is. Text stays owned by the dict.
-void write_fields(std::span<const Field> fields, const nanobind::dict& values, void* to);
-nanobind::dict read_fields(std::span<const Field> fields, const void* from);
+  // An enum takes its word, and a buffer its address. None changes nothing. Text is not copied.
+  void set(const Field& field, nb::handle value);
+  // Does nothing for a field that the struct lacks.
+  void set_integer(const Field* field, int64_t value);
+  Struct with(const nb::dict& values) const;
 
-template <class Struct>
-Struct from_dict(const nanobind::dict& values = {}) {
-  Struct result;
-  Members<Struct>::kInit(&result, sizeof result);
-  write_fields(Members<Struct>::kFields, values, &result);
-  return result;
-}
+  nb::dict to_dict() const;
 
-template <class Struct>
-nanobind::dict to_dict(const Struct& value) {
-  return read_fields(Members<Struct>::kFields, &value);
-}
+ private:
+  using Index = std::unordered_map<std::string_view, const Field*>;
+
+  Struct(const Index& index, size_t size) : index_(&index), size_(size) {}
+  static Index index_of(std::span<const Field> fields);
+
+  const Index* index_;
+  size_t size_;
+  alignas(uint64_t) std::array<char, 384> bytes_{};
+};
 
 }  // namespace lossrt::python

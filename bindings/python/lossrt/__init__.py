@@ -1,14 +1,11 @@
 """Loss functions for CUDA GPUs and the host, on DLPack arrays. For PyTorch, see lossrt.torch."""
 
 from lossrt import _core
-from lossrt._context import Context, device_count
-from lossrt._cross_entropy import CrossEntropy
-from lossrt._divergence import Divergence
+from lossrt._context import Context, context_id, device_count
+from lossrt._descriptors import CrossEntropy, Divergence, LinearCrossEntropy, Pointwise, Rescale
 from lossrt._error import Error
-from lossrt._linear_cross_entropy import LinearCrossEntropy
-from lossrt._plan import Descriptor, Guarantee, Plan, Preference
-from lossrt._pointwise import Pointwise
-from lossrt._rescale import Rescale
+from lossrt._plan import Descriptor, Plan
+from lossrt._structs import Guarantee, Preference
 
 __all__ = [
     "Context",
@@ -22,6 +19,7 @@ __all__ = [
     "Pointwise",
     "Preference",
     "Rescale",
+    "context_id",
     "device_count",
 ]
 

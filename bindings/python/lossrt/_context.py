@@ -1,7 +1,7 @@
 """Where plans run."""
 
 from lossrt import _core
-from lossrt._vocabulary import Backend, decode
+from lossrt._enums import Backend
 
 
 def device_count() -> int:
@@ -9,11 +9,16 @@ def device_count() -> int:
     return _core.device_count()
 
 
+def context_id(stream: int = 0) -> int:
+    """A quick number for the CUDA context of a CUstream, by which to keep a Context for each."""
+    return _core.context_id(stream)
+
+
 class Context:
     """The host or a GPU. Make one with a class method."""
 
     def __init__(self, handle: _core.Context) -> None:
-        info = decode(handle.info())
+        info = handle.info()
         self._handle = handle
         self.name: str = info["name"]
         self.backend: Backend = info["backend"]
@@ -36,7 +41,7 @@ class Context:
 
     @classmethod
     def from_stream(cls, stream: int) -> "Context":
-        """A GPU, through the CUDA context of the CUstream with this address."""
+        """A GPU, through the CUDA context of the CUstream with this address, green or not."""
         return cls(_core.Context.from_stream(stream))
 
     @classmethod

@@ -13,8 +13,16 @@ _PLACES = {
 }
 
 
+def preload(family: str, allow_compile: bool) -> None:
+    """Loads what selecting a plan of this family for a GPU may need."""
+    if family.startswith("linear"):
+        _load("CUBLASLT")
+    if allow_compile:
+        _load("NVRTC")
+
+
 @functools.cache
-def preload(library: str) -> None:
+def _load(library: str) -> None:
     """lossrt opens it by its soname, which also finds a copy that is loaded already."""
     if os.environ.get(f"LOSSRT_{library}"):
         return

@@ -1,14 +1,14 @@
 """Problems for linear cross entropy, its formulas in PyTorch, and a view of its plans."""
 
 import contextlib
-import dataclasses
+import types
 from unittest import mock
 
 import torch
 from torch.nn import functional as F
 from torch.testing import assert_close
 
-from lossrt.torch import _linear_launch
+from lossrt.torch._linear import LinearCrossEntropy
 
 #: One of each kind, with chunks that divide none of the small problems' extents.
 SCHEDULES = ["whole", "rows_r4", "classes_c8", "tiles_r4_c8"]
@@ -113,20 +113,20 @@ def assert_agrees(ours, theirs, *operands):
 
 @contextlib.contextmanager
 def plans_run(schedule=None):
-    """Lists the plan of each pass that is run meanwhile, and optionally pins their schedule."""
-    plans = []
-    select = _linear_launch.select
+    """Lists each pass's options and plan meanwhile, and optionally pins their schedule."""
+    plans, launch = [], LinearCrossEntropy.launch
 
-    def observe(device, descriptor, preference):
+    def observe(loss, pass_, options, inputs, results, steps):
         if schedule:
-            name, version = select(device, descriptor, preference).sku.rsplit(".", 2)[::2]
-            preference = dataclasses.replace(preference, sku=f"{name}.{schedule}.{version}")
-        plans.append(select(device, descriptor, preference))
-        return plans[-1]
+            chosen = launch(loss, pass_, options, inputs, dict(results), lambda plan: ())
+            name, version = chosen.info()["sku"].rsplit(".", 2)[::2]
+            options = options | {"sku": f"{name}.{schedule}.{version}"}
+        plan = launch(loss, pass_, options, inputs, results, steps)
+        plans.append(types.SimpleNamespace(**options | plan.info(), pass_=pass_, plan=plan))
 
-    with mock.patch.object(_linear_launch, "select", observe):
+    with mock.patch.object(LinearCrossEntropy, "launch", observe):
         yield plans
 
 
 def passes(plans):
-    return [plan.descriptor.pass_ for plan in plans]
+    return [plan.pass_ for plan in plans]

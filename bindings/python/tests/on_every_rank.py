@@ -200,13 +200,22 @@ def test_bad_input_is_refused_before_any_collective():
     assert not calls
 
 
-def test_overwritten_logits_allow_one_backward():
-    logits = torch.randn(4, 5, device=DEVICE, requires_grad=True)
-    targets = torch.zeros(4, device=DEVICE).long()
-    loss = cross_entropy(logits + 0, targets, shard=Shard([5] * RANKS), overwrite_logits=True)
-    loss.backward(retain_graph=True)
-    with pytest.raises(RuntimeError, match="one backward pass"):
-        loss.backward()
+@pytest.mark.parametrize("reduction", ["mean", "none"])
+def test_a_learned_scale_gets_the_gradient_of_all_shards(reduction, layout):
+    hidden, weight, targets, bias = oracle.problem(DEVICE)
+    logits, scale = F.linear(hidden, weight, bias), torch.tensor(0.7, requires_grad=True)
+    options = options_for("everything") | {"reduction": reduction, "row_outputs": ()}
+
+    def of_scale(function, *operands):
+        return outputs_and_gradients(
+            lambda s: function(*operands, **options | {"logit_scale": s}), scale
+        )
+
+    expected = of_scale(oracle.cross_entropy, logits.detach().double(), targets)
+    options["shard"] = layout[0]
+    assert_near(of_scale(cross_entropy, own_variable(logits, layout, -1), targets), expected)
+    parts = hidden, own_variable(weight, layout, 0), targets, own_variable(bias, layout, 0)
+    assert_near(of_scale(linear_cross_entropy, *parts), expected)
 
 
 def both_losses(shard, hidden, weight, targets):

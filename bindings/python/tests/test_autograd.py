@@ -41,23 +41,6 @@ def test_the_logits_are_kept_and_backward_can_run_again(route, device):
     assert_close(logits.grad, 5 * expected_gradient(logits, targets).float())
 
 
-@pytest.mark.parametrize("route", [OVERWRITE, EARLY | OVERWRITE], ids=str)
-def test_overwriting_allocates_no_gradient_and_allows_one_backward(route, device):
-    logits, targets = problem(device)
-    loss = cross_entropy(logits, targets, **route)
-    loss.backward(retain_graph=True)
-    assert logits.grad.data_ptr() == logits.data_ptr()
-    with pytest.raises(RuntimeError, match="allows one backward"):
-        loss.backward()
-
-
-@pytest.mark.parametrize("route", [OVERWRITE, EARLY | OVERWRITE], ids=str)
-def test_overwriting_what_another_node_saved_is_noticed(route, device):
-    logits, targets = problem(device)
-    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
-        cross_entropy(logits.tanh(), targets, **route).backward()
-
-
 @pytest.mark.parametrize("route", ROUTES, ids=str)
 def test_changing_the_logits_before_backward_is_noticed(route, device):
     logits, targets = problem(device)
@@ -133,10 +116,6 @@ def test_autocast_gives_an_f32_loss(dtype, device):
 
 def test_unsupported_derivatives_raise(device):
     logits, targets = problem(device)
-    with pytest.raises(NotImplementedError, match="no gradient for targets"):
-        cross_entropy(logits, logits.softmax(1))
-    with pytest.raises(NotImplementedError, match="no gradient for class_weights"):
-        cross_entropy(logits, targets, logits[0].exp())
     with pytest.raises(ValueError, match="one upstream gradient"):
         cross_entropy(logits, targets, reduction="none", **EARLY)
     with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward-mode"):

@@ -29,6 +29,8 @@ def test_each_is_what_kl_div_gives(device):
     for ours, theirs in (
         (forward_kl, lambda s, t: kl(t, s)),
         (reverse_kl, kl),
+        (functools.partial(jensen_shannon, beta=0), lambda s, t: kl(t, s)),
+        (functools.partial(jensen_shannon, beta=1), kl),
         (functools.partial(jensen_shannon, beta=0.3), mixed),
     ):
         assert_agrees(
@@ -133,13 +135,6 @@ def test_no_rows_give_an_empty_result(shape, device):
     assert_agrees(forward_kl, lambda *x: rows(*x).mean(), *pair(device, shape))
 
 
-def test_overwriting_puts_the_gradient_in_the_logits(device):
-    logits, teacher = pair(device)
-    logits.requires_grad_()
-    forward_kl(logits, teacher, overwrite_logits=True, gradient_in_forward=True).backward()
-    assert logits.grad.data_ptr() == logits.data_ptr()
-
-
 def test_autocast_or_a_float32_teacher_gives_a_float32_loss(device):
     logits, teacher = pair(device, dtype=torch.bfloat16)
     for ours, other, dtype in (
@@ -180,7 +175,6 @@ def test_a_modules_temperature_can_change_between_steps(module, name, settings, 
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
-        (lambda s, t: forward_kl(s, t.requires_grad_()), NotImplementedError, "for teacher"),
         (lambda s, t: forward_kl(s, t[..., 1:]), ValueError, r"teacher has shape \(3, 6, 10\)"),
         (lambda s, t: forward_kl(s, t.argmax(-1)), TypeError, "must hold logits"),
         (lambda s, t: forward_kl(s, t, mask=s > 0), ValueError, r"mask has .* must be \(3, 6\)"),
@@ -188,7 +182,7 @@ def test_a_modules_temperature_can_change_between_steps(module, name, settings, 
         (lambda s, t: forward_kl(s, t, shift=-1), ValueError, "shift is -1"),
         (lambda s, t: forward_kl(s, t, beta=0.5), TypeError, "beta"),
         (lambda s, t: forward_kl(s, t, temperature=0), lossrt.Error, "temperature"),
-        (lambda s, t: jensen_shannon(s, t, beta=1), lossrt.Error, "beta"),
+        (lambda s, t: jensen_shannon(s, t, beta=1e-4), lossrt.Error, "beta"),
     ],
 )
 def test_bad_arguments_get_a_clear_error(call, error, message, device):

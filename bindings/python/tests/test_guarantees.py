@@ -10,19 +10,14 @@ import torch
 from torch.nn import functional as F
 
 import lossrt.torch
-from lossrt.torch import _launch
 
 DTYPES = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
 CASES = 30
 
 
 @pytest.fixture
-def run(device, monkeypatch):
+def run(device, plans):
     """Gives a call's loss and gradient, each with the guarantee of the plan that computed it."""
-    plans = []
-    select = _launch.select
-    monkeypatch.setattr(_launch, "select", lambda *key: plans.append(select(*key)) or plans[-1])
-    monkeypatch.setattr(_launch, "prepare", _launch.prepare.__wrapped__)
 
     def run(function, input, other, upstream, **options):
         plans.clear()
@@ -30,8 +25,9 @@ def run(device, monkeypatch):
         options = {k: v.to(device) if torch.is_tensor(v) else v for k, v in options.items()}
         loss = function(leaf, other.to(device), **options)
         (gradient,) = torch.autograd.grad(loss, leaf, upstream.to(device, loss.dtype))
-        of_gradient = plans[0 if options["gradient_in_forward"] else 1].guarantee
-        return loss.detach().cpu(), plans[0].guarantee, gradient.cpu(), of_gradient
+        promises = [lossrt.Guarantee(**plan.guarantee()) for plan in plans]
+        of_gradient = promises[0 if options["gradient_in_forward"] else 1]
+        return loss.detach().cpu(), promises[0], gradient.cpu(), of_gradient
 
     return run
 

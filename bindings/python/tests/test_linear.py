@@ -104,7 +104,7 @@ def test_only_the_needed_gradients_are_computed(wanted, reduction, device):
     operands = [each if i in wanted else each.detach() for i, each in enumerate(problem(device))]
     with plans_run() as plans:
         agrees(operands, {"reduction": reduction})
-    last = plans[-1].descriptor
+    last = plans[-1]
     kinds = last.hidden_gradient_kind, last.weight_gradient_kind, last.bias_gradient_kind
     assert kinds == tuple("input" if i in wanted else "none" for i in (0, 1, 3))
 
@@ -137,7 +137,7 @@ def test_evaluation_computes_no_gradient(mode, device):
 def test_the_gradient_from_forward_becomes_grad_without_a_copy(device):
     operands = problem(device)
     loss = linear_cross_entropy(*operands)
-    address = loss.grad_fn.early["weight"].data_ptr()
+    address = loss.grad_fn.call.held["weight_gradient"].data_ptr()
     loss.backward()
     assert operands[1].grad.data_ptr() == address
 
@@ -181,7 +181,7 @@ def test_autocast_multiplies_in_16_bits_and_leaves_float32_gradients_unrounded(d
     with plans_run() as plans:
         under_autocast = torch.autocast(device, torch.bfloat16)(linear_cross_entropy)
         results = oracle.outputs_and_gradients(under_autocast, *operands)
-    assert [plan.descriptor.dtype for plan in plans] == ["bf16"]
+    assert [plan.dtype for plan in plans] == ["bf16"]
     assert {each.dtype for each in results} == {torch.float32}
     assert not torch.equal(results[2], results[2].bfloat16().float())
     expected = oracle.outputs_and_gradients(oracle.linear_cross_entropy, *map(in_float64, operands))
@@ -224,8 +224,7 @@ def test_varying_row_counts_share_few_plans(device):
     with plans_run() as plans, torch.no_grad():
         for rows in range(1025, 2049, 31):
             linear_cross_entropy(hidden[:rows], weight, targets[:rows])
-            assert rows <= plans[-1].descriptor.rows < rows * 1.125
-    assert len(set(plans)) == 8
+    assert len({each.plan for each in plans}) == 8
 
 
 def test_the_module_shares_its_layers_parameters(device):
@@ -288,3 +287,53 @@ def test_bad_input_is_named(wrong, error, message):
     right = dict(zip(("hidden", "weight", "target", "bias"), problem("cpu"), strict=True))
     with pytest.raises(error, match=message):
         linear_cross_entropy(**right | wrong)
+
+
+class Adapted(torch.nn.Linear):
+    def forward(self, hidden):
+        return 2 * super().forward(hidden)
+
+
+def hook(*_):
+    pass
+
+
+def quantise(linear):
+    linear.weight = torch.nn.Parameter(linear.weight.as_subclass(type("Int8", (torch.Tensor,), {})))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda linear: linear.register_forward_pre_hook(hook), "hook among its forward_pre"),
+        (lambda linear: linear.register_forward_hook(hook), "hook among its forward_hooks"),
+        (lambda linear: linear.register_full_backward_pre_hook(hook), "backward_pre_hooks"),
+        (lambda linear: linear.register_full_backward_hook(hook), "backward_hooks"),
+        (lambda _: torch.nn.modules.module.register_module_forward_hook(hook), "global"),
+        (torch.nn.utils.spectral_norm, "SpectralNorm"),
+        (lambda linear: setattr(linear, "forward", hook), "forward replaced"),
+        (lambda linear: setattr(linear, "__class__", Adapted), "Adapted"),
+        (quantise, "Int8"),
+    ],
+)
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_layer_that_has_become_more_than_its_weight_is_refused(compiled, change, cause):
+    (hidden, _, targets, _), linear = problem("cpu"), torch.nn.Linear(12, 37)
+    module = LinearCrossEntropyLoss(linear)
+    module(hidden, targets)
+    module = torch.compile(module, backend="eager") if compiled else module
+    handle = change(linear)
+    try:
+        with pytest.raises(TypeError, match=cause):
+            module(hidden, targets)
+    finally:
+        getattr(handle, "remove", hook)()
+
+
+def test_a_parametrization_is_followed(device):
+    hidden, _, targets, _ = problem(device)
+    linear = torch.nn.Linear(12, 37, device=device)
+    module = LinearCrossEntropyLoss(linear)
+    variables = list(torch.nn.utils.parametrizations.weight_norm(linear).parameters())
+    losses = module(hidden, targets), oracle.cross_entropy(linear(hidden), targets)
+    assert_near(*((each, *torch.autograd.grad(each, variables)) for each in losses))

@@ -1,5 +1,7 @@
 """Linear cross entropy under torch.compile, checkpointing, streams and CUDA graphs."""
 
+import functools
+
 import linear_oracle as oracle
 import pytest
 import torch
@@ -14,8 +16,7 @@ from lossrt.torch import LinearCrossEntropyLoss, linear_cross_entropy
 def compile_(device):
     # On the CPU, inductor's C++ compiler would take longer than all the other tests.
     backend = "inductor" if device == "cuda" else "aot_eager"
-    yield lambda function, **more: torch.compile(function, fullgraph=True, backend=backend, **more)
-    torch.compiler.reset()
+    return functools.partial(torch.compile, fullgraph=True, backend=backend)
 
 
 def every_route(function):

@@ -37,9 +37,7 @@ def samples(name, device, dtype):
     for sample in found:
         input, target = moved(sample.input), moved(*sample.args)
         options = {key: moved(value) for key, value in sample.kwargs.items()}
-        if "cross_entropy" in name:  # Only the logits' gradient is offered.
-            target = target.detach()
-            options = {k: v.detach() if torch.is_tensor(v) else v for k, v in options.items()}
+        options = {k: v.detach() if torch.is_tensor(v) else v for k, v in options.items()}
         if not (input.is_complex() or target.is_complex()):
             yield input, target, options
 

@@ -20,9 +20,16 @@ from lossrt.torch import (
     token_logprobs,
 )
 
+OWN_SIGNATURE = pytest.mark.xfail(reason="PyTorch's linear loss came later", strict=True)
+
 
 @pytest.mark.parametrize(
-    "name", [name for name in lossrt.torch.__all__ if hasattr(F, name) or hasattr(torch.nn, name)]
+    "name",
+    [
+        pytest.param(name, marks=OWN_SIGNATURE if "linear" in name.lower() else ())
+        for name in lossrt.torch.__all__
+        if hasattr(F, name) or hasattr(torch.nn, name)
+    ],
 )
 def test_positional_parameters_are_pytorchs(name):
     def positional(function):
@@ -179,14 +186,11 @@ def test_modules_and_legacy_arguments_match_pytorchs(device):
 
 
 def test_the_module_passes_every_option_on(monkeypatch):
-    monkeypatch.setattr(
-        "lossrt.torch._cross_entropy_modules.cross_entropy", lambda *_, **given: given
-    )
     options = {name: object() for name in inspect.getfullargspec(cross_entropy).kwonlyargs}
-    names = inspect.getfullargspec(CrossEntropyLoss.forward).kwonlyargs
-    per_step = {name: options[name] for name in names}
-    fixed = {name: value for name, value in options.items() if name not in per_step}
-    assert CrossEntropyLoss(**fixed)(None, None, **per_step).items() >= options.items()
+    per_step = {name: options[name] for name in ("row_weights", "normalizer", "gradient_scale")}
+    module = CrossEntropyLoss(**{name: options[name] for name in options.keys() - per_step})
+    monkeypatch.setattr(f"{cross_entropy.__module__}.cross_entropy", lambda *_, **given: given)
+    assert module(None, None, **per_step).items() >= options.items()
 
 
 @pytest.mark.parametrize(

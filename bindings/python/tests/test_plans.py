@@ -15,14 +15,13 @@ import numpy as np
 import oracle
 import pytest
 import torch
+from cases import freed, in_fresh_process
 from numpy.testing import assert_allclose
 from torch.nn import functional as F
 
 import lossrt
-from lossrt import _vocabulary
 
 BINDING = Path(__file__).parents[1]
-HEADER = (BINDING.parents[1] / "include/lossrt.h").read_text()
 
 
 class Library(typing.NamedTuple):
@@ -191,7 +190,7 @@ def test_a_linear_plan_takes_matrices_at_its_own_strides(library):
     }
     for change, message in (
         ({"hidden": library.zeros((5, 6))}, r"hidden_row_stride makes them \(8, 1\)"),
-        ({"weight": library.zeros((9, 5))}, r"must be \(any, 6\)"),
+        ({"weight": library.zeros((9, 5))}, r"must be \(9, 6\)"),
         ({"weight_gradient": gradient[:8]}, r"must be \(9, 6\)"),
         ({"bias": library.zeros(8)}, r"must be \(9,\)"),
     ):
@@ -295,6 +294,20 @@ class ArrayOnGpu:
         return 2, 0
 
 
+class Copying:
+    """Predates DLPack 1.0, and so cannot be told not to copy."""
+
+    def __dlpack__(self, stream):
+        return np.zeros(1, np.float32).__dlpack__()
+
+    def __dlpack_device__(self):
+        return 1, 0
+
+
+class Immutable(Copying):
+    __module__ = "jaxlib"
+
+
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [
@@ -311,6 +324,14 @@ class ArrayOnGpu:
         ({"loss": None}, lossrt.Error, "loss is null"),
         ({"loss": normal(2)}, ValueError, "one value"),
         ({"loss": read_only(normal(1))}, ValueError, "read-only"),
+        ({"loss": Copying()}, ValueError, "exported as a copy"),
+        ({"loss": Immutable()}, ValueError, "immutable"),
+        ({"logits": torch._neg_view(torch.ones(4, 9))}, ValueError, "negated"),
+        ({"lse": torch._neg_view(torch.ones(4))}, ValueError, "negated"),
+        ({"logits": freed(torch.ones(4, 9))}, RuntimeError, "logits needs"),
+        ({"lse": freed(torch.ones(4))}, RuntimeError, "lse needs"),
+        ({"workspace": freed(torch.ones(4))}, RuntimeError, "workspace needs"),
+        ({"logits": torch.eye(4, 9).to_sparse()}, TypeError, "strides and memory"),
         ({"lse": normal(3)}, ValueError, r"must be \(4,\)"),
         ({"lse": normal(8)[::2]}, ValueError, "contiguous"),
         ({"gradient": normal(4, 9)}, lossrt.Error, "pass is forward"),
@@ -329,6 +350,26 @@ def test_a_bad_run_is_refused_and_writes_nothing(change, error, message):
     assert loss != 7
 
 
+def test_a_jax_array_is_an_input_but_no_output():
+    jax = pytest.importorskip("jax")
+    ones, loss = jax.device_put(np.ones(1, np.float32), jax.devices("cpu")[0]), normal(1)
+    plan = lossrt.Pointwise(columns=1, loss="l1").select(lossrt.Context.host())
+    plan.run(input=ones, targets=np.float32([4]), loss=loss)
+    assert loss == 3
+    with pytest.raises(ValueError, match="immutable"):
+        plan.run(input=loss, targets=loss, loss=ones)
+
+
+def test_numbers_may_be_arrays_on_the_host_and_are_read_anew(library):
+    beta, count, loss = torch.tensor(0.0), np.array(0, np.float32), library.zeros()
+    descriptor = lossrt.Pointwise(columns=1, beta=beta, has_normalizer=True)
+    for value in (2, 4):
+        beta.fill_(value), count.fill(value)
+        arrays = {"input": library.zeros(1) + 1, "targets": library.zeros(1), "loss": loss}
+        library.run(descriptor, normalizer=count, **arrays)
+        assert library.numpy(loss) == 0.5 / value**2
+
+
 def test_a_refused_selection_names_its_status_and_field():
     descriptor, host = lossrt.CrossEntropy(rows=4, classes=9), lossrt.Context.host()
     with pytest.raises(lossrt.Error, match="classes is 0") as refusal:
@@ -345,24 +386,31 @@ def test_a_refused_selection_names_its_status_and_field():
         lossrt.Context.cuda(1000)
 
 
-@pytest.mark.parametrize("field", _vocabulary._ENUMS)
-def test_words_have_the_headers_values(field):
-    shared = {"dtype": "dtype", "_type": "value_type", "gradient_kind": "gradient_kind"}
-    enum = next((enum for ending, enum in shared.items() if field.endswith(ending)), field)
-    body = re.search(rf"enum lossrt_{enum} \{{(.*?)\}}", HEADER, re.DOTALL)[1]
-    names = {int(value): name.lower() for name, value in re.findall(r"(LOSSRT\w+) = (\d+)", body)}
-    words = {value: word for word, value in _vocabulary._ENUMS[field].items()}
-    # The first losses are named by their descriptor's class.
-    assert names.keys() - words.keys() == ({0, 1, 2} if field == "loss" else set())
-    assert all(names[value].endswith(f"_{word}") for value, word in words.items())
+def test_an_editable_install_serves_the_checkouts_sources(tmp_path):
+    pytest.importorskip("nanobind"), pytest.importorskip("scikit_build_core")
+    site, library = tmp_path / "site", Path(lossrt.__file__).with_name("liblossrt.so.1")
+    command = [sys.executable, "-m", "pip", "install", "--no-index", "--no-build-isolation"]
+    command += ["--target", site, "--editable", BINDING.parents[1]]
+    command += [f"--config-settings=cmake.define.LOSSRT_PREBUILT_LIBRARY={library}"]
+    subprocess.run([*command, "--config-settings=cmake.build-type=Debug"], check=True)
+    script = f"import site; site.addsitedir({str(site)!r}); import lossrt; print(lossrt.__file__)"
+    assert in_fresh_process(script, PYTHONPATH="").strip() == str(BINDING / "lossrt/__init__.py")
 
 
-def test_the_package_is_typed_holds_its_library_and_needs_no_pytorch():
+def test_the_package_is_typed_holds_its_library_and_imports_only_what_it_needs():
     assert lossrt.__version__ == importlib.metadata.version("lossrt")
     assert (importlib.resources.files("lossrt") / "py.typed").is_file()
-    script = "import lossrt, sys; print('torch' in sys.modules, open('/proc/self/maps').read())"
-    output = subprocess.check_output([sys.executable, "-c", script], text=True)
+    output = in_fresh_process("""
+        import lossrt, sys
+        print("torch" in sys.modules, open("/proc/self/maps").read())
+        import torch, lossrt.torch as losses
+        x, t = torch.ones(3, 3, requires_grad=True), torch.arange(3)
+        total = losses.cross_entropy(x, t) + losses.linear_cross_entropy(x, x, t)
+        (total + losses.mse_loss(x.T, x) + losses.forward_kl(x, x.detach())).backward()
+        print("sympy" in sys.modules)
+    """)
     assert output.startswith("False")
+    assert output.endswith("False\n")
     assert str(Path(lossrt.__file__).with_name("liblossrt.so.1").resolve()) in output
 
 

@@ -183,20 +183,12 @@ def test_the_focal_module_takes_a_weight_and_a_count_of_positives(device):
     )
 
 
-def variable(tensor):
-    return tensor.clone().requires_grad_()
-
-
 bce = binary_cross_entropy_with_logits
 
 
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
-        (lambda x: bce(x, variable(x)), NotImplementedError, "no gradient for targets"),
-        (lambda x: sigmoid_focal_loss(x, variable(x)), NotImplementedError, "for targets"),
-        (lambda x: bce(x, x, pos_weight=variable(x)), NotImplementedError, "for pos_weights"),
-        (lambda x: mse_loss(x, x, weight=variable(x)), NotImplementedError, "for weights"),
         (lambda x: bce(x, x[0]), ValueError, r"targets has shape \(5,\)"),
         (lambda x: bce(x, x, x[:, 0]), ValueError, "weight has .* must broadcast"),
         (lambda x: bce(x, x, pos_weight=x[None]), ValueError, "pos_weight has .* must broadcast"),

@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from cases import in_fresh_process
 from oracle import assert_agrees, problem
 from torch.nn import functional as F
 from torch.testing import assert_close
@@ -98,3 +99,53 @@ def test_the_tensors_device_is_used_and_the_current_one_kept(gpu):
         pytest.skip("one GPU")
     assert_agrees(cross_entropy, F.cross_entropy, *problem("cuda:1"))
     assert torch.cuda.current_device() == 0
+
+
+GREEN = """
+    import torch, lossrt
+    from cases import CASES, Case
+    from torch.cuda.green_contexts import GreenContext
+
+    # Rows this long take clusters of 16 on a whole H100, which 16 multiprocessors cannot launch.
+    cases = [Case(name, "cuda", 32, 262144) for name in CASES if "sharded" not in name]
+    expected = [case.run(case.ours) for case in cases]
+    whole_id = lossrt.context_id()
+    torch.cuda.synchronize()
+    green = GreenContext.create(num_sms=16, device_id=0)
+    {enter}
+    stream = torch.cuda.current_stream().cuda_stream
+    context = lossrt.Context.from_stream(stream)
+    assert (context.multiprocessors, lossrt.context_id(stream) == whole_id) == (16, False)
+    for case, results in zip(cases, expected):
+        late, values = case.input.detach(), case.input.detach().clone()
+        for _ in range(2):
+            late.zero_(), torch.cuda.synchronize(), torch.cuda._sleep(60_000_000)
+            late.copy_(values)
+            loss = case.ours(**case.operands).clone()
+            torch.testing.assert_close(loss.detach(), results[0], rtol=1e-4, atol=1e-4)
+        if stream:  # Autograd's thread does not inherit a context that is merely current.
+            torch.testing.assert_close(case.run(case.ours), results, rtol=1e-3, atol=1e-4)
+
+    logits, targets = cases[0].input.detach(), cases[0].operands["target"]
+    plan = lossrt.CrossEntropy(rows=32, classes=262144).select(context)
+    loss, workspace = logits.new_zeros(()), logits.new_empty(plan.workspace_bytes)
+    plan.run(logits=logits, targets=targets, loss=loss, workspace=workspace, stream=stream)
+    torch.testing.assert_close(loss, torch.nn.functional.cross_entropy(logits, targets))
+"""
+
+
+@pytest.mark.parametrize("enter", ["green.set_context()", "torch.cuda.set_stream(green.Stream())"])
+def test_every_loss_and_a_plan_follow_a_green_context(enter, gpu):
+    pytest.importorskip("torch.cuda.green_contexts")
+    in_fresh_process(GREEN.format(enter=enter))
+
+
+def test_the_environment_cannot_make_float32_products_tf32(gpu):
+    script = """
+        from cases import Case, assert_near
+        case = Case("linear_cross_entropy", "cuda", 2048, 4096, features=64)
+        options = {"reduction": "none", "row_outputs": ()}
+        ours, exact = case.run(case.ours, **options), case.run(case.exact, **options)
+        assert_near(ours[:-1], exact[:-1])
+    """
+    in_fresh_process(script, NVIDIA_TF32_OVERRIDE="1")

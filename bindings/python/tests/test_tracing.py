@@ -10,12 +10,6 @@ import lossrt.torch
 from lossrt.torch import CrossEntropyLoss, cross_entropy, smooth_l1_loss, token_logprobs
 
 
-@pytest.fixture(autouse=True)
-def _fresh_compiler():
-    yield
-    torch.compiler.reset()
-
-
 def cross_entropies(logits, tokens):
     logprobs, entropy = token_logprobs(logits, tokens, return_entropy=True, mask=tokens > 1)
     return (
@@ -77,17 +71,10 @@ def test_an_exported_program_runs(device):
 
 
 def test_an_exported_program_refuses_a_gradient_that_it_lacks(device):
-    input, target = torch.rand(4, device=device), torch.rand(4, device=device)
-    program = torch.export.export(lossrt.torch.BCEWithLogitsLoss(), (input, target)).module()
-    with pytest.raises(NotImplementedError, match="no gradient for targets"):
-        program(input, target.requires_grad_()).backward()
-
-
-def test_vmap_maps_over_problems(device):
-    logits, targets = torch.randn(3, 4, 5, device=device), torch.randint(5, (3, 4), device=device)
-    assert_close(
-        torch.vmap(cross_entropy)(logits, targets), torch.vmap(F.cross_entropy)(logits, targets)
-    )
+    logits, teacher = torch.rand(2, 4, 5, device=device)
+    program = torch.export.export(lossrt.torch.ForwardKLLoss(), (logits, teacher)).module()
+    with pytest.raises(NotImplementedError, match="no gradient for teacher"):
+        program(logits, teacher.requires_grad_()).backward()
 
 
 def test_meta_tensors_give_shapes_and_types():

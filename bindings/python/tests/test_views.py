@@ -10,7 +10,6 @@ from oracle import assert_agrees, on_host, problem, random_shape, random_view
 from torch.nn import functional as F
 
 import lossrt.torch
-from lossrt.torch import _launch
 
 
 @pytest.mark.parametrize("route", ["default", "overwrite_logits", "gradient_in_forward", "both"])
@@ -73,7 +72,7 @@ def test_common_views_of_logits_are_not_copied(view, device, copies):
     logits = view(torch.randn(4, 5, 6, 7, device=device))
     targets = torch.randint(logits.shape[1], logits.select(1, 0).shape, device=device)
     assert_agrees(lossrt.torch.cross_entropy, F.cross_entropy, logits, targets)
-    assert 0 not in copies
+    assert "logits" not in copies
 
 
 @pytest.mark.parametrize("reduction", ["mean", "none"])
@@ -87,7 +86,7 @@ def test_channels_last_is_not_copied_and_its_gradient_keeps_the_format(reduction
         )
         _, gradient = assert_agrees(ours, theirs, logits, other)
         assert gradient.stride() == logits.stride()
-    assert not copies & {0, 1}
+    assert not copies & {"logits", "input", "targets"}
 
 
 def test_shift_copies_no_logits(device, copies):
@@ -140,16 +139,28 @@ def test_empty_tensors_give_what_pytorch_gives(device):
             assert_agrees(ours, on_host(theirs), logits, other)
 
 
-def test_many_batch_sizes_share_few_plans_and_the_caches_are_bounded(device):
-    _launch.select.cache_clear()
-    _launch.prepare.cache_clear()
-    logits, targets = problem(device, (_launch.MOST_JOBS + 10, 2))
-    logits = logits.detach()
+def test_a_call_that_is_almost_the_last_one_is_not_taken_for_it(device):
+    square, targets = torch.randn(6, 6, device=device), torch.arange(6, device=device)
+    for logits in (
+        square.T,
+        square.half(),
+        square.bfloat16(),
+        torch._neg_view(square),
+        square[:, :1].expand(6, 6),
+    ):
+        for each in (square, square + 1, logits, logits):
+            assert_agrees(lossrt.torch.cross_entropy, F.cross_entropy, each, targets)
+    for name in ("weight", "row_weights"):
+        loss = lossrt.torch.cross_entropy(square, targets * 0, reduction="none", **{name: targets})
+        assert loss.any() == (name == "row_weights")
+
+
+def test_many_batch_sizes_share_few_plans_and_old_plans_are_dropped(device, plans):
+    logits, targets = problem(device, (1034, 2))
     for rows in range(1, len(logits) + 1):
         lossrt.torch.cross_entropy(logits[:rows], targets[:rows])
-    assert _launch.select.cache_info().currsize == 12
-    assert _launch.prepare.cache_info().currsize == _launch.MOST_JOBS
-
-    for step in range(_launch.MOST_PLANS):
+    assert len(set(plans)) == 12
+    for step in (*range(257), 256, 0):
         lossrt.torch.cross_entropy(logits, targets, label_smoothing=step / 1000)
-    assert _launch.select.cache_info().currsize == _launch.MOST_PLANS
+    assert plans[-2] is plans[-3]
+    assert plans[-1] is not plans[1034]

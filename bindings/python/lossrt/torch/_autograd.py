@@ -1,144 +1,352 @@
-"""Takes the cheapest route that is right: a bare launch, an autograd function, or an operator."""
+"""The one path from a loss's function to the library: a bare launch, or else an operator.
 
+One autograd function records either, and its backward is the operators' too.
+"""
+
+import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
-from torch import Tensor
-from torch._C import _are_functorch_transforms_active as _has_transforms
-from torch._C import _is_tracing as _is_jit_tracing
-from torch._C import _len_torch_dispatch_stack as _dispatch_modes
+from torch import Tensor, is_grad_enabled
+from torch._C import _are_functorch_transforms_active, _functorch, _has_storage
 from torch.autograd import forward_ad
-from torch.compiler import is_compiling
+from torch.compiler import is_compiling, is_dynamo_compiling
 
-from lossrt.torch._forms import real_dtype
-from lossrt.torch._launch import launch, rescale
-from lossrt.torch._loss import Loss
-from lossrt.torch._operators import define_operators
-
-ORDINARY_TYPES = (Tensor, torch.nn.Parameter)
+from lossrt import _core
+from lossrt.torch import _overwriting, _tensors
+from lossrt.torch._loss import UPSTREAMS, Loss, Options, Results, Tensors, rescale
+from lossrt.torch._numbers import PLAIN_VALUES, separate_tensors
+from lossrt.torch._operators import Operator, with_current_values
+from lossrt.torch._tensors import PLAIN_TYPES, intact, is_observed, real_dtype
 
 
 class Schedule(NamedTuple):
-    """When the gradient is computed and where it goes. Tracers plan that for themselves."""
+    """When the gradients are computed, and where they go."""
 
     overwrite: bool = False
     in_forward: bool = False
     gradient_scale: Tensor | None = None
+    #: Takes a gradient in autograd's stead. It is not saved, as other calls write to it meanwhile.
+    accumulator: Tensor | None = None
 
 
 IN_BACKWARD = Schedule()
-
-
-def schedule(reduction: str, overwrite: bool, in_forward: bool, scale: Tensor | None) -> Schedule:
-    if not (overwrite or in_forward or scale is not None):
-        return IN_BACKWARD
-    if in_forward and reduction == "none":
-        raise ValueError('gradient_in_forward needs one upstream gradient: "mean" or "sum"')
-    if scale is not None and not in_forward:
-        raise ValueError("gradient_scale needs gradient_in_forward; backward gets the scale anyway")
-    if scale is not None and not isinstance(scale, Tensor):
-        raise TypeError(f"gradient_scale is a {type(scale).__name__}; it must be a tensor")
-    return Schedule(overwrite, in_forward, scale)
-
-
-def is_observed() -> bool:
-    """Whether something traces or transforms operators, and would miss a bare launch."""
-    # Dynamo takes the first as a constant, and so never meets the others.
-    return bool(is_compiling() or _dispatch_modes() or _has_transforms() or _is_jit_tracing())
-
-
-def has_memory(upstream: Tensor) -> bool:
-    """Autograd also passes batched gradients, and zeros that are stored nowhere."""
-    return (
-        type(upstream) in ORDINARY_TYPES
-        and torch._C._has_storage(upstream)
-        and not upstream._is_zerotensor()
-    )
-
-
-def refuse_tangents(tensors: tuple[Any, ...]) -> None:
-    for tensor in tensors:
-        if tensor is not None and forward_ad.unpack_dual(tensor).tangent is not None:
-            raise NotImplementedError("lossrt's losses have no forward-mode derivatives")
+LOSS = ("loss",)
 
 
 class Differentiable:
-    """A loss, as a function of its options and operands that autograd and tracers understand."""
+    """A family of losses, as a function that autograd, torch.func and tracers understand."""
+
+    by_name: ClassVar[dict[str, "Differentiable"]] = {}
 
     def __init__(self, loss: Loss) -> None:
-        self.loss = loss
-        self.operators = define_operators(loss)
+        self.loss, self.by_name[loss.name] = loss, self
+        self._apply_usual = _core.Shortcut(loss.launcher, self, _record, _tensors).apply
+        self.forward, self.backward = (
+            Operator(loss, is_backward, self._setup_context, _backward)
+            for is_backward in (False, True)
+        )
 
     def apply(
-        self, options: tuple[Any, ...], tensors: tuple[Any, ...], when: Schedule
+        self,
+        options: Options,
+        operands: dict[str, Tensor | None],
+        when: Schedule = IN_BACKWARD,
+        outputs: tuple[str, ...] = LOSS,
     ) -> Sequence[Tensor]:
-        ordinary = not (is_observed() or tensors[0].is_meta)
-        last_variable = -1
-        for position, tensor in enumerate(tensors):
-            if tensor is not None:
-                if type(tensor) not in ORDINARY_TYPES:
-                    ordinary = False
-                if tensor.requires_grad:
-                    last_variable = position
-        if forward_ad._current_level >= 0:
-            refuse_tangents(tensors)
+        may_be_usual = when is IN_BACKWARD and outputs is LOSS and not is_compiling()
+        if may_be_usual and (usual := self._apply_usual(options, operands)):
+            return usual
 
-        if last_variable >= 0 and torch.is_grad_enabled():
-            if last_variable > 0:
-                wanted = [tensor is not None and tensor.requires_grad for tensor in tensors]
-                self.loss.require_gradients(options, wanted)
-            if ordinary:
-                return _record((self, options, when, tensors), tensors[0], tensors[1])
-        elif ordinary:
-            return launch(self.loss, "forward", False, options, tensors)
-        result = self.operators.forward(*tensors, *options)
-        return (result,) if len(self.loss.outputs) == 1 else tuple(result)
+        loss = self.loss
+        input: Any = operands[loss.input_name]
+        is_direct = not (is_observed() or input.is_meta)
+        if not (is_direct and PLAIN_VALUES.issuperset(map(type, options.values()))):
+            separate_tensors(loss, options, operands, is_direct)
+        inputs, wanted = {}, []
+        for name, tensor in operands.items():
+            if tensor is not None:
+                inputs[name] = tensor
+                if type(tensor) not in PLAIN_TYPES:
+                    is_direct = False
+                if tensor.requires_grad and is_grad_enabled():
+                    wanted.append(loss.gradients.get(name) or refuse_gradient(name))
+        if forward_ad._current_level >= 0:
+            _refuse_tangents(inputs)
+        if wanted and not is_compiling():
+            for name, tensor in inputs.items():
+                # Autograd cannot save it, since it would not notice a later write.
+                if tensor.is_inference():
+                    inputs[name] = intact(name, tensor).clone()
+
+        early: tuple[str, ...] = ()
+        if when is not IN_BACKWARD:
+            can_fuse = bool(wanted) and all(name in loss.fused_gradients for name in wanted)
+            early = tuple(wanted) if when.in_forward and can_fuse else ()
+            if when.overwrite:
+                can_overwrite = is_direct and can_fuse and "gradient" in wanted
+                if not (can_overwrite and _overwriting.is_safe(inputs[loss.input_name])):
+                    when = Schedule(False, when.in_forward, when.gradient_scale)
+
+        if is_direct:
+            call = _Call(self, options, tuple(inputs), outputs, when, early, True)
+            results = _record(*inputs.values(), call) if wanted else call.compute(inputs)
+            if call.has_overwritten:
+                call.version = _overwriting.record(inputs[loss.input_name], watches_uses=True)
+            return results
+        if "shard" in options or _is_transformed():
+            call = _Call(self, options, tuple(inputs), outputs, when)
+            return _transform(*inputs.values(), call)
+        if (
+            is_dynamo_compiling()
+            and _are_functorch_transforms_active()
+            and when.accumulator is None
+        ):
+            # Importing it imports the compiler.
+            from lossrt.torch._compiled_transforms import apply_in_graph
+
+            results = apply_in_graph(loss.name, options, inputs, outputs)
+            return results
+        if not loss.has_costly_backward:
+            return self.forward(options, inputs, outputs)
+        extras: Any = {
+            "gradient_scale": when.gradient_scale if early else None,
+            "accumulator": when.accumulator,
+        }
+        return self.forward(options, inputs | extras, outputs + early)[: len(outputs)]
+
+    def _setup_context(
+        self, operator: Operator, ctx: Any, arguments: Sequence[Any], output: Any
+    ) -> None:
+        options, inputs, wanted = operator.unpack(arguments)
+        results = operator.named(output)
+        when = Schedule(False, False, inputs.get("gradient_scale"), inputs.get("accumulator"))
+        ctx.call = _Call(
+            self, options, operator.saved, operator.results, when, is_backward=operator.is_backward
+        )
+        ctx.save_for_backward(*arguments[: len(operator.saved)])
+        if not operator.is_backward:
+            ctx.call.held = {
+                name: results[name] for name in wanted if name not in self.loss.outputs
+            }
+            _mark_constants(ctx, results, wanted)
+
+
+@dataclasses.dataclass(slots=True)
+class _Call:
+    """One pass, and what its backward needs beside the saved tensors."""
+
+    owner: Differentiable
+    options: Options
+    #: Of the tensors that autograd is given, and of those that it gets back.
+    inputs: tuple[str, ...]
+    results: tuple[str, ...]
+    when: Schedule
+    #: The gradients that forward computes.
+    early: tuple[str, ...] = ()
+    #: Nothing observes operators and all tensors are plain, so a bare launch does.
+    is_direct: bool = False
+    is_backward: bool = False
+    #: The early gradients, until backward hands them on.
+    held: Results | None = None
+    has_overwritten: bool = False
+    #: Of the input, once forward has overwritten it.
+    version: int = 0
+
+    def forward(self, tensors: Sequence[Any]) -> tuple[Tensor, ...]:
+        return self.compute(dict(zip(self.inputs, tensors, strict=False)))
+
+    def compute(self, inputs: Tensors) -> tuple[Tensor, ...]:
+        owner, options, early = self.owner, self.options, self.early
+        if not self.is_direct:
+            if "shard" not in options:
+                operator = owner.backward if self.is_backward else owner.forward
+                return operator(options, inputs, self.results)
+            options = with_current_values(owner.loss, options, inputs)
+        results: Results = dict.fromkeys(self.results + early)
+        if early or self.is_backward:
+            self.compute_gradients(options, inputs, results)
+        else:
+            owner.loss.run("forward", options, inputs, results)
+        outputs = tuple(map(results.pop, self.results))
+        if early:
+            self.held = results
+        return outputs
+
+    def compute_gradients(self, options: Options, inputs: Tensors, results: Results) -> None:
+        loss, when = self.owner.loss, self.when
+        is_fused = "loss" in results
+        if is_fused and when.gradient_scale is not None:
+            inputs["gradient_scale"] = when.gradient_scale
+        if self.is_direct and when.accumulator is not None and not is_fused:
+            inputs["accumulator"] = when.accumulator
+        if when.overwrite:
+            results["gradient"] = input = inputs[loss.input_name]
+        loss.run("fused" if is_fused else "backward", options, inputs, results)
+        if when.overwrite and results["gradient"] is input:
+            results["gradient"], self.has_overwritten = input.detach(), True
+            if not is_fused:  # else autograd has yet to record the call
+                _overwriting.record(input, watches_uses=False)
 
 
 class _Function(torch.autograd.Function):
-    """Autograd spends time on every argument, so it sees only the two that may get a gradient."""
+    """Takes the tensors, then their call."""
 
     @staticmethod
-    def forward(ctx: Any, call: Any, input: Tensor, targets: Tensor) -> tuple[Tensor, ...]:
-        owner, options, (overwrite, in_forward, scale), tensors = call
-        if not in_forward:
-            ctx.state = owner, options, overwrite, None, True
-            ctx.save_for_backward(None, *tensors)
-            return tuple(launch(owner.loss, "forward", False, options, tensors))
-
-        if scale is not None:
-            scale = scale.detach().resolve_neg().to(real_dtype(input.dtype))
-        *outputs, gradient = launch(owner.loss, "fused", overwrite, options, (*tensors, scale))
-        ctx.state = owner, options, overwrite, gradient, not overwrite
-        # Saving makes autograd notice later writes. Intact operands also serve a second backward.
-        ctx.save_for_backward(scale, *((gradient,) if overwrite else tensors))
-        return tuple(outputs)
-
-    @staticmethod
-    def backward(ctx: Any, *upstreams: Tensor) -> tuple[Tensor | None, ...]:
-        owner, options, overwrite, gradient, input_is_intact = ctx.state
-        ordinary = not (is_observed() or torch.is_grad_enabled())
-        for upstream in upstreams:
-            ordinary = ordinary and has_memory(upstream)
-        if not (input_is_intact or (ordinary and gradient is not None)):
-            raise RuntimeError(
-                f"overwrite_{owner.loss.operands[0]} has put the gradient in the input's place, "
-                "which allows one backward pass, neither traced nor batched nor with create_graph"
-            )
-        scale, *tensors = ctx.saved_tensors
-        if not ordinary:
-            gradient = owner.operators.backward(*tensors, *upstreams, *options)
-        elif gradient is None:
-            (gradient,) = launch(owner.loss, "backward", overwrite, options, (*tensors, *upstreams))
+    def forward(ctx: Any, *arguments: Any) -> tuple[Tensor, ...]:
+        ctx.call = call = arguments[-1]
+        outputs: tuple[Tensor, ...] = call.forward(arguments)
+        if type(call) is _core.UsualCall:
+            ctx.to_save = arguments[:-1]
         else:
-            rescale(gradient, upstreams[0], scale)
-            # Autograd copies a gradient that others refer to, before it makes it a leaf's .grad.
-            gradient = gradient.detach()
-        ctx.state = owner, options, overwrite, None, not (overwrite and ordinary)
-        _, of_input, of_targets = ctx.needs_input_grad
-        return None, gradient if of_input else None, -gradient if of_targets else None
+            _save(ctx, arguments, outputs)
+        return outputs
 
 
-# Function.apply only adds support for functorch's transforms, which never come this way.
+def _save(ctx: Any, arguments: tuple[Any, ...], outputs: tuple[Tensor, ...]) -> None:
+    ctx.call = call = arguments[-1]
+    ctx.to_save = () if call.has_overwritten else arguments[:-1]
+    if len(outputs) > 1 and not call.is_backward:
+        results = dict(zip(call.results, outputs, strict=True))
+        _mark_constants(ctx, results, call.results)
+        if "all_statistics" in results:
+            ctx.to_save += (results["all_statistics"],)
+
+
+class _Transformable(_Function):
+    """The same function in the form that torch.func needs, which takes longer to apply."""
+
+    setup_context: Any = staticmethod(_save)
+
+    @staticmethod
+    def forward(*arguments: Any) -> Any:
+        return arguments[-1].forward(arguments)
+
+    @staticmethod
+    def vmap(info: Any, axes: Sequence[int | None], *arguments: Any) -> tuple[Any, int]:
+        def of_problem(index: int) -> Any:
+            pairs = zip(arguments, axes, strict=True)
+            return _transform(
+                *(each if axis is None else each.select(axis, index) for each, axis in pairs)
+            )
+
+        each_problem = map(of_problem, range(info.batch_size))
+        return tuple(map(torch.stack, zip(*each_problem, strict=True))), 0
+
+
+def _backward(ctx: Any, *given: Tensor | None) -> tuple[Tensor | None, ...]:
+    call = ctx.call
+    if isinstance(call, _core.UsualCall):
+        call = _Call(call.owner, call.options, tuple(call.inputs), LOSS, IN_BACKWARD, (), True)
+    loss, when, needs = call.owner.loss, call.when, ctx.needs_input_grad
+    if call.is_backward:
+        raise NotImplementedError("lossrt's losses have no second derivatives")
+    creates_graph = is_grad_enabled()
+    is_direct = call.is_direct and not (creates_graph or is_observed())
+    upstreams = {}
+    for name, upstream in zip(call.results, given, strict=True):
+        if upstream is not None and name in UPSTREAMS:
+            upstreams[UPSTREAMS[name]] = upstream
+            # Autograd also passes batched gradients.
+            if type(upstream) not in PLAIN_TYPES or not _has_storage(upstream):
+                is_direct = False
+    # An exported program may be given other tensors than those that it was traced with.
+    wanted = {}
+    for position, name in enumerate(call.inputs):
+        if needs[position]:
+            wanted[loss.gradients.get(name) or refuse_gradient(name)] = position
+
+    held, call.held = call.held, None
+    were_early = bool(
+        held
+        and held.keys() >= wanted.keys()
+        and list(upstreams) == ["upstream"]
+        and not creates_graph
+    )
+    if call.has_overwritten and not (were_early and is_direct):
+        raise RuntimeError(
+            f"overwrite_{loss.input_name} has put the gradient in the input's place, "
+            "which allows one backward pass, neither traced nor batched nor with create_graph"
+        )
+    if held and were_early:
+        if call.has_overwritten and held["gradient"]._version != call.version:
+            raise RuntimeError(
+                f"the overwritten {loss.input_name} was modified by an inplace operation"
+            )
+        if not (call.has_overwritten or loss.has_costly_backward):
+            _ = ctx.saved_tensors  # raises if something has written to them
+        gradients = {
+            name: _rescaled(held[name], upstreams["upstream"], when.gradient_scale, is_direct)
+            for name in wanted
+        }
+    else:
+        del held
+        for name, tensor in zip((*call.inputs, "all_statistics"), ctx.saved_tensors, strict=False):
+            if tensor is not None:
+                upstreams[name] = tensor
+        gradients = _gradients(call, upstreams, tuple(wanted), is_direct)
+    if when.accumulator is not None or "shard" in call.options:
+        loss.complete(call.options, gradients, when.accumulator, were_early)
+
+    # Autograd itself rounds each to its tensor's type.
+    returned: list[Tensor | None] = [None] * len(needs)
+    for name, position in wanted.items():
+        returned[position] = gradients[name]
+    return tuple(returned)
+
+
+def _gradients(call: _Call, inputs: Tensors, wanted: tuple[str, ...], is_direct: bool) -> Results:
+    owner, options = call.owner, call.options
+    # To autograd a missing upstream gradient is 0, and to the ABI it is 1.
+    if "upstream" not in inputs:
+        inputs["upstream"] = torch.zeros_like(owner.loss.empty("loss", options, inputs))
+    if is_direct:
+        gradients: Results = dict.fromkeys(wanted)
+        call.compute_gradients(options, inputs, gradients)
+        return gradients
+    backward = _Call(owner, options, tuple(inputs), wanted, IN_BACKWARD, is_backward=True)
+    if "shard" in options or _is_transformed():
+        return dict(zip(wanted, _transform(*inputs.values(), backward), strict=True))
+    return dict(zip(wanted, backward.compute(inputs), strict=True))
+
+
+def _rescaled(gradient: Tensor, upstream: Tensor, scale: Tensor | None, in_place: bool) -> Tensor:
+    """Corrects a gradient from forward for the upstream gradient that has now arrived."""
+    if in_place:
+        rescale(gradient, upstream, scale)
+        return gradient
+    factor = upstream if scale is None else torch.where(scale == 0, 1, upstream / scale)
+    # On the CPU, a 16-bit tensor times a scalar would round the scalar first.
+    return gradient.to(real_dtype(upstream.dtype)) * factor
+
+
+def _mark_constants(ctx: Any, results: Tensors, wanted: Sequence[str]) -> None:
+    """Also has autograd pass None for an output that nothing used."""
+    ctx.mark_non_differentiable(
+        *(each for name, each in results.items() if name not in UPSTREAMS or name not in wanted)
+    )
+    ctx.set_materialize_grads(False)
+
+
+def _is_transformed() -> bool:
+    """Whether torch.func needs the autograd function, as it cannot differentiate an operator."""
+    if is_dynamo_compiling() or not _are_functorch_transforms_active():
+        return False
+    return _functorch.peek_interpreter_stack().key() != _functorch.TransformType.Functionalize
+
+
+def refuse_gradient(name: str) -> str:
+    raise NotImplementedError(f"lossrt has no gradient for {name}; detach it")
+
+
+def _refuse_tangents(inputs: Tensors) -> None:
+    if any(forward_ad.unpack_dual(each).tangent is not None for each in inputs.values()):
+        raise NotImplementedError("lossrt's losses have no forward-mode derivatives")
+
+
+_Function.backward = staticmethod(_backward)  # type: ignore[method-assign]
+_transform: Callable[..., tuple[Tensor, ...]] = _Transformable.apply
+# These two skip PyTorch's wrappers in Python, which only serve torch.func and look up `backward`.
+_Function._backward_cls.apply = _core.backward  # type: ignore[attr-defined]
 _record: Callable[..., tuple[Tensor, ...]] = super(torch.autograd.Function, _Function).apply

@@ -1,35 +1,34 @@
-"""Cross entropy and token log-probabilities as functions."""
+"""Cross entropy as a function and a module, and token log-probabilities."""
 
-from typing import Literal, overload
+from typing import Literal, TypedDict, overload
 
 import torch
 from torch import Tensor
-from torch.nn._reduction import legacy_get_string
+from typing_extensions import Unpack
 
-from lossrt._vocabulary import EmptyMean, InvalidTarget
-from lossrt.torch import _cross_entropy
-from lossrt.torch._arguments import as_tensor, has_real_loss, promoted, shift_tokens, without_last
-from lossrt.torch._autograd import IN_BACKWARD, Differentiable, Schedule, schedule
+from lossrt._enums import EmptyMean, InvalidTarget
+from lossrt.torch import _arguments
+from lossrt.torch._arguments import index_kind, loss_type, schedule, without_last
+from lossrt.torch._autograd import IN_BACKWARD, LOSS, Differentiable, refuse_gradient
+from lossrt.torch._configured import Configured, defaults
+from lossrt.torch._cross_entropy import CrossEntropy, SoftCrossEntropy
+from lossrt.torch._numbers import Number, on_device
+from lossrt.torch._tensors import intact
 
-_CROSS_ENTROPY = Differentiable(_cross_entropy.CROSS_ENTROPY)
-_CROSS_ENTROPY_AND_ENTROPY = Differentiable(_cross_entropy.CROSS_ENTROPY_AND_ENTROPY)
+_OF_INDICES = Differentiable(CrossEntropy())
+_OF_PROBABILITIES = Differentiable(SoftCrossEntropy())
 
 
 def _by_token(
     logits: Tensor, tokens: Tensor, weights: Tensor | None, shift: int, ignore_index: int
 ) -> tuple[Tensor, Tensor, Tensor | None]:
     """[..., classes] logits as a view with PyTorch's axes, and each position's later token."""
-    if tokens.is_floating_point():
-        raise TypeError(f"the tokens are {tokens.dtype}; they must be class indices")
+    tokens, weights = _arguments.shifted_rows(tokens, weights, shift, ignore_index)
     if tokens.shape != logits.shape[:-1]:
         raise ValueError(
             f"the tokens have shape {tuple(tokens.shape)}; with logits of shape "
             f"{tuple(logits.shape)}, classes last, it must be {tuple(logits.shape[:-1])}"
         )
-    if shift:
-        tokens = shift_tokens(tokens.long(), shift, ignore_index)
-        if weights is not None:
-            weights = shift_tokens(weights, shift, 0)
     return logits.movedim(-1, 1) if logits.dim() > 2 else logits, tokens, weights
 
 
@@ -41,15 +40,15 @@ def cross_entropy(
     ignore_index: int = -100,
     reduce: bool | None = None,
     reduction: str = "mean",
-    label_smoothing: float = 0.0,
+    label_smoothing: Number = 0.0,
     *,
     shift: int = 0,
     loss_dtype: torch.dtype | None = None,
-    z_loss: float = 0.0,
-    softcap: float | None = None,
-    logit_scale: float = 1.0,
+    z_loss: Number = 0.0,
+    softcap: Number | None = None,
+    logit_scale: Number = 1.0,
     row_weights: Tensor | None = None,
-    normalizer: Tensor | float | None = None,
+    normalizer: Number | None = None,
     empty_mean: EmptyMean = "nan",
     invalid_target: InvalidTarget = "report",
     overwrite_logits: bool = False,
@@ -79,34 +78,99 @@ def cross_entropy(
         allow_compile: Permits a kernel compiled for these very options by NVRTC.
     """
     if size_average is not None or reduce is not None:
-        reduction = legacy_get_string(size_average, reduce)
+        reduction = _arguments.legacy_reduction(size_average, reduce, reduction)
     if shift:
         input, target, row_weights = _by_token(input, target, row_weights, shift, ignore_index)
-    elif target.is_floating_point() and target.dtype is not input.dtype:
-        input, target = promoted(input, target)
+    if target.is_floating_point():
+        function, target_kind = _OF_PROBABILITIES, "soft"
+        _arguments.require_shape("a target of probabilities", target, input.shape)
+        if not isinstance(ignore_index, Tensor) and ignore_index >= 0:
+            raise ValueError("ignore_index needs a target of class indices")
+        if target.dtype is not input.dtype:
+            input, target = _arguments.promoted(input, target)
+    else:
+        function, target_kind = _OF_INDICES, index_kind(target)
+        if input.dim() == 1 and target.shape == (1,):
+            target = target[0]
+    options = {
+        "reduction": reduction,
+        "loss_type": loss_type(input, loss_dtype),
+        "target_kind": target_kind,
+        "ignore_index": ignore_index,
+        "label_smoothing": label_smoothing,
+        "z_loss": z_loss,
+        "softcap": 0.0 if softcap is None else softcap,
+        "logit_scale": logit_scale,
+        "empty_mean": empty_mean,
+        "invalid_target": invalid_target,
+        "batch_invariant": batch_invariant,
+        "allow_compile": allow_compile,
+    }
+    inputs = {
+        "logits": input,
+        "targets": target,
+        "class_weights": weight,
+        "row_weights": row_weights,
+    }
+    # The usual case is spared these calls.
+    when = IN_BACKWARD
     if normalizer is not None:
-        normalizer = as_tensor(normalizer, input)
-    # The fields of _cross_entropy.Options, which takes half a microsecond to construct.
-    options = (
-        reduction,
-        has_real_loss(input, loss_dtype),
-        ignore_index,
-        label_smoothing,
-        z_loss,
-        softcap or 0.0,
-        logit_scale,
-        empty_mean,
-        invalid_target,
-        False,  # has_entropy
-        batch_invariant,
-        allow_compile,
-    )
-    tensors = (input, target, weight, row_weights, normalizer)
-    when = IN_BACKWARD  # The usual case is spared a call.
+        inputs["normalizer"] = on_device("normalizer", normalizer, input)
     if overwrite_logits or gradient_in_forward or gradient_scale is not None:
-        when = schedule(reduction, overwrite_logits, gradient_in_forward, gradient_scale)
-    (loss,) = _CROSS_ENTROPY.apply(options, tensors, when)
+        when = schedule(input, reduction, overwrite_logits, gradient_in_forward, gradient_scale)
+    (loss,) = function.apply(options, inputs, when)
     return without_last(loss, shift) if reduction == "none" else loss
+
+
+class _TokenOptions(TypedDict, total=False):
+    """What token_logprobs shares with the module."""
+
+    shift: int
+    softcap: Number | None
+    logit_scale: Number
+    overwrite_logits: bool
+    batch_invariant: bool
+    allow_compile: bool
+
+
+class Settings(_TokenOptions, total=False):
+    loss_dtype: torch.dtype | None
+    z_loss: Number
+    empty_mean: EmptyMean
+    invalid_target: InvalidTarget
+    gradient_in_forward: bool
+
+
+class PerStep(TypedDict, total=False):
+    row_weights: Tensor | None
+    normalizer: Number | None
+    gradient_scale: Tensor | None
+
+
+class CrossEntropyLoss(Configured, torch.nn.CrossEntropyLoss):
+    """torch.nn.CrossEntropyLoss, with the options of lossrt.torch.cross_entropy."""
+
+    def __init__(
+        self,
+        weight: Tensor | None = None,
+        size_average: bool | None = None,
+        ignore_index: int = -100,
+        reduce: bool | None = None,
+        reduction: str = "mean",
+        label_smoothing: float = 0.0,
+        **settings: Unpack[Settings],
+    ) -> None:
+        super().__init__(weight, size_average, ignore_index, reduce, reduction, label_smoothing)
+        self._configure(defaults(cross_entropy, Settings), settings)
+
+    def forward(self, input: Tensor, target: Tensor, **step: Unpack[PerStep]) -> Tensor:
+        options = self._options("weight", "ignore_index", "label_smoothing")
+        return cross_entropy(input, target, **options, **step)
+
+
+class _TokenKeywords(_TokenOptions, total=False):
+    mask: Tensor | None
+    ignore_index: int
 
 
 @overload
@@ -115,34 +179,16 @@ def token_logprobs(
     tokens: Tensor,
     *,
     return_entropy: Literal[False] = ...,
-    shift: int = ...,
-    mask: Tensor | None = ...,
-    ignore_index: int = ...,
-    softcap: float | None = ...,
-    logit_scale: float = ...,
-    overwrite_logits: bool = ...,
-    batch_invariant: bool = ...,
-    allow_compile: bool = ...,
+    **options: Unpack[_TokenKeywords],
 ) -> Tensor: ...
-
-
 @overload
 def token_logprobs(
     logits: Tensor,
     tokens: Tensor,
     *,
     return_entropy: Literal[True],
-    shift: int = ...,
-    mask: Tensor | None = ...,
-    ignore_index: int = ...,
-    softcap: float | None = ...,
-    logit_scale: float = ...,
-    overwrite_logits: bool = ...,
-    batch_invariant: bool = ...,
-    allow_compile: bool = ...,
+    **options: Unpack[_TokenKeywords],
 ) -> tuple[Tensor, Tensor]: ...
-
-
 def token_logprobs(
     logits: Tensor,
     tokens: Tensor,
@@ -151,8 +197,8 @@ def token_logprobs(
     shift: int = 0,
     mask: Tensor | None = None,
     ignore_index: int = -100,
-    softcap: float | None = None,
-    logit_scale: float = 1.0,
+    softcap: Number | None = None,
+    logit_scale: Number = 1.0,
     overwrite_logits: bool = False,
     batch_invariant: bool = False,
     allow_compile: bool = False,
@@ -162,23 +208,25 @@ def token_logprobs(
     Both are differentiable, and float32 unless the logits are float64. They are 0 where the token
     is `ignore_index` or `mask` is 0. The other options are those of cross_entropy.
     """
-    weights = None if mask is None else mask != 0
-    logits, tokens, weights = _by_token(logits, tokens, weights, shift, ignore_index)
-    options = _cross_entropy.Options(
-        reduction="none",
-        real_loss=True,
-        ignore_index=ignore_index,
-        label_smoothing=0.0,
-        z_loss=0.0,
-        softcap=softcap or 0.0,
-        logit_scale=logit_scale,
-        empty_mean="nan",
-        invalid_target="report",
-        has_entropy=return_entropy,
-        batch_invariant=batch_invariant,
-        allow_compile=allow_compile,
+    if mask is not None:
+        if mask.requires_grad and torch.is_grad_enabled():
+            refuse_gradient("mask")
+        mask = intact("mask", mask).ne(0)
+    logits, tokens, mask = _by_token(logits, tokens, mask, shift, ignore_index)
+    options = {
+        "reduction": "none",
+        "target_kind": index_kind(tokens),
+        "ignore_index": ignore_index,
+        "softcap": 0.0 if softcap is None else softcap,
+        "logit_scale": logit_scale,
+        "batch_invariant": batch_invariant,
+        "allow_compile": allow_compile,
+    }
+    outputs = _OF_INDICES.apply(
+        options,
+        {"logits": logits, "targets": tokens, "row_weights": mask},
+        schedule(logits, "none", overwrite_logits, False, None),
+        ("loss", "entropy") if return_entropy else LOSS,
     )
-    loss = _CROSS_ENTROPY_AND_ENTROPY if return_entropy else _CROSS_ENTROPY
-    outputs = loss.apply(options, (logits, tokens, None, weights, None), Schedule(overwrite_logits))
     logprobs = -without_last(outputs[0], shift)
     return (logprobs, without_last(outputs[1], shift)) if return_entropy else logprobs

@@ -1,91 +1,190 @@
-"""Maps a divergence on [..., classes] tensors, with any strides, onto the ABI."""
+"""The divergences between a student's and a teacher's logits, as functions and modules."""
 
-from typing import Any, NamedTuple
+from typing import ClassVar, TypedDict
 
 import torch
+from torch import Tensor
+from typing_extensions import Unpack
 
-from lossrt._divergence import Divergence
-from lossrt._plan import Preference
-from lossrt._vocabulary import Pass
-from lossrt.torch._forms import Form, bucket, dtype_word, real_dtype
-from lossrt.torch._loss import Arrangement, Loss, require_shape
+from lossrt import _core
+from lossrt._core import Role
+from lossrt._enums import DivergenceLoss, EmptyMean
+from lossrt.torch._arguments import loss_type, promoted, schedule, shift_tokens, without_last
+from lossrt.torch._autograd import Differentiable
+from lossrt.torch._configured import Configured, defaults
+from lossrt.torch._loss import Loss, Options, Results, Tensors
+from lossrt.torch._numbers import Number, on_device
+
+_MIRRORED = {"forward_kl": "reverse_kl", "reverse_kl": "forward_kl"}
 
 
-class Options(NamedTuple):
-    loss: str
+class Divergence(Loss):
+    name = "divergence"
+    family = _core.divergence
+    options: ClassVar = {
+        "loss": "forward_kl",
+        "reduction": "mean",
+        "loss_type": "real",
+        "temperature": 1.0,
+        "beta": 0.5,
+        "empty_mean": "nan",
+        "batch_invariant": False,
+    }
+    inputs: ClassVar = {
+        "logits": Role.ELEMENTS,
+        "teacher": Role.ELEMENTS,
+        "row_mask": Role.ROWS,
+        "row_weights": Role.ROWS,
+        "normalizer": Role.ONE_VALUE,
+    }
+    gradients: ClassVar = {"logits": "gradient", "temperature": "temperature_gradient"}
+
+    def run(self, pass_: str, options: Options, inputs: Tensors, results: Results) -> None:
+        if "temperature_gradient" not in results:
+            self.launch(pass_, options, inputs, results)
+            return
+        # The temperature divides the teacher too, whose gradient is the mirrored divergence's.
+        loss = options["loss"]
+        mirrored = options | {"loss": _MIRRORED.get(loss, loss), "beta": 1 - options["beta"]}
+        swapped = inputs | {"logits": inputs["teacher"], "teacher": inputs["logits"]}
+        slope = self.launch_for_scale(options, inputs, results)
+        slope += self.launch_for_scale(mirrored, swapped, {})
+        results["temperature_gradient"] = slope / -options["temperature"]
+
+
+_DIVERGENCE = Differentiable(Divergence())
+
+
+class Settings(TypedDict, total=False):
+    """What forward_kl documents, or else cross_entropy."""
+
+    temperature: Number
     reduction: str
-    real_loss: bool
-    temperature: float
-    beta: float
-    empty_mean: str
+    shift: int
+    loss_dtype: torch.dtype | None
+    empty_mean: EmptyMean
+    overwrite_logits: bool
+    gradient_in_forward: bool
     batch_invariant: bool
 
 
-def _empty_gradient(logits: torch.Tensor) -> torch.Tensor:
-    """Like the logits, unless their classes are not the innermost axis, which the ABI needs."""
-    like = torch.empty_like(logits)
-    return like if like.stride(-1) == 1 else logits.new_empty(logits.shape)
+class PerStep(TypedDict, total=False):
+    """Likewise."""
+
+    mask: Tensor | None
+    row_weights: Tensor | None
+    normalizer: Number | None
+    gradient_scale: Tensor | None
 
 
-def _arrange(options: Options, pass_: Pass, overwrite: bool, given: dict[str, Form]) -> Arrangement:
-    logits, teacher = given["logits"], given["teacher"]
-    if not logits.shape:
-        raise ValueError("the logits are a scalar; they must have an axis of classes")
-    dtype = dtype_word(logits.dtype)
-    require_shape("teacher", teacher, logits.shape)
+class Keywords(Settings, PerStep):
+    """What every divergence takes."""
 
-    dense = logits.dense(_empty_gradient)
-    order = dense.order()
-    axes = [axis for axis in order if axis != len(dense.shape) - 1]
-    groups = max(
-        ((axes[:i], axes[i:], order[len(axes) :]) for i in range(len(axes) + 1)),
-        key=lambda each: (bool(logits.fold_lines(each)), bool(teacher.fold_lines(each))),
-    )
-    forms = {
-        name: given[name]._replace(dtype=dense.dtype) if given[name].fold_lines(groups) else dense
-        for name in ("logits", "teacher")
+
+def _divergence(
+    loss: DivergenceLoss,
+    logits: Tensor,
+    teacher: Tensor,
+    beta: Number,
+    /,
+    *,
+    temperature: Number = 1.0,
+    reduction: str = "mean",
+    shift: int = 0,
+    mask: Tensor | None = None,
+    row_weights: Tensor | None = None,
+    loss_dtype: torch.dtype | None = None,
+    normalizer: Number | None = None,
+    empty_mean: EmptyMean = "nan",
+    overwrite_logits: bool = False,
+    gradient_in_forward: bool = False,
+    gradient_scale: Tensor | None = None,
+    batch_invariant: bool = False,
+) -> Tensor:
+    if teacher.dtype is not logits.dtype:
+        if not teacher.is_floating_point():
+            raise TypeError(f"teacher is {teacher.dtype}; it must hold logits")
+        logits, teacher = promoted(logits, teacher)
+    if shift:
+        if mask is None:
+            mask = logits.new_ones(logits.shape[:-1], dtype=torch.bool)
+        mask = shift_tokens("mask", mask, shift)
+        if row_weights is not None:
+            row_weights = shift_tokens("row_weights", row_weights, shift)
+    options = {
+        "loss": loss,
+        "reduction": reduction,
+        "loss_type": loss_type(logits, loss_dtype),
+        "temperature": temperature,
+        "beta": beta,
+        "empty_mean": empty_mean,
+        "batch_invariant": batch_invariant,
     }
-    forms["gradient"] = forms["logits"] if overwrite else dense
-
-    shape = dense.shape[:-1]
-    batches, rows = dense.extent(groups[0]), 0 if 0 in shape else dense.extent(groups[1])
-    values: dict[str, Any] = {"batches": batches, "rows": rows}
-    for name, form in forms.items():
-        strides = form.fold_lines(groups)
-        assert strides is not None
-        values |= {f"{name}_batch_stride": strides[0], f"{name}_row_stride": strides[1]}
-    per_row = dense.packed(shape, real_dtype(dense.dtype), axes)
-    forms |= {"row_mask": per_row._replace(dtype=torch.bool), "row_weights": per_row}
-
-    settings = options._asdict()
-    preference = Preference(batch_invariant=settings.pop("batch_invariant"))
-    descriptor = Divergence(
-        batches=bucket(batches),
-        rows=bucket(rows),
-        classes=dense.shape[-1],
-        pass_=pass_,
-        dtype=dtype,
-        loss_type="real" if settings.pop("real_loss") else "input",
-        has_normalizer="normalizer" in given,
-        has_row_mask="row_mask" in given,
-        **settings,
-    )
-    arrangement = Arrangement(descriptor, values, forms, preference)
-    arrangement.add_row_reduction(given, options, per_row, dense.dtype)
-    return arrangement
+    inputs = {"logits": logits, "teacher": teacher, "row_mask": mask, "row_weights": row_weights}
+    inputs["normalizer"] = on_device("normalizer", normalizer, logits)
+    when = schedule(logits, reduction, overwrite_logits, gradient_in_forward, gradient_scale)
+    (result,) = _DIVERGENCE.apply(options, inputs, when)
+    return without_last(result, shift) if reduction == "none" else result
 
 
-def _empty_outputs(options: Options, logits: torch.Tensor) -> list[torch.Tensor]:
-    shape = logits.shape[:-1] if options.reduction == "none" else ()
-    return [logits.new_empty(shape, dtype=real_dtype(logits.dtype) if options.real_loss else None)]
+def forward_kl(logits: Tensor, teacher: Tensor, **options: Unpack[Keywords]) -> Tensor:
+    """KL(teacher || student) for each row of two [..., classes] tensors of raw logits.
+
+    The teacher has no gradient. The options that are not listed here are cross_entropy's.
+
+    Args:
+        temperature: Divides both sets of logits. The loss has no factor of its square.
+        reduction: "mean" is over the rows that the mask keeps; else "sum" or "none".
+        mask: One for each row. Where it is 0 the row is dropped.
+        row_weights: One for each row. They never enter a mean's divisor.
+        shift: Position i predicts token i + shift, so it takes that token's mask and weight, and
+            the last positions are dropped.
+    """
+    return _divergence("forward_kl", logits, teacher, 0.5, **options)
 
 
-DIVERGENCE = Loss(
-    name="divergence",
-    options=Options,
-    operands=("logits", "teacher", "row_mask", "row_weights", "normalizer"),
-    outputs={"loss": "upstream"},
-    arrange=_arrange,
-    empty_outputs=_empty_outputs,
-    empty_gradient=_empty_gradient,
-)
+def reverse_kl(logits: Tensor, teacher: Tensor, **options: Unpack[Keywords]) -> Tensor:
+    """KL(student || teacher), with the arguments of forward_kl."""
+    return _divergence("reverse_kl", logits, teacher, 0.5, **options)
+
+
+def jensen_shannon(
+    logits: Tensor, teacher: Tensor, *, beta: Number = 0.5, **options: Unpack[Keywords]
+) -> Tensor:
+    """beta * KL(teacher || m) + (1 - beta) * KL(student || m), with the arguments of forward_kl.
+
+    The mixture m is beta * teacher + (1 - beta) * student, and beta is 0.001 to 0.999. By
+    convention, 0 gives the forward KL and 1 the reverse KL.
+    """
+    return _divergence("jensen_shannon", logits, teacher, beta, **options)
+
+
+class _DivergenceLoss(Configured):
+    def __init__(self, **settings: Unpack[Settings]) -> None:
+        super().__init__()
+        self._configure(defaults(_divergence, Settings), settings)
+
+
+class ForwardKLLoss(_DivergenceLoss):
+    """lossrt.torch.forward_kl."""
+
+    def forward(self, logits: Tensor, teacher: Tensor, **step: Unpack[PerStep]) -> Tensor:
+        return forward_kl(logits, teacher, **self._options(), **step)
+
+
+class ReverseKLLoss(_DivergenceLoss):
+    """lossrt.torch.reverse_kl."""
+
+    def forward(self, logits: Tensor, teacher: Tensor, **step: Unpack[PerStep]) -> Tensor:
+        return reverse_kl(logits, teacher, **self._options(), **step)
+
+
+class JensenShannonLoss(_DivergenceLoss):
+    """lossrt.torch.jensen_shannon."""
+
+    def __init__(self, *, beta: Number = 0.5, **settings: Unpack[Settings]) -> None:
+        super().__init__(**settings)
+        self.beta = beta
+
+    def forward(self, logits: Tensor, teacher: Tensor, **step: Unpack[PerStep]) -> Tensor:
+        return jensen_shannon(logits, teacher, **self._options("beta"), **step)

@@ -6,13 +6,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lossrt._vocabulary import EmptyMean, InvalidTarget
-from lossrt.torch import _linear_autograd, _rows
-from lossrt.torch._autograd import schedule
-from lossrt.torch._forms import dtype_word, real_dtype
-from lossrt.torch._linear_launch import Call, Layer, Products
-from lossrt.torch._rows import RowOptions, RowOutput, require_shape
-from lossrt.torch._shard import Shard
+from lossrt._enums import EmptyMean, InvalidTarget
+from lossrt.torch import _rows
+from lossrt.torch._arguments import require_shape, schedule
+from lossrt.torch._autograd import Differentiable, Schedule
+from lossrt.torch._linear import LinearCrossEntropy
+from lossrt.torch._numbers import Number
+from lossrt.torch._rows import RowOutput
+from lossrt.torch._shard import Shard, untraced
+from lossrt.torch._tensors import DTYPE_WORDS, real_dtype
+
+_LINEAR = Differentiable(LinearCrossEntropy())
 
 
 def linear_cross_entropy(
@@ -24,14 +28,14 @@ def linear_cross_entropy(
     class_weights: Tensor | None = None,
     ignore_index: int = -100,
     reduction: str = "mean",
-    label_smoothing: float = 0.0,
+    label_smoothing: Number = 0.0,
     shift: int = 0,
     loss_dtype: torch.dtype | None = None,
-    z_loss: float = 0.0,
-    softcap: float | None = None,
-    logit_scale: float = 1.0,
+    z_loss: Number = 0.0,
+    softcap: Number | None = None,
+    logit_scale: Number = 1.0,
     row_weights: Tensor | None = None,
-    normalizer: Tensor | float | None = None,
+    normalizer: Number | None = None,
     empty_mean: EmptyMean = "nan",
     invalid_target: InvalidTarget = "report",
     row_outputs: Sequence[RowOutput] = (),
@@ -65,76 +69,71 @@ def linear_cross_entropy(
             weight's gradient. Autograd then gets none for the weight.
         shard: See lossrt.torch.distributed.
     """
-    layer = Layer(hidden, weight, bias)
+    layer = {"hidden": hidden, "weight": weight} | ({} if bias is None else {"bias": bias})
     is_autocast = torch.is_autocast_enabled("cuda" if hidden.is_cuda else "cpu")
     dtype = _product_dtype(layer, is_autocast)
-    _check_shapes(layer, shard)
-    options = RowOptions(
-        _rows.output_names(row_outputs),
-        reduction,
-        ignore_index,
-        label_smoothing,
-        z_loss,
-        softcap or 0.0,
-        logit_scale,
-        empty_mean,
-        invalid_target,
-    )
-    classes = shard.total_classes if shard else weight.shape[0]
-    operands = _rows.row_operands(
-        hidden, classes, options, shift, target, class_weights, row_weights, normalizer
-    )
     if loss_dtype is None and is_autocast:
         loss_dtype = real_dtype(dtype)
     loss_dtype = _chosen_dtype("loss_dtype", loss_dtype, dtype)
-    if max_workspace_bytes is not None and max_workspace_bytes < 0:
-        raise ValueError(f"max_workspace_bytes is {max_workspace_bytes}; it must not be negative")
+    has_real_logits = _chosen_dtype("logits_dtype", logits_dtype, dtype) != dtype
+    options: dict[str, Any] = {
+        "reduction": reduction,
+        "ignore_index": ignore_index,
+        "label_smoothing": label_smoothing,
+        "z_loss": z_loss,
+        "softcap": 0.0 if softcap is None else softcap,
+        "logit_scale": logit_scale,
+        "empty_mean": empty_mean,
+        "invalid_target": invalid_target,
+        "allow_compile": allow_compile,
+        "dtype": DTYPE_WORDS[dtype],
+        "logits_type": "real" if has_real_logits else "input",
+    }
+    if max_workspace_bytes is not None:
+        if isinstance(max_workspace_bytes, int) and max_workspace_bytes < 0:
+            raise ValueError(
+                f"max_workspace_bytes is {max_workspace_bytes}; it must not be negative"
+            )
+        options["max_workspace_bytes"] = max_workspace_bytes
+    # Reals where a sum goes on or the tensor has another type, so that each is rounded once.
+    goes_on = {"hidden": shard is not None, "weight": weight_gradient is not None, "bias": False}
+    for name, tensor in layer.items():
+        options[f"{name}_gradient_kind"] = (
+            "real" if goes_on[name] or tensor.dtype != dtype else "input"
+        )
+    inputs = _rows.row_inputs(hidden, options, shift, target, row_weights, normalizer)
+    inputs = {**layer, "class_weights": class_weights, **inputs}
+
     if weight_gradient is not None:
         _check_accumulator(weight_gradient, weight)
-
-    early = []
-    if _is_early(gradient_in_forward, gradient_scale, reduction, dtype) and torch.is_grad_enabled():
-        named = zip(Layer._fields, layer, strict=True)
-        early = [name for name, each in named if each is not None and each.requires_grad]
-    if gradient_scale is not None:
-        _rows.require_one_value("gradient_scale", gradient_scale)
-        # A loss scaler updates its scale in place.
-        gradient_scale = gradient_scale.detach().reshape(()).to(real_dtype(dtype), copy=True)
-    products = Products(
-        dtype,
-        _chosen_dtype("logits_dtype", logits_dtype, dtype) != dtype,
-        -1 if max_workspace_bytes is None else max_workspace_bytes,
-        allow_compile,
-        " ".join(early),
-    )
-    call = Call(layer, operands, options, products, gradient_scale, weight_gradient, shard)
-    return _rows.returned(_linear_autograd.apply(call), options, shift, loss_dtype)
-
-
-def _product_dtype(layer: Layer, is_autocast: bool) -> torch.dtype:
-    """The type in which torch.nn.functional.linear would compute."""
-    dtypes = []
-    for tensor in layer:
-        if tensor is not None:
-            is_cast = dtype_word(tensor.dtype) != "f64" and is_autocast
-            device = "cuda" if tensor.is_cuda else "cpu"
-            dtypes.append(torch.get_autocast_dtype(device) if is_cast else tensor.dtype)
-    for name, dtype in zip(Layer._fields, dtypes, strict=False):
-        if dtype != dtypes[0]:
-            raise TypeError(f"{name} is {dtype}, but hidden is {dtypes[0]}")
-    return dtypes[0]
-
-
-def _check_shapes(layer: Layer, shard: Shard | None) -> None:
-    hidden, weight, bias = layer
-    if weight.dim() != 2 or hidden.shape[-1:] != weight.shape[1:]:
-        raise ValueError(
-            f"hidden has shape {tuple(hidden.shape)} and weight {tuple(weight.shape)}; "
-            "they must be [..., features] and [classes, features]"
+    if gradient_in_forward is None:
+        # Without the loss scale, small float16 gradients would be rounded to 0 before it arrives.
+        gradient_in_forward = gradient_scale is not None or (
+            reduction != "none" and dtype != torch.float16
         )
-    require_shape("bias", bias, weight.shape[:1])
-    if shard:
-        shard._require_room("weight", weight.shape[0])
+    scale = schedule(hidden, reduction, False, gradient_in_forward, gradient_scale).gradient_scale
+    when = Schedule(False, gradient_in_forward, scale, weight_gradient)
+    apply = _LINEAR.apply
+    if shard is not None:
+        options["shard"], apply = shard, untraced(apply)
+    outputs = apply(options, inputs, when, _rows.output_names(row_outputs))
+    return _rows.returned(outputs, reduction, shift, loss_dtype)
+
+
+def _product_dtype(layer: dict[str, Tensor], is_autocast: bool) -> torch.dtype:
+    """The type in which torch.nn.functional.linear would compute."""
+    dtypes = {}
+    for name, tensor in layer.items():
+        if tensor.dtype not in DTYPE_WORDS:
+            raise TypeError(
+                f"{name} is {tensor.dtype}; it must be float16, bfloat16, float32 or float64"
+            )
+        is_cast = is_autocast and tensor.dtype != torch.float64
+        device = "cuda" if tensor.is_cuda else "cpu"
+        dtypes[name] = torch.get_autocast_dtype(device) if is_cast else tensor.dtype
+        if dtypes[name] != dtypes["hidden"]:
+            raise TypeError(f"{name} is {dtypes[name]}, but hidden is {dtypes['hidden']}")
+    return dtypes["hidden"]
 
 
 def _check_accumulator(accumulator: Tensor, weight: Tensor) -> None:
@@ -149,14 +148,6 @@ def _check_accumulator(accumulator: Tensor, weight: Tensor) -> None:
         raise ValueError("weight_gradient must be contiguous, and must not require a gradient")
     if torch.is_grad_enabled() and not weight.requires_grad:
         raise ValueError("weight_gradient would stay as it is: weight does not require a gradient")
-
-
-def _is_early(asked: bool | None, scale: Tensor | None, reduction: str, dtype: torch.dtype) -> bool:
-    """Whether forward computes the gradients."""
-    if asked is None:
-        # Without the loss scale, small float16 gradients would be rounded to 0 before it arrives.
-        asked = scale is not None or (reduction != "none" and dtype != torch.float16)
-    return schedule(reduction, False, asked, scale).in_forward
 
 
 def _chosen_dtype(name: str, asked: torch.dtype | None, dtype: torch.dtype) -> torch.dtype:

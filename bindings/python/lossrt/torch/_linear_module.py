@@ -5,24 +5,28 @@ from typing import Any, TypedDict
 
 import torch
 from torch import Tensor
+from torch._subclasses import FakeTensor
+from torch.nn.modules import module as _modules
 from typing_extensions import Unpack
 
-from lossrt._vocabulary import EmptyMean, InvalidTarget
+from lossrt._enums import EmptyMean, InvalidTarget
 from lossrt.torch._configured import Configured, defaults
 from lossrt.torch._linear_function import linear_cross_entropy
+from lossrt.torch._numbers import Number
 from lossrt.torch._rows import RowOutput
 from lossrt.torch._shard import Shard
+from lossrt.torch._tensors import PLAIN_TYPES
 
 
 class Settings(TypedDict, total=False):
     ignore_index: int
     reduction: str
-    label_smoothing: float
+    label_smoothing: Number
     shift: int
     loss_dtype: torch.dtype | None
-    z_loss: float
-    softcap: float | None
-    logit_scale: float
+    z_loss: Number
+    softcap: Number | None
+    logit_scale: Number
     empty_mean: EmptyMean
     invalid_target: InvalidTarget
     row_outputs: Sequence[RowOutput]
@@ -35,7 +39,7 @@ class Settings(TypedDict, total=False):
 
 class PerStep(TypedDict, total=False):
     row_weights: Tensor | None
-    normalizer: Tensor | float | None
+    normalizer: Number | None
     gradient_scale: Tensor | None
     weight_gradient: Tensor | None
 
@@ -43,7 +47,8 @@ class PerStep(TypedDict, total=False):
 class LinearCrossEntropyLoss(Configured):
     """lossrt.torch.linear_cross_entropy, with the weight and the bias of `linear`.
 
-    The layer still serves to compute logits. The loss does not call it, so its hooks do not run.
+    The layer still serves to compute logits. The loss does not call it, so each call refuses a
+    layer that would compute anything else, such as one with hooks. Parametrizations are followed.
     """
 
     def __init__(
@@ -54,14 +59,46 @@ class LinearCrossEntropyLoss(Configured):
         **settings: Unpack[Settings],
     ) -> None:
         super().__init__()
-        # An adapter or a quantised layer computes something other than its weight says.
-        if getattr(type(linear), "forward", None) is not torch.nn.Linear.forward:
-            raise TypeError(f"linear is a {type(linear).__name__}; it must be a plain Linear")
+        _require_plain(linear)
         self.linear = linear
         self.register_buffer("class_weights", class_weights)
         self._configure(defaults(linear_cross_entropy, Settings), settings)
 
     def forward(self, hidden: Tensor, target: Tensor, **step: Unpack[PerStep]) -> Any:
-        weight, bias = self.linear.weight, self.linear.bias
+        weight, bias = _parameters_of(self.linear)
         options = self._options("class_weights")
         return linear_cross_entropy(hidden, weight, target, bias, **options, **step)
+
+
+def _require_plain(linear: torch.nn.Module) -> None:
+    if cause := _what_it_adds(linear):
+        raise TypeError(
+            f"linear {cause}; it must be a plain Linear, since the loss uses only its weight and "
+            "bias. Call the layer yourself, and give its logits to cross_entropy"
+        )
+
+
+def _what_it_adds(linear: torch.nn.Module) -> str | None:
+    kind = type(linear)
+    for method in ("forward", "__call__", "_call_impl"):
+        if getattr(kind, method, None) is not getattr(torch.nn.Linear, method):
+            return f"is a {kind.__name__}, which has a {method} of its own"
+        if method in linear.__dict__:
+            return f"has had its {method} replaced"
+    for hooks in ("forward_pre_hooks", "forward_hooks", "backward_pre_hooks", "backward_hooks"):
+        # torch.nn.utils.weight_norm, spectral_norm and prune are such hooks.
+        for hook in getattr(linear, f"_{hooks}").values():
+            return f"has {getattr(hook, '__name__', type(hook).__name__)} among its {hooks}"
+        if getattr(_modules, f"_global_{hooks}"):
+            return f"would run the global {hooks}"
+    return None
+
+
+def _parameters_of(linear: torch.nn.Linear) -> tuple[Tensor, Tensor | None]:
+    _require_plain(linear)
+    weight, bias = linear.weight, linear.bias
+    for tensor in (weight, bias):
+        # Quantisers swap in tensors that give `linear` a meaning of their own.
+        if tensor is not None and type(tensor) not in (*PLAIN_TYPES, FakeTensor):
+            raise TypeError(f"linear holds a {type(tensor).__name__}; it must hold plain tensors")
+    return weight, bias

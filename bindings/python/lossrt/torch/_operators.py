@@ -1,82 +1,118 @@
-"""Each loss as a pair of operators in torch.ops.lossrt, for torch.compile and other tracers."""
+"""Each family as a pair of operators in torch.ops.lossrt, for torch.compile and other tracers."""
 
-import typing
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from lossrt.torch._launch import launch
-from lossrt.torch._loss import Loss
+from lossrt.torch._loss import UPSTREAMS, Loss, Options, Results, Tensors
+from lossrt.torch._tensors import intact
 
 
-class Operators(NamedTuple):
-    #: Takes the operands, then the options.
-    forward: Callable[..., Any]
-    #: Takes the operands, the upstream gradients, then the options.
-    backward: Callable[..., Tensor]
+def with_current_values(loss: Loss, options: Options, inputs: Tensors) -> Options:
+    """Reads the options that are given as tensors."""
+    return options | {
+        name: intact(name, inputs[name]).item() for name in loss.numbers if name in inputs
+    }
 
 
-def _schema(loss: Loss, upstreams: list[str], results: int) -> str:
-    parameters = [f"Tensor {name}" for name in loss.operands[:2]]
-    parameters += [f"Tensor? {name}" for name in loss.operands[2:]]
-    parameters += [f"Tensor {name}" for name in upstreams]
-    parameters += [
-        f"{kind.__name__} {name}" for name, kind in typing.get_type_hints(loss.options).items()
-    ]
-    return f"({', '.join(parameters)}) -> ({', '.join(['Tensor'] * results)})"
+class Operator:
+    """One pass. It takes the tensors, the options, and the names of the results that are wanted.
 
+    It returns an empty tensor for each of the others, since vmap's loop needs a fixed number.
+    """
 
-def _returned(tensors: list[Tensor]) -> Tensor | tuple[Tensor, ...]:
-    return tensors[0] if len(tensors) == 1 else tuple(tensors)
+    def __init__(
+        self,
+        loss: Loss,
+        is_backward: bool,
+        setup_context: Callable[..., None],
+        backward: Callable[..., Any],
+    ) -> None:
+        self.loss, self.is_backward = loss, is_backward
+        gradients = tuple(loss.gradients.values())
+        #: The tensors that autograd may save come first.
+        self.saved = (*loss.inputs, *loss.numbers)
+        if is_backward:
+            self.tensors = (
+                *self.saved,
+                *(UPSTREAMS[name] for name in loss.outputs if name in UPSTREAMS),
+            )
+            self.results = gradients
+        elif loss.has_costly_backward:
+            self.tensors = (*self.saved, "gradient_scale", "accumulator")
+            self.results = (*loss.outputs, *gradients)
+        else:
+            self.tensors, self.results = self.saved, loss.outputs
 
+        parameters = [
+            f"Tensor? {name}{'_tensor' * (name in loss.numbers)}" for name in self.tensors
+        ]
+        parameters += [f"{type(default).__name__} {name}" for name, default in loss.options.items()]
+        returns = ", ".join(["Tensor"] * len(self.results))
+        schema = f"({', '.join(parameters)}, str results) -> ({returns})"
+        name = loss.name + "_backward" * is_backward
+        defined = torch.library.custom_op(
+            f"lossrt::{name}", self._run, mutates_args=(), schema=schema
+        )
+        defined.register_fake(
+            lambda *arguments: self._returned(self._empty(*self.unpack(arguments)), arguments[0])
+        )
+        defined.register_autograd(
+            backward,
+            setup_context=lambda ctx, inputs, output: setup_context(self, ctx, inputs, output),
+        )
+        self.overload = getattr(torch.ops.lossrt, name).default
 
-def refuse_second_order(ctx: Any, upstream: Tensor) -> None:
-    raise NotImplementedError("lossrt's losses have no second derivatives")
+    def __call__(
+        self, options: Options, inputs: Tensors, wanted: Sequence[str]
+    ) -> tuple[Tensor, ...]:
+        tensors = [inputs.get(name) for name in self.tensors]
+        values = [options.get(name, default) for name, default in self.loss.options.items()]
+        results = self.named(self.overload(*tensors, *values, " ".join(wanted)))
+        return tuple(results[name] for name in wanted)
 
+    def named(self, returned: Any) -> Tensors:
+        results = returned if len(self.results) > 1 else (returned,)
+        return {name: results[position] for position, name in enumerate(self.results)}
 
-def define_operators(loss: Loss) -> Operators:
-    first_option = -len(loss.options._fields)
+    def unpack(self, arguments: Sequence[Any]) -> tuple[Options, Tensors, list[str]]:
+        tensors = zip(self.tensors, arguments, strict=False)
+        options = zip(self.loss.options, arguments[len(self.tensors) : -1], strict=True)
+        return (
+            dict(options),
+            {name: each for name, each in tensors if each is not None},
+            arguments[-1].split(),
+        )
 
-    def run_forward(*arguments: Any) -> Any:
-        tensors, options = arguments[:first_option], arguments[first_option:]
-        return _returned(launch(loss, "forward", False, options, tensors))
+    def _empty(self, options: Options, inputs: Tensors, wanted: list[str]) -> Results:
+        input = inputs[self.loss.input_name]
+        for name, tensor in inputs.items():
+            # One such tensor brings the whole call here, where nothing is computed.
+            if tensor.is_meta and not input.is_meta:
+                raise RuntimeError(f"{name} is on meta, but the input is on {input.device}")
+        return {name: self.loss.empty(name, options, inputs) for name in wanted}
 
-    def fake_forward(*arguments: Any) -> Any:
-        return _returned(loss.empty_outputs(loss.options(*arguments[first_option:]), arguments[0]))
+    def _returned(self, results: Results, input: Tensor) -> Any:
+        tensors = [
+            results[name] if name in results else input.new_empty(0) for name in self.results
+        ]
+        return tuple(tensors) if len(tensors) > 1 else tensors[0]
 
-    def run_backward(*arguments: Any) -> Tensor:
-        tensors, options = arguments[:first_option], arguments[first_option:]
-        return launch(loss, "backward", False, options, tensors)[0]
-
-    def save(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        ctx.save_for_backward(*inputs[:first_option])
-        ctx.options = inputs[first_option:]
-
-    def differentiate(ctx: Any, *upstreams: Tensor) -> tuple[Tensor | None, ...]:
-        # An exported program may be given other tensors than those that it was traced with.
-        loss.require_gradients(ctx.options, ctx.needs_input_grad)
-        gradient = backward(*ctx.saved_tensors, *upstreams, *ctx.options)
-        of_input, of_targets, *others = ctx.needs_input_grad
-        first_two = gradient if of_input else None, -gradient if of_targets else None
-        return first_two + (None,) * len(others)
-
-    name = f"lossrt::{loss.name}"
-    forward = torch.library.custom_op(
-        name, run_forward, mutates_args=(), schema=_schema(loss, [], len(loss.outputs))
-    )
-    forward.register_fake(fake_forward)
-    forward.register_autograd(differentiate, setup_context=save)
-
-    upstreams = list(loss.outputs.values())
-    backward = torch.library.custom_op(
-        f"{name}_backward", run_backward, mutates_args=(), schema=_schema(loss, upstreams, 1)
-    )
-    backward.register_fake(lambda input, *rest: loss.empty_gradient(input))
-    backward.register_autograd(refuse_second_order)
-
-    namespace = torch.ops.lossrt
-    return Operators(
-        getattr(namespace, loss.name).default, getattr(namespace, f"{loss.name}_backward").default
-    )
+    def _run(self, *arguments: Any) -> Any:
+        options, inputs, wanted = self.unpack(arguments)
+        promised = self._empty(options, inputs, wanted)
+        results = dict(promised)
+        pass_ = (
+            "backward"
+            if self.is_backward
+            else "forward"
+            if wanted[-1] in self.loss.outputs
+            else "fused"
+        )
+        self.loss.run(pass_, with_current_values(self.loss, options, inputs), inputs, results)
+        for name, tensor in promised.items():
+            if results[name] is not tensor:
+                tensor.copy_(results[name])
+        return self._returned(promised, arguments[0])

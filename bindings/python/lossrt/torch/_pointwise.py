@@ -1,128 +1,363 @@
-"""Maps a pointwise loss on tensors of one shape, with any strides, onto the ABI."""
+"""The pointwise losses. A new one adds its function, its module and their names to this file."""
 
-import math
-from typing import Any, NamedTuple
+import warnings
+from typing import ClassVar, TypedDict
 
 import torch
+from torch import Tensor
+from typing_extensions import Unpack
 
-from lossrt._pointwise import Pointwise
-from lossrt._vocabulary import Pass
-from lossrt.torch._forms import Form, Group, bucket, dtype_word, real_dtype
-from lossrt.torch._loss import Arrangement, Loss, require_shape
+from lossrt import _core
+from lossrt._core import Role
+from lossrt._enums import EmptyMean, PointwiseLoss
+from lossrt._structs import PointwiseFields
+from lossrt.torch._arguments import legacy_reduction, loss_type, promoted, schedule
+from lossrt.torch._autograd import Differentiable
+from lossrt.torch._configured import Configured, defaults
+from lossrt.torch._loss import Loss, Options, Results, Tensors
+from lossrt.torch._numbers import Number, on_device
+from lossrt.torch._tensors import intact, real_dtype
 
-_REGRESSION_LOSSES = ("smooth_l1", "huber", "mse", "l1")
-
-
-class Options(NamedTuple):
-    loss: str
-    reduction: str
-    real_loss: bool
-    empty_mean: str
-    beta: float = Pointwise.beta
-    delta: float = Pointwise.delta
-    alpha: float = Pointwise.alpha
-    gamma: float = Pointwise.gamma
-
-
-class _Folding(NamedTuple):
-    """One way to see the tensors as [rows, columns]."""
-
-    rows: Group
-    columns: Group
-
-    def is_one_row(self, form: Form) -> bool:
-        return not any(form.strides[axis] for axis in self.rows)
-
-    def forms(self, given: dict[str, Form], dense: Form) -> dict[str, Form]:
-        """What the operands must be like. pos_weights must be one row."""
-        real = real_dtype(dense.dtype)
-
-        def strided(form: Form, dtype: torch.dtype) -> Form:
-            return (form if form.fold_lines(((), *self)) else dense)._replace(dtype=dtype)
-
-        forms = {name: strided(given[name], dense.dtype) for name in ("input", "targets")}
-        if weights := given.get("weights"):
-            dtype = dense.dtype if weights.dtype == dense.dtype else real
-            if self.rows and self.is_one_row(weights):
-                forms["weights"] = dense.repeated(self.rows)._replace(dtype=dtype)
-            else:
-                forms["weights"] = strided(weights, dtype)
-        if pos_weights := given.get("pos_weights"):
-            axes = dense.order() if pos_weights.is_one_value() else self.rows
-            forms["pos_weights"] = dense.repeated(axes)._replace(dtype=real)
-        return forms
+__all__ = [
+    "BCEWithLogitsLoss",
+    "HuberLoss",
+    "L1Loss",
+    "MSELoss",
+    "SigmoidFocalLoss",
+    "SmoothL1Loss",
+    "binary_cross_entropy_with_logits",
+    "huber_loss",
+    "l1_loss",
+    "mse_loss",
+    "sigmoid_focal_loss",
+    "smooth_l1_loss",
+]
 
 
-def _cheapest_folding(given: dict[str, Form], dense: Form) -> _Folding:
-    def copied_elements(folding: _Folding) -> int:
-        forms = folding.forms(given, dense).items()
-        return sum(math.prod(f.stored_shape()) for name, f in forms if not given[name].serves_as(f))
+class Pointwise(Loss):
+    name = "pointwise"
+    family = _core.pointwise
+    class_axis = None
+    options: ClassVar = {
+        name: getattr(PointwiseFields, name)
+        for name, kind in PointwiseFields.__annotations__.items()
+        if kind is float or name in ("loss", "reduction", "loss_type", "weights_type", "empty_mean")
+    }
+    inputs: ClassVar = {
+        "input": Role.ELEMENTS,
+        "targets": Role.ELEMENTS,
+        "weights": Role.ELEMENTS,
+        "pos_weights": Role.COLUMNS,
+        "normalizer": Role.ONE_VALUE,
+    }
+    gradients: ClassVar = {"input": "gradient", "targets": "targets_gradient"}
+    fused_gradients = frozenset(gradients.values())
 
-    order = dense.order()
-    foldings = [_Folding(order[:i], order[i:]) for i in range(max(len(order), 1))]
-    if pos_weights := given.get("pos_weights"):
-        foldings = [each for each in foldings if each.is_one_row(pos_weights)]
-    return min(foldings, key=copied_elements)
+    def run(self, pass_: str, options: Options, inputs: Tensors, results: Results) -> None:
+        if "targets_gradient" in results:
+            results.setdefault("gradient", None)  # The library never writes the other alone.
+        self.launch(pass_, options, inputs, results)
 
 
-def _arrange(options: Options, pass_: Pass, overwrite: bool, given: dict[str, Form]) -> Arrangement:
-    input = given["input"]
-    dtype = dtype_word(input.dtype)
-    for name in given.keys() & {"targets", "weights", "pos_weights"}:
-        require_shape(name, given[name], input.shape)
+_POINTWISE = Differentiable(Pointwise())
 
-    dense = input.dense()
-    folding = _cheapest_folding(given, dense)
-    forms = folding.forms(given, dense)
-    forms["gradient"] = forms["input"] if overwrite else dense
 
-    rows = dense.extent(folding.rows)
-    columns = 0 if 0 in dense.shape else dense.extent(folding.columns)
-    values: dict[str, Any] = {"rows": rows, "columns": columns}
-    if folding.rows:
-        for name in forms.keys() - {"pos_weights"}:
-            values[f"{name}_row_stride"] = forms[name].strides[folding.rows[-1]]
-        values["broadcast_weights"] = values.get("weights_row_stride") == 0
-    if pos_weights := given.get("pos_weights"):
-        values["broadcast_pos_weights"] = columns > 0 and pos_weights.is_one_value()
+class Settings(TypedDict, total=False):
+    """As for cross_entropy, where overwrite_input is called overwrite_logits."""
 
-    settings = options._asdict()
-    weights = forms.get("weights")
-    descriptor = Pointwise(
-        rows=bucket(rows),
-        columns=bucket(columns),
-        pass_=pass_,
-        dtype=dtype,
-        loss_type="real" if settings.pop("real_loss") else "input",
-        weights_type="input" if weights and weights.dtype == input.dtype else "real",
-        has_normalizer="normalizer" in given,
-        has_weights="weights" in given,
-        has_pos_weights="pos_weights" in given,
-        **settings,
+    loss_dtype: torch.dtype | None
+    empty_mean: EmptyMean
+    overwrite_input: bool
+    gradient_in_forward: bool
+
+
+class PerStep(TypedDict, total=False):
+    """As for cross_entropy."""
+
+    normalizer: Number | None
+    gradient_scale: Tensor | None
+
+
+class Keywords(Settings, PerStep):
+    """What every pointwise loss takes beside its namesake's parameters."""
+
+
+def _pointwise_loss(
+    loss: PointwiseLoss,
+    parameters: dict[str, Number],
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None,
+    reduction: str,
+    pos_weight: Tensor | None = None,
+    /,
+    *,
+    loss_dtype: torch.dtype | None = None,
+    normalizer: Number | None = None,
+    empty_mean: EmptyMean = "nan",
+    overwrite_input: bool = False,
+    gradient_in_forward: bool = False,
+    gradient_scale: Tensor | None = None,
+) -> Tensor:
+    if target.dtype is not input.dtype:
+        input, target = promoted(input, target)
+    options = {
+        "loss": loss,
+        "reduction": reduction,
+        "loss_type": loss_type(input, loss_dtype),
+        "weights_type": "input" if weight is not None and weight.dtype is input.dtype else "real",
+        "empty_mean": empty_mean,
+        **parameters,
+    }
+    inputs = {
+        "input": input,
+        "targets": target,
+        "weights": None if weight is None else _expanded("weight", weight, input),
+        "pos_weights": None if pos_weight is None else _expanded("pos_weight", pos_weight, input),
+        "normalizer": on_device("normalizer", normalizer, input),
+    }
+    when = schedule(input, reduction, overwrite_input, gradient_in_forward, gradient_scale)
+    return _POINTWISE.apply(options, inputs, when)[0]
+
+
+DEFAULTS = defaults(_pointwise_loss, Settings)
+
+
+def _expanded(name: str, factor: Tensor, input: Tensor) -> Tensor:
+    if factor.shape == input.shape:
+        return factor
+    axes = range(-factor.dim(), 0)
+    if factor.dim() > input.dim() or any(
+        factor.shape[i] != 1 and factor.shape[i] != input.shape[i] for i in axes
+    ):
+        raise ValueError(
+            f"{name} has shape {tuple(factor.shape)}; "
+            f"it must broadcast to the input's, {tuple(input.shape)}"
+        )
+    return factor.expand_as(input)
+
+
+def _broadcast(input: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    if target.shape == input.shape:
+        return input, target
+    if not torch.compiler.is_compiling():
+        warnings.warn(
+            f"the target's shape {tuple(target.shape)} is not the input's, "
+            f"{tuple(input.shape)}; they are broadcast, which is often a mistake",
+            stacklevel=3,
+        )
+    input, target = torch.broadcast_tensors(input, target)
+    return input, target
+
+
+def _divide_by_weights(
+    options: Keywords, reduction: str, input: Tensor, target: Tensor, weight: Tensor | None
+) -> None:
+    if weight is not None and reduction == "mean" and options.get("normalizer") is None:
+        real = real_dtype(torch.promote_types(input.dtype, target.dtype))
+        options["normalizer"] = _expanded("weight", intact("weight", weight), input).sum(dtype=real)
+
+
+def smooth_l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    beta: Number = 1.0,
+    *,
+    weight: Tensor | None = None,
+    **options: Unpack[Keywords],
+) -> Tensor:
+    """torch.nn.functional.smooth_l1_loss, with a weight as in huber_loss."""
+    reduction = legacy_reduction(size_average, reduce, reduction)
+    input, target = _broadcast(input, target)
+    return _pointwise_loss("smooth_l1", {"beta": beta}, input, target, weight, reduction, **options)
+
+
+def huber_loss(
+    input: Tensor,
+    target: Tensor,
+    reduction: str = "mean",
+    delta: Number = 1.0,
+    weight: Tensor | None = None,
+    **options: Unpack[Keywords],
+) -> Tensor:
+    """torch.nn.functional.huber_loss. A weighted mean divides by the number of elements."""
+    input, target = _broadcast(input, target)
+    return _pointwise_loss("huber", {"delta": delta}, input, target, weight, reduction, **options)
+
+
+def mse_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    weight: Tensor | None = None,
+    **options: Unpack[Keywords],
+) -> Tensor:
+    """torch.nn.functional.mse_loss. A weighted mean divides by the sum of the weights."""
+    reduction = legacy_reduction(size_average, reduce, reduction)
+    _divide_by_weights(options, reduction, input, target, weight)
+    input, target = _broadcast(input, target)
+    return _pointwise_loss("mse", {}, input, target, weight, reduction, **options)
+
+
+def l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    weight: Tensor | None = None,
+    **options: Unpack[Keywords],
+) -> Tensor:
+    """torch.nn.functional.l1_loss. A weighted mean divides by the sum of the weights."""
+    reduction = legacy_reduction(size_average, reduce, reduction)
+    _divide_by_weights(options, reduction, input, target, weight)
+    input, target = _broadcast(input, target)
+    return _pointwise_loss("l1", {}, input, target, weight, reduction, **options)
+
+
+def binary_cross_entropy_with_logits(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    pos_weight: Tensor | None = None,
+    **options: Unpack[Keywords],
+) -> Tensor:
+    """torch.nn.functional.binary_cross_entropy_with_logits."""
+    reduction = legacy_reduction(size_average, reduce, reduction)
+    return _pointwise_loss(
+        "bce_with_logits", {}, input, target, weight, reduction, pos_weight, **options
     )
-    arrangement = Arrangement(descriptor, values, forms)
-    loss = dense if options.reduction == "none" else dense.packed((), dense.dtype)
-    arrangement.add_reduction(given, loss._replace(dtype=_loss_dtype(options, input.dtype)))
-    return arrangement
 
 
-def _loss_dtype(options: Options, dtype: torch.dtype) -> torch.dtype:
-    return real_dtype(dtype) if options.real_loss else dtype
+def sigmoid_focal_loss(
+    inputs: Tensor,
+    targets: Tensor,
+    alpha: Number = 0.25,
+    gamma: Number = 2,
+    reduction: str = "none",
+    *,
+    weight: Tensor | None = None,
+    **options: Unpack[Keywords],
+) -> Tensor:
+    """torchvision.ops.sigmoid_focal_loss, with a weight. An alpha of -1 drops its factor."""
+    parameters = {"alpha": alpha, "gamma": gamma}
+    return _pointwise_loss(
+        "sigmoid_focal", parameters, inputs, targets, weight, reduction, **options
+    )
 
 
-def _empty_outputs(options: Options, input: torch.Tensor) -> list[torch.Tensor]:
-    dtype = _loss_dtype(options, input.dtype)
-    if options.reduction == "none":
-        return [torch.empty_like(input, dtype=dtype)]
-    return [input.new_empty((), dtype=dtype)]
+class _Weighted(PerStep, total=False):
+    weight: Tensor | None
 
 
-POINTWISE = Loss(
-    name="pointwise",
-    options=Options,
-    operands=("input", "targets", "weights", "pos_weights", "normalizer"),
-    outputs={"loss": "upstream"},
-    arrange=_arrange,
-    empty_outputs=_empty_outputs,
-    differentiates_targets=lambda options: options.loss in _REGRESSION_LOSSES,
-)
+class SmoothL1Loss(Configured, torch.nn.SmoothL1Loss):
+    """torch.nn.SmoothL1Loss, with the options of lossrt.torch.smooth_l1_loss."""
+
+    def __init__(
+        self,
+        size_average: bool | None = None,
+        reduce: bool | None = None,
+        reduction: str = "mean",
+        beta: float = 1.0,
+        **settings: Unpack[Settings],
+    ) -> None:
+        super().__init__(size_average, reduce, reduction, beta)
+        self._configure(DEFAULTS, settings)
+
+    def forward(self, input: Tensor, target: Tensor, **step: Unpack[_Weighted]) -> Tensor:
+        return smooth_l1_loss(input, target, **self._options("beta"), **step)
+
+
+class HuberLoss(Configured, torch.nn.HuberLoss):
+    """torch.nn.HuberLoss, with the options of lossrt.torch.huber_loss."""
+
+    def __init__(
+        self, reduction: str = "mean", delta: float = 1.0, **settings: Unpack[Settings]
+    ) -> None:
+        super().__init__(reduction, delta)
+        self._configure(DEFAULTS, settings)
+
+    def forward(self, input: Tensor, target: Tensor, **step: Unpack[_Weighted]) -> Tensor:
+        return huber_loss(input, target, **self._options("delta"), **step)
+
+
+class MSELoss(Configured, torch.nn.MSELoss):
+    """torch.nn.MSELoss, with the options of lossrt.torch.mse_loss."""
+
+    def __init__(
+        self,
+        size_average: bool | None = None,
+        reduce: bool | None = None,
+        reduction: str = "mean",
+        **settings: Unpack[Settings],
+    ) -> None:
+        super().__init__(size_average, reduce, reduction)
+        self._configure(DEFAULTS, settings)
+
+    def forward(self, input: Tensor, target: Tensor, **step: Unpack[_Weighted]) -> Tensor:
+        return mse_loss(input, target, **self._options(), **step)
+
+
+class L1Loss(Configured, torch.nn.L1Loss):
+    """torch.nn.L1Loss, with the options of lossrt.torch.l1_loss."""
+
+    def __init__(
+        self,
+        size_average: bool | None = None,
+        reduce: bool | None = None,
+        reduction: str = "mean",
+        **settings: Unpack[Settings],
+    ) -> None:
+        super().__init__(size_average, reduce, reduction)
+        self._configure(DEFAULTS, settings)
+
+    def forward(self, input: Tensor, target: Tensor, **step: Unpack[_Weighted]) -> Tensor:
+        return l1_loss(input, target, **self._options(), **step)
+
+
+class BCEWithLogitsLoss(Configured, torch.nn.BCEWithLogitsLoss):
+    """torch.nn.BCEWithLogitsLoss, with the options of lossrt.torch's function."""
+
+    def __init__(
+        self,
+        weight: Tensor | None = None,
+        size_average: bool | None = None,
+        reduce: bool | None = None,
+        reduction: str = "mean",
+        pos_weight: Tensor | None = None,
+        **settings: Unpack[Settings],
+    ) -> None:
+        super().__init__(weight, size_average, reduce, reduction, pos_weight)
+        self._configure(DEFAULTS, settings)
+
+    def forward(self, input: Tensor, target: Tensor, **step: Unpack[_Weighted]) -> Tensor:
+        """A `weight` given here replaces the module's."""
+        options = {**self._options("weight", "pos_weight"), **step}
+        return binary_cross_entropy_with_logits(input, target, **options)
+
+
+class SigmoidFocalLoss(Configured):
+    """lossrt.torch.sigmoid_focal_loss, with its defaults."""
+
+    def __init__(
+        self,
+        alpha: Number = 0.25,
+        gamma: Number = 2,
+        reduction: str = "none",
+        **settings: Unpack[Settings],
+    ) -> None:
+        super().__init__()
+        self.alpha, self.gamma, self.reduction = alpha, gamma, reduction
+        self._configure(DEFAULTS, settings)
+
+    def forward(self, inputs: Tensor, targets: Tensor, **step: Unpack[_Weighted]) -> Tensor:
+        options = self._options("alpha", "gamma")
+        return sigmoid_focal_loss(inputs, targets, **options, **step)

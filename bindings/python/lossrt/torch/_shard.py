@@ -1,12 +1,16 @@
 """One rank's part of the classes, and the collectives that join it to the others."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
+
+from lossrt import _core
+from lossrt.torch._loss import Options, Results
+from lossrt.torch._tensors import intact
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -45,8 +49,31 @@ class Shard:
         if classes < self.classes:
             raise ValueError(f"{name} has {classes} classes; this rank's shard has {self.classes}")
 
-    def _all_gather(self, own: Tensor, gathered: Tensor) -> None:
-        dist.all_gather_into_tensor(gathered, own, self.group)
+    def _fields(self, options: Options) -> Options:
+        """The options without this shard, and with the descriptor's, which all ranks share."""
+        shared = {
+            "classes": max(self.sizes),
+            "shards": len(self.sizes),
+            "total_classes": self.total_classes,
+        }
+        return {name: each for name, each in options.items() if name != "shard"} | shared
+
+    def _steps(
+        self, input: Tensor, statistics: Results, plan: _core.Plan
+    ) -> Iterator[dict[str, int]]:
+        """Gathers `all_statistics` between the steps; or given those, makes only the last."""
+        info = plan.info()
+        fields = {"first_class": self.first_class, "classes": self.classes}
+        if (gathered := statistics.get("all_statistics")) is not None:
+            fields["all_statistics"] = intact("all_statistics", gathered).data_ptr()
+        else:
+            own = input.new_empty(info["exchange_bytes"], dtype=torch.uint8)
+            gathered = statistics["all_statistics"] = own.new_empty(len(self.sizes) * len(own))
+            fields |= {"own_statistics": own.data_ptr(), "all_statistics": gathered.data_ptr()}
+            for step in range(info["exchanges"]):
+                yield fields | {"step": step}
+                dist.all_gather_into_tensor(gathered, own, self.group)
+        yield fields | {"step": info["exchanges"]}
 
     def _all_reduce(self, part: Tensor) -> None:
         dist.all_reduce(part, group=self.group)

@@ -3,20 +3,65 @@
 Every rank makes the same calls, with the same options, rows and targets, and gets the same loss.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from lossrt._vocabulary import EmptyMean, InvalidTarget
-from lossrt.torch import _linear_function, _rows, _sharded_cross_entropy
-from lossrt.torch._arguments import has_real_loss
-from lossrt.torch._forms import real_dtype
-from lossrt.torch._rows import RowOptions, RowOutput
+from lossrt._core import Role
+from lossrt._enums import EmptyMean, InvalidTarget
+from lossrt.torch import _linear_function, _rows
+from lossrt.torch._arguments import loss_type, require_shape, schedule
+from lossrt.torch._autograd import Differentiable
+from lossrt.torch._cross_entropy import CrossEntropy
+from lossrt.torch._loss import Options, Results, Tensors
+from lossrt.torch._numbers import Number
+from lossrt.torch._rows import RowOutput
 from lossrt.torch._shard import Shard, untraced
+from lossrt.torch._tensors import intact, real_dtype
 
 __all__ = ["Shard", "cross_entropy", "linear_cross_entropy"]
+
+
+class _ShardedCrossEntropy(CrossEntropy):
+    """Forward has the further result `all_statistics`, which spares backward an all-gather."""
+
+    name = "sharded_cross_entropy"
+    class_axis = -1
+    keeps_row_order = True
+    inputs = CrossEntropy.inputs | {"class_weights": Role.ITS_OWN_SHAPE}
+    outputs = ("loss", *_rows.ROW_OUTPUTS)
+
+    def run(self, pass_: str, options: Options, inputs: Tensors, results: Results) -> None:
+        shard, logits = options["shard"], intact("logits", inputs["logits"])
+        shard._require_room("logits", logits.shape[-1])
+        require_shape("class_weights", inputs.get("class_weights"), (shard.total_classes,))
+        inputs = inputs | {"logits": logits.detach()[..., : shard.classes]}
+        statistics = {"all_statistics": inputs.pop("all_statistics", None)}
+        fields, steps = shard._fields(options), functools.partial(shard._steps, logits, statistics)
+        if pass_ == "forward":
+            del results["all_statistics"]
+            self.launch(pass_, fields, inputs, results, steps)
+            results.update(statistics)
+            return
+
+        if results.get("gradient") is None or not logits.is_contiguous():
+            results["gradient"] = logits.new_empty(logits.shape)
+        gradient = results["gradient"].detach()
+        own = {"gradient": gradient[..., : shard.classes]}
+        if "logit_scale_gradient" in results:
+            slope = self.launch_for_scale(fields, inputs, own, steps)
+            shard._all_reduce(slope)
+            results["logit_scale_gradient"] = slope / options["logit_scale"]
+            gradient[..., : shard.classes] = own["gradient"]
+        else:
+            self.launch(pass_, fields, inputs, own, steps)
+        gradient[..., shard.classes :].zero_()
+
+
+_CROSS_ENTROPY = Differentiable(_ShardedCrossEntropy())
 
 
 def cross_entropy(
@@ -27,14 +72,14 @@ def cross_entropy(
     class_weights: Tensor | None = None,
     ignore_index: int = -100,
     reduction: str = "mean",
-    label_smoothing: float = 0.0,
+    label_smoothing: Number = 0.0,
     shift: int = 0,
     loss_dtype: torch.dtype | None = None,
-    z_loss: float = 0.0,
-    softcap: float | None = None,
-    logit_scale: float = 1.0,
+    z_loss: Number = 0.0,
+    softcap: Number | None = None,
+    logit_scale: Number = 1.0,
     row_weights: Tensor | None = None,
-    normalizer: Tensor | float | None = None,
+    normalizer: Number | None = None,
     empty_mean: EmptyMean = "nan",
     invalid_target: InvalidTarget = "report",
     row_outputs: Sequence[RowOutput] = (),
@@ -51,25 +96,24 @@ def cross_entropy(
         target: [...], of indices into all ranks' classes.
         class_weights: For all ranks' classes.
     """
-    options = RowOptions(
-        _rows.output_names(row_outputs),
-        reduction,
-        ignore_index,
-        label_smoothing,
-        z_loss,
-        softcap or 0.0,
-        logit_scale,
-        empty_mean,
-        invalid_target,
-    )
-    operands = _rows.row_operands(
-        logits, shard.total_classes, options, shift, target, class_weights, row_weights, normalizer
-    )
-    shard._require_room("logits", logits.shape[-1])
-    loss_dtype = real_dtype(logits.dtype) if has_real_loss(logits, loss_dtype) else logits.dtype
-    settings = _sharded_cross_entropy.Settings(options, shard, overwrite_logits)
-    outputs = untraced(_sharded_cross_entropy.record)(logits, operands, settings)
-    return _rows.returned(outputs, options, shift, loss_dtype)
+    options = {
+        "reduction": reduction,
+        "ignore_index": ignore_index,
+        "label_smoothing": label_smoothing,
+        "z_loss": z_loss,
+        "softcap": 0.0 if softcap is None else softcap,
+        "logit_scale": logit_scale,
+        "empty_mean": empty_mean,
+        "invalid_target": invalid_target,
+        "shard": shard,
+    }
+    inputs = {"logits": logits, "class_weights": class_weights}
+    inputs |= _rows.row_inputs(logits, options, shift, target, row_weights, normalizer)
+    dtype = real_dtype(logits.dtype) if loss_type(logits, loss_dtype) == "real" else logits.dtype
+    when = schedule(logits, reduction, overwrite_logits, False, None)
+    names = (*_rows.output_names(row_outputs), "all_statistics")
+    *outputs, _ = untraced(_CROSS_ENTROPY.apply)(options, inputs, when, names)
+    return _rows.returned(outputs, reduction, shift, dtype)
 
 
 def linear_cross_entropy(

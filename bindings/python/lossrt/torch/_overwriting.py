@@ -1,0 +1,119 @@
+"""Says when a gradient may replace its input, and remembers where one did."""
+
+import dataclasses
+import functools
+import weakref
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+@dataclasses.dataclass
+class _Record:
+    """The bytes of one storage that hold gradients, until PyTorch writes to it again."""
+
+    storage: "weakref.ref[torch.UntypedStorage]"
+    #: Shares the version counter of the overwritten tensor, but not its memory.
+    counter: Tensor
+    version: int
+    producer: int
+    spans: list[range]
+
+
+_WAS_OVERWRITTEN = (
+    "was overwritten with an earlier loss's gradient; only the last use of a tensor may be given "
+    "overwrite_logits or overwrite_input"
+)
+#: By the id of the storage, for as long as that lives.
+records: dict[int, _Record] = {}
+
+
+def is_safe(input: Tensor) -> bool:
+    """Autograd notices a write to a saved tensor, unless saved-tensor hooks hold that."""
+    if torch._C._autograd._top_saved_tensors_default_hooks(True) is not None:
+        return False
+    producer: Any = _producer(input)
+    for name in _saved_outputs(producer.__class__):
+        saved = getattr(producer, name)
+        saved = saved if isinstance(saved, tuple) else (saved,)
+        # PyTorch 2.8 does not say whether it has hooks.
+        if any(getattr(each, "unpack_hook", True) for each in saved):
+            return False
+    return True
+
+
+@functools.cache
+def _saved_outputs(node: type) -> list[str]:
+    return [name for name in dir(node) if name.startswith(("_raw_saved_res", "_raw_saved_tensors"))]
+
+
+def _producer(tensor: Tensor) -> torch.autograd.graph.Node | None:
+    return (tensor if tensor._base is None else tensor._base).grad_fn
+
+
+def _producer_number(tensor: Tensor) -> int:
+    node = _producer(tensor)
+    return -1 if node is None else node._sequence_nr()
+
+
+def _span(tensor: Tensor, origin: int) -> range:
+    axes = zip(tensor.shape, tensor.stride(), strict=True)
+    elements = 1 + sum((extent - 1) * stride for extent, stride in axes) if tensor.numel() else 0
+    first = tensor.data_ptr() - origin
+    return range(first, first + elements * tensor.itemsize)
+
+
+class _Tripwire(torch.autograd.Function):
+    """Becomes the producer of an overwritten tensor, so that any later use's gradient passes it."""
+
+    @staticmethod
+    def forward(ctx: Any, whole: Tensor, part: tuple[Any, ...]) -> Tensor:
+        ctx.mark_dirty(whole)
+        ctx.strides, ctx.part = whole.stride(), part
+        return whole
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None]:
+        like_whole = upstream.new_empty_strided(upstream.shape, ctx.strides).copy_(upstream)
+        if like_whole.as_strided(*ctx.part).any():
+            raise RuntimeError(f"an operator's input {_WAS_OVERWRITTEN}")
+        return upstream, None
+
+
+def record(input: Tensor, watches_uses: bool) -> int:
+    """Returns the input's new version."""
+    storage, counter = input.untyped_storage(), input.detach()
+    counter.data = counter.new_empty(0)
+    key, spans = id(storage), [_span(input, storage.data_ptr())]
+    if (earlier := records.get(key)) and earlier.counter._version == earlier.version:
+        spans = list({*spans, *earlier.spans})
+    torch.autograd.graph.increment_version(input)
+    whole = input if input._base is None else input._base
+    if watches_uses and not (whole.is_leaf or whole.retains_grad):
+        offset = input.storage_offset() - whole.storage_offset()
+        _Tripwire.apply(whole, (input.shape, input.stride(), offset))  # type: ignore[no-untyped-call]
+    alive = weakref.ref(storage, lambda _, known=records: known.pop(key, None))  # type: ignore[misc]
+    records[key] = _Record(alive, counter, counter._version, _producer_number(input), spans)
+    return counter._version
+
+
+def refuse_overwritten(inputs: Mapping[str, Tensor]) -> None:
+    for key, each in list(records.items()):
+        storage = each.storage()
+        if storage is None or each.counter._version != each.version:
+            records.pop(key, None)
+            continue
+        origin = storage.data_ptr()
+        for name, tensor in inputs.items():
+            # A gradient rightly flows on as the next loss's upstream gradient.
+            if name.startswith("upstream") or not torch._C._has_storage(tensor):
+                continue
+            own = _span(tensor, origin)
+            if any(max(own.start, span.start) < min(own.stop, span.stop) for span in each.spans):
+                # A CUDA graph refills its outputs without a new version, but under a newer node.
+                if "upstream" in inputs or _producer_number(tensor) <= each.producer:
+                    raise RuntimeError(f"{name} {_WAS_OVERWRITTEN}")
+                records.pop(key, None)
+                break

@@ -1,0 +1,114 @@
+"""A gradient in its input's place is right, or something raises."""
+
+import contextlib
+import weakref
+
+import pytest
+import torch
+from cases import CASES, Case, assert_near
+from torch.autograd.graph import save_on_cpu
+from torch.utils.checkpoint import checkpoint
+
+from lossrt.torch import cross_entropy, linear_cross_entropy
+
+IN_BACKWARD_ONLY = ("token_logprobs", "sharded_cross_entropy", "sigmoid_focal_loss")
+ROUTES = [
+    (name, {"gradient_in_forward": True} if is_early else {})
+    for name in CASES
+    for is_early in (False, True)
+    if "linear" not in name and not (is_early and name in IN_BACKWARD_ONLY)
+]
+
+
+@pytest.fixture(params=ROUTES, ids=str)
+def route(request, device):
+    """An input, its loss as it is by default, and that which overwrites."""
+    case = Case(request.param[0], device)
+    return case.input, case.of_input(), case.of_input(**{case.overwrite: True}, **request.param[1])
+
+
+def test_overwriting_allocates_no_gradient_and_allows_one_backward(route):
+    input, keeping, overwriting = route
+    expected = torch.autograd.grad(keeping(input), input)
+    loss = overwriting(input)
+    loss.backward(retain_graph=True)
+    assert input.grad.data_ptr() == input.data_ptr()
+    assert_near([input.grad], expected)
+    with pytest.raises(RuntimeError, match="allows one backward"):
+        loss.backward()
+
+
+def test_what_another_node_saved_is_noticed_or_under_hooks_left_alone(route):
+    input, keeping, overwriting = route
+    logits = input + 0
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        (logits.square().sum() + overwriting(logits)).backward()
+    expected = torch.autograd.grad(keeping(input.tanh()), input)
+    with save_on_cpu():
+        losses, earlier = [overwriting(input.tanh())], input.tanh()
+    losses += [overwriting(earlier[:])]
+    losses += [checkpoint(lambda x: overwriting(x.tanh()), input, use_reentrant=False)]
+    for loss in losses:
+        assert_near(torch.autograd.grad(loss, input), expected)
+    input.grad = None
+    try:
+        checkpoint(lambda x: overwriting(x.tanh()), input, use_reentrant=True).backward()
+    except RuntimeError as error:
+        assert "modified by an inplace operation" in str(error)
+    else:
+        assert_near([input.grad], expected)
+
+
+@pytest.mark.parametrize("hooks", [contextlib.nullcontext, save_on_cpu])
+def test_an_earlier_loss_on_the_same_memory_is_right_or_raises(hooks, route):
+    input, keeping, overwriting = route
+    expected, logits = torch.autograd.grad(2 * keeping(input), input), input + 0
+    with hooks():
+        earlier = keeping(logits)
+    if hooks is save_on_cpu and input.is_cuda:
+        assert_near(torch.autograd.grad(earlier + overwriting(logits), input), expected)
+    else:
+        with pytest.raises(RuntimeError, match=r"inplace|overwritten"):
+            (earlier + overwriting(logits)).backward()
+
+
+def test_no_loss_reads_overwritten_memory_until_it_is_refilled(case, device):
+    buffer = torch.cat([case.input.detach()] * 2)
+    logits, beside = buffer.chunk(2)
+    targets = torch.zeros(len(logits), dtype=torch.long, device=device)
+    cross_entropy(logits.detach().requires_grad_(), targets, overwrite_logits=True).backward()
+    loss, expected = case.of_input(), case.ours(**case.operands).detach()
+    for alias in (logits, buffer.data[:6], buffer[1:7], torch.from_dlpack(logits)):
+        with pytest.raises(RuntimeError, match="was overwritten"):
+            loss(alias)
+    with pytest.raises(RuntimeError, match="was overwritten"):
+        cross_entropy(logits, beside.double())
+    with pytest.raises(RuntimeError, match="weight was overwritten"):
+        linear_cross_entropy(beside, logits, targets)
+    assert_near([loss(beside), loss(logits.copy_(beside))], [expected] * 2)
+
+
+def test_overwritten_memory_is_freed_with_its_tensor(route):
+    input, _, overwriting = route
+    logits = input + 0
+    overwriting(logits).backward()
+    storage, input.grad = weakref.ref(logits.untyped_storage()), None
+    del logits
+    assert storage() is None
+
+
+def test_a_later_operator_on_the_overwritten_part_raises_in_backward(device):
+    input, targets = (
+        torch.randn(6, 5, device=device, requires_grad=True),
+        torch.arange(3, device=device),
+    )
+
+    def gradient(rows, **route):
+        logits = input + 0
+        loss = cross_entropy(logits[3:], targets, **route)
+        return torch.autograd.grad(loss + logits[rows].logsumexp(1).sum(), input)
+
+    route = {"overwrite_logits": True, "gradient_in_forward": True}
+    assert_near(gradient(slice(3), **route), gradient(slice(3)))
+    with pytest.raises(RuntimeError, match="was overwritten"):
+        gradient(slice(4), **route)
