@@ -6,7 +6,7 @@ import pytest
 import torch
 from cases import CASES, Case
 
-from lossrt.torch import _autograd, _tensors
+from lossrt.torch import _differentiable, _tensors
 from lossrt.torch._loss import Loss
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
@@ -56,5 +56,5 @@ def plans(monkeypatch):
     used, launch = [], Loss.launch
     monkeypatch.setattr(Loss, "launch", lambda *call: used.append(launch(*call)))
     # With another tuple there no call counts as the usual one, which stays in the extension.
-    monkeypatch.setattr(_autograd, "LOSS", (*_autograd.LOSS,))
+    monkeypatch.setattr(_differentiable, "LOSS", (*_differentiable.LOSS,))
     return used

@@ -86,6 +86,16 @@ def test_a_graph_replays_on_new_values(captured_classes, gpu):
         assert_close(result, step(logits, tokens), rtol=0, atol=0)
 
 
+def test_a_graph_refuses_a_tensor_on_the_host_but_a_compiler_works_around_it(gpu):
+    (logits, targets), smoothing = problem(gpu), torch.tensor(0.0)
+    with torch.cuda.graph(torch.cuda.CUDAGraph()), pytest.raises(RuntimeError, match="would miss"):
+        cross_entropy(logits.detach() + 0, targets, label_smoothing=smoothing)
+    compiled = torch.compile(cross_entropy, mode="reduce-overhead", fullgraph=True)
+    for value in (0.1, 0.2, 0.3, 0.4, 0.5):
+        loss = compiled(logits.detach(), targets, label_smoothing=value)
+        assert_close(loss, F.cross_entropy(logits, targets, label_smoothing=value))
+
+
 def test_the_gradient_in_place_allocates_under_a_hundredth_of_the_logits(gpu):
     logits, targets = problem(gpu, (512, 32000), torch.bfloat16)
     torch.cuda.reset_peak_memory_stats()
@@ -142,10 +152,9 @@ def test_every_loss_and_a_plan_follow_a_green_context(enter, gpu):
 
 def test_the_environment_cannot_make_float32_products_tf32(gpu):
     script = """
-        from cases import Case, assert_near
+        from cases import Case
         case = Case("linear_cross_entropy", "cuda", 2048, 4096, features=64)
-        options = {"reduction": "none", "row_outputs": ()}
-        ours, exact = case.run(case.ours, **options), case.run(case.exact, **options)
-        assert_near(ours[:-1], exact[:-1])
+        ours, exact = case.run(case.ours)[1], case.run(case.exact)[1]
+        assert (ours - exact).abs().max() < 3e-5 * exact.abs().max()  # TF32 rounds to 5e-4
     """
     in_fresh_process(script, NVIDIA_TF32_OVERRIDE="1")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling
 from torch.nn._reduction import legacy_get_string
 
 from lossrt.torch._autograd import IN_BACKWARD, Schedule
@@ -79,8 +80,8 @@ def shift_tokens(name: str, per_token: Tensor, shift: int, fill: int = 0) -> Ten
         raise ValueError(f"shift is {shift}; it must not be negative, and needs an axis of tokens")
     padding = (0, min(int(shift), per_token.shape[-1]))
     later = intact(name, per_token)[..., int(shift) :]
-    if type(fill) is int:
-        return torch.nn.functional.pad(later, padding, value=fill)
+    if not (isinstance(fill, Tensor) or is_compiling()) or type(fill) is int:
+        return torch.nn.functional.pad(later, padding, value=int(fill))
     # A tensor cannot be a fill, and reading its value would break a compiled graph.
     index = scalar("ignore_index", torch.as_tensor(fill))
     return torch.nn.functional.pad(later - index, padding) + index

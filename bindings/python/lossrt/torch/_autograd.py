@@ -1,24 +1,22 @@
-"""The one path from a loss's function to the library: a bare launch, or else an operator.
-
-One autograd function records either, and its backward is the operators' too.
-"""
+"""The autograd function that records every loss. Its backward is the operators' too."""
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 from torch import Tensor, is_grad_enabled
 from torch._C import _are_functorch_transforms_active, _functorch, _has_storage
-from torch.autograd import forward_ad
-from torch.compiler import is_compiling, is_dynamo_compiling
+from torch.compiler import is_dynamo_compiling
 
 from lossrt import _core
-from lossrt.torch import _overwriting, _tensors
-from lossrt.torch._loss import UPSTREAMS, Loss, Options, Results, Tensors, rescale
-from lossrt.torch._numbers import PLAIN_VALUES, separate_tensors
+from lossrt.torch import _overwriting
+from lossrt.torch._loss import UPSTREAMS, Options, Results, Tensors, rescale
 from lossrt.torch._operators import Operator, with_current_values
-from lossrt.torch._tensors import PLAIN_TYPES, intact, is_observed, real_dtype
+from lossrt.torch._tensors import PLAIN_TYPES, is_observed, real_dtype
+
+if TYPE_CHECKING:
+    from lossrt.torch._differentiable import Differentiable
 
 
 class Schedule(NamedTuple):
@@ -35,109 +33,11 @@ IN_BACKWARD = Schedule()
 LOSS = ("loss",)
 
 
-class Differentiable:
-    """A family of losses, as a function that autograd, torch.func and tracers understand."""
-
-    by_name: ClassVar[dict[str, "Differentiable"]] = {}
-
-    def __init__(self, loss: Loss) -> None:
-        self.loss, self.by_name[loss.name] = loss, self
-        self._apply_usual = _core.Shortcut(loss.launcher, self, _record, _tensors).apply
-        self.forward, self.backward = (
-            Operator(loss, is_backward, self._setup_context, _backward)
-            for is_backward in (False, True)
-        )
-
-    def apply(
-        self,
-        options: Options,
-        operands: dict[str, Tensor | None],
-        when: Schedule = IN_BACKWARD,
-        outputs: tuple[str, ...] = LOSS,
-    ) -> Sequence[Tensor]:
-        may_be_usual = when is IN_BACKWARD and outputs is LOSS and not is_compiling()
-        if may_be_usual and (usual := self._apply_usual(options, operands)):
-            return usual
-
-        loss = self.loss
-        input: Any = operands[loss.input_name]
-        is_direct = not (is_observed() or input.is_meta)
-        if not (is_direct and PLAIN_VALUES.issuperset(map(type, options.values()))):
-            separate_tensors(loss, options, operands, is_direct)
-        inputs, wanted = {}, []
-        for name, tensor in operands.items():
-            if tensor is not None:
-                inputs[name] = tensor
-                if type(tensor) not in PLAIN_TYPES:
-                    is_direct = False
-                if tensor.requires_grad and is_grad_enabled():
-                    wanted.append(loss.gradients.get(name) or refuse_gradient(name))
-        if forward_ad._current_level >= 0:
-            _refuse_tangents(inputs)
-        if wanted and not is_compiling():
-            for name, tensor in inputs.items():
-                # Autograd cannot save it, since it would not notice a later write.
-                if tensor.is_inference():
-                    inputs[name] = intact(name, tensor).clone()
-
-        early: tuple[str, ...] = ()
-        if when is not IN_BACKWARD:
-            can_fuse = bool(wanted) and all(name in loss.fused_gradients for name in wanted)
-            early = tuple(wanted) if when.in_forward and can_fuse else ()
-            if when.overwrite:
-                can_overwrite = is_direct and can_fuse and "gradient" in wanted
-                if not (can_overwrite and _overwriting.is_safe(inputs[loss.input_name])):
-                    when = Schedule(False, when.in_forward, when.gradient_scale)
-
-        if is_direct:
-            call = _Call(self, options, tuple(inputs), outputs, when, early, True)
-            results = _record(*inputs.values(), call) if wanted else call.compute(inputs)
-            if call.has_overwritten:
-                call.version = _overwriting.record(inputs[loss.input_name], watches_uses=True)
-            return results
-        if "shard" in options or _is_transformed():
-            call = _Call(self, options, tuple(inputs), outputs, when)
-            return _transform(*inputs.values(), call)
-        if (
-            is_dynamo_compiling()
-            and _are_functorch_transforms_active()
-            and when.accumulator is None
-        ):
-            # Importing it imports the compiler.
-            from lossrt.torch._compiled_transforms import apply_in_graph
-
-            results = apply_in_graph(loss.name, options, inputs, outputs)
-            return results
-        if not loss.has_costly_backward:
-            return self.forward(options, inputs, outputs)
-        extras: Any = {
-            "gradient_scale": when.gradient_scale if early else None,
-            "accumulator": when.accumulator,
-        }
-        return self.forward(options, inputs | extras, outputs + early)[: len(outputs)]
-
-    def _setup_context(
-        self, operator: Operator, ctx: Any, arguments: Sequence[Any], output: Any
-    ) -> None:
-        options, inputs, wanted = operator.unpack(arguments)
-        results = operator.named(output)
-        when = Schedule(False, False, inputs.get("gradient_scale"), inputs.get("accumulator"))
-        ctx.call = _Call(
-            self, options, operator.saved, operator.results, when, is_backward=operator.is_backward
-        )
-        ctx.save_for_backward(*arguments[: len(operator.saved)])
-        if not operator.is_backward:
-            ctx.call.held = {
-                name: results[name] for name in wanted if name not in self.loss.outputs
-            }
-            _mark_constants(ctx, results, wanted)
-
-
 @dataclasses.dataclass(slots=True)
-class _Call:
+class Call:
     """One pass, and what its backward needs beside the saved tensors."""
 
-    owner: Differentiable
+    owner: "Differentiable"
     options: Options
     #: Of the tensors that autograd is given, and of those that it gets back.
     inputs: tuple[str, ...]
@@ -214,6 +114,21 @@ def _save(ctx: Any, arguments: tuple[Any, ...], outputs: tuple[Tensor, ...]) -> 
             ctx.to_save += (results["all_statistics"],)
 
 
+def save_for_operator(
+    owner: "Differentiable", operator: Operator, ctx: Any, inputs: Sequence[Any], output: Any
+) -> None:
+    options, tensors, wanted = operator.unpack(inputs)
+    when = Schedule(False, False, tensors.get("gradient_scale"), tensors.get("accumulator"))
+    ctx.call = Call(
+        owner, options, operator.saved, operator.results, when, is_backward=operator.is_backward
+    )
+    ctx.save_for_backward(*inputs[: len(operator.saved)])
+    if not operator.is_backward:
+        results = operator.named(output)
+        ctx.call.held = {name: results[name] for name in wanted if name not in owner.loss.outputs}
+        _mark_constants(ctx, results, wanted)
+
+
 class _Transformable(_Function):
     """The same function in the form that torch.func needs, which takes longer to apply."""
 
@@ -227,7 +142,7 @@ class _Transformable(_Function):
     def vmap(info: Any, axes: Sequence[int | None], *arguments: Any) -> tuple[Any, int]:
         def of_problem(index: int) -> Any:
             pairs = zip(arguments, axes, strict=True)
-            return _transform(
+            return record_transformed(
                 *(each if axis is None else each.select(axis, index) for each, axis in pairs)
             )
 
@@ -235,10 +150,10 @@ class _Transformable(_Function):
         return tuple(map(torch.stack, zip(*each_problem, strict=True))), 0
 
 
-def _backward(ctx: Any, *given: Tensor | None) -> tuple[Tensor | None, ...]:
+def backward(ctx: Any, *given: Tensor | None) -> tuple[Tensor | None, ...]:
     call = ctx.call
     if isinstance(call, _core.UsualCall):
-        call = _Call(call.owner, call.options, tuple(call.inputs), LOSS, IN_BACKWARD, (), True)
+        call = Call(call.owner, call.options, tuple(call.inputs), LOSS, IN_BACKWARD, (), True)
     loss, when, needs = call.owner.loss, call.when, ctx.needs_input_grad
     if call.is_backward:
         raise NotImplementedError("lossrt's losses have no second derivatives")
@@ -255,7 +170,7 @@ def _backward(ctx: Any, *given: Tensor | None) -> tuple[Tensor | None, ...]:
     wanted = {}
     for position, name in enumerate(call.inputs):
         if needs[position]:
-            wanted[loss.gradients.get(name) or refuse_gradient(name)] = position
+            wanted[loss.gradient_of(name)] = position
 
     held, call.held = call.held, None
     were_early = bool(
@@ -296,7 +211,7 @@ def _backward(ctx: Any, *given: Tensor | None) -> tuple[Tensor | None, ...]:
     return tuple(returned)
 
 
-def _gradients(call: _Call, inputs: Tensors, wanted: tuple[str, ...], is_direct: bool) -> Results:
+def _gradients(call: Call, inputs: Tensors, wanted: tuple[str, ...], is_direct: bool) -> Results:
     owner, options = call.owner, call.options
     # To autograd a missing upstream gradient is 0, and to the ABI it is 1.
     if "upstream" not in inputs:
@@ -305,10 +220,10 @@ def _gradients(call: _Call, inputs: Tensors, wanted: tuple[str, ...], is_direct:
         gradients: Results = dict.fromkeys(wanted)
         call.compute_gradients(options, inputs, gradients)
         return gradients
-    backward = _Call(owner, options, tuple(inputs), wanted, IN_BACKWARD, is_backward=True)
-    if "shard" in options or _is_transformed():
-        return dict(zip(wanted, _transform(*inputs.values(), backward), strict=True))
-    return dict(zip(wanted, backward.compute(inputs), strict=True))
+    call = Call(owner, options, tuple(inputs), wanted, IN_BACKWARD, is_backward=True)
+    if "shard" in options or is_transformed():
+        return dict(zip(wanted, record_transformed(*inputs.values(), call), strict=True))
+    return dict(zip(wanted, call.compute(inputs), strict=True))
 
 
 def _rescaled(gradient: Tensor, upstream: Tensor, scale: Tensor | None, in_place: bool) -> Tensor:
@@ -329,24 +244,15 @@ def _mark_constants(ctx: Any, results: Tensors, wanted: Sequence[str]) -> None:
     ctx.set_materialize_grads(False)
 
 
-def _is_transformed() -> bool:
+def is_transformed() -> bool:
     """Whether torch.func needs the autograd function, as it cannot differentiate an operator."""
     if is_dynamo_compiling() or not _are_functorch_transforms_active():
         return False
     return _functorch.peek_interpreter_stack().key() != _functorch.TransformType.Functionalize
 
 
-def refuse_gradient(name: str) -> str:
-    raise NotImplementedError(f"lossrt has no gradient for {name}; detach it")
-
-
-def _refuse_tangents(inputs: Tensors) -> None:
-    if any(forward_ad.unpack_dual(each).tangent is not None for each in inputs.values()):
-        raise NotImplementedError("lossrt's losses have no forward-mode derivatives")
-
-
-_Function.backward = staticmethod(_backward)  # type: ignore[method-assign]
-_transform: Callable[..., tuple[Tensor, ...]] = _Transformable.apply
+_Function.backward = staticmethod(backward)  # type: ignore[method-assign]
+record_transformed: Callable[..., tuple[Tensor, ...]] = _Transformable.apply
 # These two skip PyTorch's wrappers in Python, which only serve torch.func and look up `backward`.
 _Function._backward_cls.apply = _core.backward  # type: ignore[attr-defined]
-_record: Callable[..., tuple[Tensor, ...]] = super(torch.autograd.Function, _Function).apply
+record: Callable[..., tuple[Tensor, ...]] = super(torch.autograd.Function, _Function).apply

@@ -4,7 +4,8 @@ from typing import Any
 
 import torch
 
-from lossrt.torch._autograd import IN_BACKWARD, Differentiable
+from lossrt.torch._autograd import IN_BACKWARD
+from lossrt.torch._differentiable import Differentiable
 
 
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]

@@ -9,9 +9,10 @@ from typing_extensions import Unpack
 from lossrt._enums import EmptyMean, InvalidTarget
 from lossrt.torch import _arguments
 from lossrt.torch._arguments import index_kind, loss_type, schedule, without_last
-from lossrt.torch._autograd import IN_BACKWARD, LOSS, Differentiable, refuse_gradient
+from lossrt.torch._autograd import IN_BACKWARD, LOSS
 from lossrt.torch._configured import Configured, defaults
 from lossrt.torch._cross_entropy import CrossEntropy, SoftCrossEntropy
+from lossrt.torch._differentiable import Differentiable
 from lossrt.torch._numbers import Number, on_device
 from lossrt.torch._tensors import intact
 
@@ -210,7 +211,7 @@ def token_logprobs(
     """
     if mask is not None:
         if mask.requires_grad and torch.is_grad_enabled():
-            refuse_gradient("mask")
+            raise NotImplementedError("lossrt has no gradient for mask; detach it")
         mask = intact("mask", mask).ne(0)
     logits, tokens, mask = _by_token(logits, tokens, mask, shift, ignore_index)
     options = {

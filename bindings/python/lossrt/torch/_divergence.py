@@ -10,8 +10,8 @@ from lossrt import _core
 from lossrt._core import Role
 from lossrt._enums import DivergenceLoss, EmptyMean
 from lossrt.torch._arguments import loss_type, promoted, schedule, shift_tokens, without_last
-from lossrt.torch._autograd import Differentiable
 from lossrt.torch._configured import Configured, defaults
+from lossrt.torch._differentiable import Differentiable
 from lossrt.torch._loss import Loss, Options, Results, Tensors
 from lossrt.torch._numbers import Number, on_device
 

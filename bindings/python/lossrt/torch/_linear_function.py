@@ -9,7 +9,8 @@ from torch import Tensor
 from lossrt._enums import EmptyMean, InvalidTarget
 from lossrt.torch import _rows
 from lossrt.torch._arguments import require_shape, schedule
-from lossrt.torch._autograd import Differentiable, Schedule
+from lossrt.torch._autograd import Schedule
+from lossrt.torch._differentiable import Differentiable
 from lossrt.torch._linear import LinearCrossEntropy
 from lossrt.torch._numbers import Number
 from lossrt.torch._rows import RowOutput

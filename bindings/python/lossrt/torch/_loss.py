@@ -79,6 +79,11 @@ class Loss:
         """Like `launch`, but also for the results that the library does not compute."""
         self.launch(pass_, options, inputs, results)
 
+    def gradient_of(self, variable: str) -> str:
+        if variable not in self.gradients:
+            raise NotImplementedError(f"lossrt has no gradient for {variable}; detach it")
+        return self.gradients[variable]
+
     def complete(
         self, options: Options, gradients: Results, accumulator: Tensor | None, were_early: bool
     ) -> None:

@@ -1,5 +1,6 @@
 """Numbers that come as tensors or arrays, or that change from one compiled call to the next."""
 
+import numbers
 import operator
 from typing import Any
 
@@ -13,7 +14,6 @@ from lossrt.torch._tensors import intact, real_dtype
 
 #: A float, or anything with one value that is read anew at each call.
 Number = float | Tensor
-PLAIN_VALUES = frozenset({bool, int, float, str})
 
 
 def separate_tensors(loss: Loss, options: Options, inputs: dict[str, Any], reads_now: bool) -> None:
@@ -21,17 +21,19 @@ def separate_tensors(loss: Loss, options: Options, inputs: dict[str, Any], reads
     for name in loss.numbers:
         value, default = options.get(name), loss.options[name]
         if is_dynamo_compiling() and value is not None:
-            value = _traced(value, isinstance(default, float))
+            value = _traced(value, default)
+        if value is None or type(value) in (bool, int, float, str):
+            continue
         if isinstance(value, Tensor):
             tensor = scalar(name, value)
             options[name] = tensor.item() if reads_now else default
             if not reads_now or tensor.requires_grad or forward_ad._current_level >= 0:
                 inputs[name] = tensor.clone()  # so that backward has the value of this call
-        elif value is not None and type(value) not in (bool, int, float, str):
+        else:
             options[name] = float(value) if isinstance(default, float) else operator.index(value)
 
 
-def _traced(value: Any, is_real: bool) -> Any:
+def _traced(value: Any, default: float) -> Any:
     """An operator's float would pin the graph to its value, unlike a tensor made from it."""
     # Importing this imports SymPy, which a compiler has done already.
     from torch.fx.experimental.symbolic_shapes import has_static_value
@@ -40,7 +42,10 @@ def _traced(value: Any, is_real: bool) -> Any:
         return value
     if type(value) not in (int, float):
         return torch.as_tensor(value)
-    if not is_real or has_static_value(value):
+    if isinstance(default, int) or has_static_value(value):
+        return value
+    # dynamic=True makes every float vary, the defaults too, though hardly any of those will.
+    if not has_static_value(default) and value == default:
         return value
     return torch.ones((), dtype=torch.float64, device="cpu") * value
 
@@ -48,6 +53,13 @@ def _traced(value: Any, is_real: bool) -> Any:
 def scalar(name: str, tensor: Tensor) -> Tensor:
     if tensor.numel() != 1:
         raise ValueError(f"{name} has shape {tuple(tensor.shape)}; it must hold one value")
+    if (
+        not is_compiling()
+        and tensor.is_cpu
+        and torch.cuda.is_initialized()
+        and torch.cuda.is_current_stream_capturing()
+    ):
+        raise RuntimeError(f"{name} is a tensor on the CPU, whose updates a CUDA graph would miss")
     return intact(name, tensor).reshape(())
 
 
@@ -56,8 +68,8 @@ def on_device(name: str, value: Number | None, input: Tensor) -> Tensor | None:
     if value is None or (isinstance(value, Tensor) and (input.is_cpu or not value.is_cpu)):
         return value
     real = real_dtype(input.dtype)
+    if not is_compiling() and isinstance(value, numbers.Real):
+        return input.new_full((), float(value), dtype=real)
     if type(value) not in (int, float):
         value = scalar(name, torch.as_tensor(value, device="cpu")).to(real)
-    elif not is_compiling():
-        return input.new_full((), value, dtype=real)  # type: ignore[arg-type]
     return input.new_ones((), dtype=real) * value

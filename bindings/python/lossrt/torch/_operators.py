@@ -1,5 +1,6 @@
 """Each family as a pair of operators in torch.ops.lossrt, for torch.compile and other tracers."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,13 +8,13 @@ import torch
 from torch import Tensor
 
 from lossrt.torch._loss import UPSTREAMS, Loss, Options, Results, Tensors
-from lossrt.torch._tensors import intact
+from lossrt.torch._numbers import scalar
 
 
 def with_current_values(loss: Loss, options: Options, inputs: Tensors) -> Options:
     """Reads the options that are given as tensors."""
     return options | {
-        name: intact(name, inputs[name]).item() for name in loss.numbers if name in inputs
+        name: scalar(name, inputs[name]).item() for name in loss.numbers if name in inputs
     }
 
 
@@ -52,25 +53,30 @@ class Operator:
         parameters += [f"{type(default).__name__} {name}" for name, default in loss.options.items()]
         returns = ", ".join(["Tensor"] * len(self.results))
         schema = f"({', '.join(parameters)}, str results) -> ({returns})"
+
+        def define(name: str, *tags: torch.Tag) -> Any:
+            defined = torch.library.custom_op(
+                f"lossrt::{name}", self._run, mutates_args=(), schema=schema, tags=tags
+            )
+            defined.register_fake(self._fake)
+            defined.register_autograd(
+                backward, setup_context=functools.partial(setup_context, self)
+            )
+            return getattr(torch.ops.lossrt, name).default
+
         name = loss.name + "_backward" * is_backward
-        defined = torch.library.custom_op(
-            f"lossrt::{name}", self._run, mutates_args=(), schema=schema
-        )
-        defined.register_fake(
-            lambda *arguments: self._returned(self._empty(*self.unpack(arguments)), arguments[0])
-        )
-        defined.register_autograd(
-            backward,
-            setup_context=lambda ctx, inputs, output: setup_context(self, ctx, inputs, output),
-        )
-        self.overload = getattr(torch.ops.lossrt, name).default
+        self.overload = define(name)
+        # A CUDA graph would keep the values that it read from them first.
+        self.reading_options = define(f"{name}_reading_options", torch.Tag.cudagraph_unsafe)
 
     def __call__(
         self, options: Options, inputs: Tensors, wanted: Sequence[str]
     ) -> tuple[Tensor, ...]:
         tensors = [inputs.get(name) for name in self.tensors]
         values = [options.get(name, default) for name, default in self.loss.options.items()]
-        results = self.named(self.overload(*tensors, *values, " ".join(wanted)))
+        reads = any(name in inputs for name in self.loss.numbers)
+        overload = self.reading_options if reads else self.overload
+        results = self.named(overload(*tensors, *values, " ".join(wanted)))
         return tuple(results[name] for name in wanted)
 
     def named(self, returned: Any) -> Tensors:
@@ -99,6 +105,9 @@ class Operator:
             results[name] if name in results else input.new_empty(0) for name in self.results
         ]
         return tuple(tensors) if len(tensors) > 1 else tensors[0]
+
+    def _fake(self, *arguments: Any) -> Any:
+        return self._returned(self._empty(*self.unpack(arguments)), arguments[0])
 
     def _run(self, *arguments: Any) -> Any:
         options, inputs, wanted = self.unpack(arguments)

@@ -12,8 +12,8 @@ from lossrt._core import Role
 from lossrt._enums import EmptyMean, PointwiseLoss
 from lossrt._structs import PointwiseFields
 from lossrt.torch._arguments import legacy_reduction, loss_type, promoted, schedule
-from lossrt.torch._autograd import Differentiable
 from lossrt.torch._configured import Configured, defaults
+from lossrt.torch._differentiable import Differentiable
 from lossrt.torch._loss import Loss, Options, Results, Tensors
 from lossrt.torch._numbers import Number, on_device
 from lossrt.torch._tensors import intact, real_dtype

@@ -14,8 +14,8 @@ from lossrt._core import Role
 from lossrt._enums import EmptyMean, InvalidTarget
 from lossrt.torch import _linear_function, _rows
 from lossrt.torch._arguments import loss_type, require_shape, schedule
-from lossrt.torch._autograd import Differentiable
 from lossrt.torch._cross_entropy import CrossEntropy
+from lossrt.torch._differentiable import Differentiable
 from lossrt.torch._loss import Options, Results, Tensors
 from lossrt.torch._numbers import Number
 from lossrt.torch._rows import RowOutput
