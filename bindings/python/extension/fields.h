@@ -33,7 +33,7 @@ class Struct {
 
   template <class Type = void>
   Type* as() {
-    return static_cast<Type*>(static_cast<void*>(bytes_.data()));
+    return reinterpret_cast<Type*>(bytes_.data());
   }
   std::string_view bytes() const { return {bytes_.data(), size_}; }
 

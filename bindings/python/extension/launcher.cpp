@@ -164,8 +164,9 @@ class Launcher::Call {
     if (operand.role == Role::kColumns) layout.span = Layout::Span::kColumns;
     if (operand.role == Role::kRows) layout.span = Layout::Span::kRows;
     if (!operand.tensor.object) return layout;
-    if (operand.role == Role::kRows)
+    if (operand.role == Role::kRows) {
       layout.strides.insert(layout.strides.begin() + class_axis(), 0);
+    }
     if (operand.buffer->broadcast != nullptr) {
       layout.broadcast =
           layout.takes_strides ? Layout::Broadcast::kOneRow : Layout::Broadcast::kOneValue;
@@ -198,8 +199,9 @@ class Launcher::Call {
     } else {
       set_extent(desc.find("features") ? "features" : "classes", folding.width(), folding.width());
     }
-    if (folding.has_classes_middle())
+    if (folding.has_classes_middle()) {
       desc.set_integer(desc.find("layout"), LOSSRT_LAYOUT_CLASSES_MIDDLE);
+    }
     desc.set_integer(desc.find("dtype"), input_dtype());
     if (!pass.is_none()) desc.set(*desc.find("pass"), pass);
     for (const Operand& each : operands_) desc.set_integer(each.buffer->has, 1);
@@ -219,8 +221,9 @@ class Launcher::Call {
     const Context& context = *launch_.context;
     const lossrt_preference& wishes = *preference.as<lossrt_preference>();
     return launcher_.plans_.get(context, desc, wishes, [&] {
-      if (launch_.place->gpu >= 0)
+      if (launch_.place->gpu >= 0) {
         launcher_.framework_.attr("preload")(launcher_.family_.name, wishes.allow_compile);
+      }
       return launcher_.family_.select(context, desc, preference);
     });
   }
@@ -280,8 +283,9 @@ class Launcher::Call {
     const Buffer& buffer = *operand.buffer;
     args_.set_integer(buffer.address, memory ? address_of(memory) : operand.tensor.address);
     args_.set_integer(buffer.broadcast, placement.is_broadcast);
-    for (size_t axis = 0; axis < 3; ++axis)
+    for (size_t axis = 0; axis < 3; ++axis) {
       args_.set_integer(buffer.strides[axis], placement.strides[axis]);
+    }
   }
 
   Launcher& launcher_;
@@ -315,8 +319,9 @@ Launcher::Launcher(const Family& family, const nb::dict& roles, std::optional<in
                                     field(name + "_class_stride")}};
   }
   const nb::object dtypes = framework_.attr("DTYPES");
-  for (const tables::Word& word : tables::kElementTypeWords)
+  for (const tables::Word& word : tables::kElementTypeWords) {
     dtypes_[word.value] = dtypes[word.name];
+  }
 }
 
 const Place& Launcher::place_of(nb::handle device) {

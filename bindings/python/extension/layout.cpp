@@ -118,8 +118,9 @@ Placement Folding::place(const Layout& array) const {
     }
     // Lines are contiguous and never overlap. Only the values of rows may lie anywhere.
     const bool is_free = array.takes_strides && (level < 2 || array.span == Span::kRows);
-    if (is_free ? stride < (array.span == Span::kRows ? 1 : spanned) : stride != spanned)
+    if (is_free ? stride < (array.span == Span::kRows ? 1 : spanned) : stride != spanned) {
       return copy;
+    }
     strides[level] = stride;
     spanned += end - stride;
   }

@@ -67,6 +67,12 @@ void bind_family(nb::module_& core) {
   calls.attr("name") = family.name;
   calls.attr("family") = nb::cast(family, nb::rv_policy::copy);
   calls.attr("arguments") = family.args.to_dict();
+  nb::dict is_written;
+  for (const Field& field : tables::Members<typename Calls::Args>::kFields) {
+    if (field.kind == tables::Kind::kInput) is_written[field.name] = false;
+    if (field.kind == tables::Kind::kOutput) is_written[field.name] = true;
+  }
+  calls.attr("is_written") = is_written;
 
   calls.def("select", [](const Context& context, const nb::dict& desc, const nb::dict& preference) {
     return family.select(context, family.desc.with(desc), preference_from(preference));
@@ -74,6 +80,7 @@ void bind_family(nb::module_& core) {
   calls.def("operands", [](const Plan& plan, const nb::dict& args) {
     nb::list operands;
     for (const lossrt_operand& each : plan.operands(family.args.with(args).as())) {
+      if (!args.contains(each.name)) continue;
       Struct operand = Struct::of<lossrt_operand>();
       *operand.as<lossrt_operand>() = each;
       operands.append(operand.to_dict());

@@ -43,8 +43,9 @@ struct CachedPlan {
       : plan(std::move(selected)), object(nb::cast(plan, nb::rv_policy::copy)) {
     lossrt_plan_info_init(&info, sizeof info);
     require_ok(lossrt_plan_get_info(plan.handle.get(), &info));
-    for (const lossrt_operand& each : plan.operands(nullptr))
+    for (const lossrt_operand& each : plan.operands(nullptr)) {
       types[each.offset] = each.element_type;
+    }
   }
 
   Plan plan;

@@ -60,7 +60,7 @@ bool Shortcut::is_quiet() const {
   for (const nb::handle observer : observers_) {
     if (nb::bool_(observer())) return false;
   }
-  return overwritten_.size() == 0;
+  return overwritten_.empty();
 }
 
 bool Shortcut::is_plain(nb::handle tensor) const {
@@ -94,8 +94,9 @@ uintptr_t Shortcut::sign(nb::handle tensor, std::vector<int64_t>& signature) con
 }
 
 nb::object Shortcut::apply(const nb::dict& options, const nb::dict& operands) {
-  if (!is_quiet() || nb::cast<int>(forward_ad_.attr(LOSSRT_NAME(_current_level))) >= 0)
+  if (!is_quiet() || nb::cast<int>(forward_ad_.attr(LOSSRT_NAME(_current_level))) >= 0) {
     return nb::none();
+  }
   nb::object call = last_call_;
   const UsualCall* last = call ? nb::inst_ptr<UsualCall>(call) : nullptr;
   bool is_like_last = last != nullptr && hold_the_same_objects(options, last->options);
@@ -124,8 +125,9 @@ nb::object Shortcut::apply(const nb::dict& options, const nb::dict& operands) {
     }
     last_call_ = call = nb::cast(UsualCall(*this, options, names));
   }
-  if (!needs_gradient)
+  if (!needs_gradient) {
     return nb::make_tuple(nb::inst_ptr<UsualCall>(call)->run(nb::tuple(arguments), {}));
+  }
   arguments.append(call);
   return record_(*arguments);
 }

@@ -17,24 +17,21 @@ class Arguments:
         self._views: dict[str, View] = {}
         self.fields: dict[str, Any] = {}
         family, extents = plan.descriptor._family, plan.descriptor._extents()
-        planned = {each["name"]: each for each in family.operands(plan._handle, {})}
         derived = {axis for axes in extents.values() for axis in axes}
-        arrays = {}
         for name, value in given.items():
             if value is None:
                 continue
             if name not in family.arguments or name in derived or name.endswith("_stride"):
                 raise TypeError(f"this plan takes no argument named {name}")
-            if name not in planned:
+            if name not in family.is_written:
                 self.fields[name] = value
             elif f"{name}_value" in family.arguments and self._is_number(value):
                 self.fields[f"{name}_value"] = value.item() if hasattr(value, "item") else value
             else:
-                arrays[name] = value
-                self._view(name, value, planned[name]["written"])
+                self.fields[name] = self._view(name, value, family.is_written[name]).address
 
         for name, axes in extents.items():
-            if name not in arrays:
+            if name not in self._views:
                 raise TypeError(f"this plan needs the argument {name}")
             if len(shape := self._views[name].shape) > len(axes):
                 raise ValueError(f"{name} has shape {shape}; it may have {len(axes)} axes at most")
@@ -42,20 +39,17 @@ class Arguments:
             self.fields |= {axis: size for axis, size in zip(axes, padded, strict=True) if axis}
 
         for operand in family.operands(plan._handle, self.fields):
-            if view := self._views.get(name := operand["name"]):
-                self.fields[name] = view.address
-                if operand["element_type"] == "bytes":
-                    if (size := _dense_bytes(name, view)) < operand["bytes"]:
-                        raise ValueError(
-                            f"{name} has {size} bytes; this plan needs {operand['bytes']}"
-                        )
-                elif operand["usage"] != "refused":  # The library says why it is.
-                    self._place(name, view, operand)
+            name, needed = operand["name"], operand["bytes"]
+            if operand["element_type"] == "bytes":
+                if (size := _dense_bytes(name, self._views[name])) < needed:
+                    raise ValueError(f"{name} has {size} bytes; this plan needs {needed}")
+            elif operand["usage"] != "refused":  # The library says why it is.
+                self._place(name, self._views[name], operand)
 
-    def memory(self, name: str, array: object, written: bool) -> tuple[int, int]:
+    def workspace(self, array: object) -> tuple[int, int]:
         """The address and the size in bytes of an array of any type and shape."""
-        view = self._view(name, array, written)
-        return view.address, _dense_bytes(name, view)
+        view = self._view("workspace", array, True)
+        return view.address, _dense_bytes("workspace", view)
 
     def _is_number(self, value: Any) -> bool:
         is_gpu = self._plan.context.backend == "cuda"

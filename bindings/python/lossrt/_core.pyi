@@ -39,9 +39,11 @@ class _Family(Protocol):
     name: str
     family: object  # for a Launcher
     arguments: dict[str, Any]  # the fields of a run's arguments, with their defaults
+    is_written: dict[str, bool]  # for each of those that is a buffer
     def select(
         self, context: Context, desc: dict[str, Any], preference: dict[str, Any], /
     ) -> Plan: ...
+    # The lossrt_operand of each buffer that `args` names.
     def operands(self, plan: Plan, args: dict[str, Any], /) -> list[dict[str, Any]]: ...
     def run(
         self, plan: Plan, args: dict[str, Any], workspace: int, size: int, stream: int, /

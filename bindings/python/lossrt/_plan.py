@@ -96,7 +96,7 @@ class Plan:
         `first_class`. Between steps, all-gather `own_statistics` into `all_statistics`.
         """
         checked = Arguments(self, stream, arguments)
-        memory = (0, 0) if workspace is None else checked.memory("workspace", workspace, True)
+        memory = (0, 0) if workspace is None else checked.workspace(workspace)
         self.descriptor._family.run(self._handle, checked.fields, *memory, stream)
 
     def __repr__(self) -> str:
