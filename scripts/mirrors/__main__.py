@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import c, cpp, python, rust, tables
+from . import c, cpp, python, rust, rust_sys, tables
 from .header import Header
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -15,8 +15,9 @@ MIRRORS = {
     "cpp/include/lossrt/structs.hpp": cpp.structs,
     "python/lossrt/_enums.py": python.enums,
     "python/lossrt/_structs.py": python.structs,
-    "rust/lossrt-sys/src/lib.rs": rust.declarations,
+    "rust/lossrt-sys/src/lib.rs": rust_sys.declarations,
     "rust/lossrt/src/enums.rs": rust.enums,
+    "rust/lossrt/src/structs.rs": rust.structs,
     "tables/include/lossrt_tables.h": tables.tables,
 }
 NOTICE = "Generated from lossrt.h by `make mirrors`. Do not edit."

@@ -53,6 +53,10 @@ class Field:
     enum: Enum | None
     default: Value | str | None  # an enum's value, or as the comment spells it
 
+    @property
+    def is_buffer(self) -> bool:
+        return self.kind in ("input", "output")
+
 
 @dataclass(frozen=True)
 class Struct:

@@ -1,60 +1,23 @@
-"""The crate lossrt-sys, and the tables that the safe crate's macros expand."""
+"""The safe crate's enums and structs, as tables for the macros in its fields.rs to expand."""
 
 import re
 import textwrap
 from collections.abc import Iterator
 
 from .header import Header
-from .model import Type, camel
+from .model import Family, Field, Struct, Type, camel
+from .rust_sys import spell
 
-NAMES = {
-    "void": "c_void",
-    "char": "c_char",
-    "uint8_t": "u8",
-    "int32_t": "i32",
-    "int64_t": "i64",
-    "uint64_t": "u64",
-    "size_t": "usize",
-    "double": "f64",
-}
-
-
-def _type(c_type: Type) -> str:
-    name = NAMES.get(c_type.name, c_type.name)
-    if not c_type.pointers:
-        return name
-    return "*mut " * (c_type.pointers - 1) + ("*const " if c_type.const else "*mut ") + name
+# By how a buffer's comment opens. The descriptor chooses any other type, which only a run checks.
+ELEMENTS = {"of dtype": "T", "Real": "T::Real", "one Real": "T::Real", "bytes": "u8"}
+# Its steps hand their work on in the workspace, so only `run_sharded` may make them.
+NO_SETTER = {"LinearCrossEntropyArgs": ("step", "own_statistics", "all_statistics")}
 
 
 def _doc(text: str, indent: int) -> list[str]:
     margin = " " * indent + "/// "
     escaped = re.sub(r"[][*]", r"\\\g<0>", text)
     return textwrap.wrap(escaped, 100, initial_indent=margin, subsequent_indent=margin)
-
-
-def declarations(header: Header) -> Iterator[str]:
-    yield "//! The declarations of `lossrt.h`, their manual. The `lossrt` crate wraps them safely."
-    yield "#![allow(non_camel_case_types)]\n\nuse std::os::raw::{c_char, c_void};\n"
-    for name, number in header.constants.items():
-        yield f"pub const {name}: {'i32' if 'VERSION' in name else 'i64'} = {number};"
-    for enum in header.enums.values():
-        yield ""
-        yield from (f"pub const {value.c_name}: i32 = {value.number};" for value in enum.values)
-    for name, target in header.aliases.items():
-        if target.name.startswith("lossrt_"):
-            yield f"\n/// What a [`{name}`] points to."
-            yield f"#[repr(C)] pub struct {target.name}([u8; 0]);"
-        yield f"\npub type {name} = {_type(target)};"
-    for name, struct in header.structs.items():
-        yield f"\n#[repr(C)] #[derive(Clone, Copy, Debug)] pub struct {name} {{"
-        yield from (f"pub {field.name}: {_type(field.type)}," for field in struct.fields)
-        yield "}"
-    yield '\nextern "C" {'
-    for name, function in header.functions.items():
-        parameters = ", ".join(f"{key}: {_type(each)}" for key, each in function.parameters.items())
-        result = "" if function.result == Type("void") else f" -> {_type(function.result)}"
-        yield f"pub fn {name}({parameters}){result};"
-    yield "}"
 
 
 def enums(header: Header) -> Iterator[str]:
@@ -67,3 +30,61 @@ def enums(header: Header) -> Iterator[str]:
             if value.c_name != "LOSSRT_STATUS_OK":  # a `Status` is why a call failed
                 yield f"        {camel(value.name)} = {value.c_name},"
         yield "    }\n}"
+
+
+def _value_type(field: Field) -> str:
+    if field.enum:
+        return f"crate::{field.enum.name}"
+    is_a_count = field.name != "fingerprint" and not str(field.default).startswith("-")
+    if field.kind in ("int64", "uint64") and is_a_count:
+        return "usize"
+    return {"flag": "bool", "text": "String"}.get(field.kind, spell(field.type))
+
+
+def _buffer_type(field: Field) -> str:
+    stated = [item for opening, item in ELEMENTS.items() if field.comment.startswith(opening)]
+    item = stated if field.type.name == "void" else [spell(Type(field.type.name))]
+    return camel(field.kind) + (f"<{item[0]}>" if item else "")
+
+
+def _table(name: str, fields: list[Field]) -> Iterator[str]:
+    yield f"    {name} {{"
+    for field in fields:
+        yield from _doc(field.comment, 8)
+        rust_type = _buffer_type(field) if field.is_buffer else _value_type(field)
+        yield f"        {field.name}: {rust_type},"
+    yield "    }"
+
+
+def _record(struct: Struct) -> Iterator[str]:
+    kinds = {field.kind for field in struct.members}
+    traits = "Clone, " + "Copy, " * ("text" not in kinds) + "Debug, PartialEq"
+    yield f"\nrecord! {{\n    /// `{struct.c_name}`, which `lossrt.h` documents."
+    yield f"    #[derive({traits}{', Eq' * ('double' not in kinds)})]"
+    yield from _table(f"{struct.name}({struct.c_name})", struct.members)
+    yield "}"
+
+
+def _family(family: Family) -> Iterator[str]:
+    desc, args = family.desc, family.args
+    yield "\ndescriptor! {"
+    yield from (f"    {each.name}({each.c_name}, {each.c_name}_init)," for each in (desc, args))
+    # Any other family has a module that gives its calls the signatures of a loss's.
+    prefix = f"crate::sys::lossrt_{family.name}_" if family.is_loss else f"crate::{family.name}::"
+    yield from (f"    {call}: {prefix}{call}," for call in family.calls if call != "get_desc")
+    yield f"}}\n\nimpl<T: crate::Element> {desc.name}<T> {{"
+    yield from _table("setters!", [field for field in desc.members if field.name != "dtype"])
+    yield f"}}\n\nimpl<'a, T: crate::Element> {args.name}<'a, T> {{"
+    fields = [field for field in args.members if field.name not in NO_SETTER.get(args.name, ())]
+    yield from _table("buffers!", [field for field in fields if field.is_buffer])
+    yield from _table("setters!", [field for field in fields if not field.is_buffer])
+    yield "}"
+
+
+def structs(header: Header) -> Iterator[str]:
+    yield "//! What the library reports, and each family's descriptor and arguments."
+    for name, struct in header.structs.items():
+        if not name.endswith(("_desc", "_args", "_preference")):
+            yield from _record(struct)
+    for family in header.families:
+        yield from _family(family)

@@ -173,7 +173,8 @@ int main() try {
   if (device_count() == 0) return 77;
   cudaStream_t stream = nullptr;
   check(cudaStreamCreate(&stream));
-  int failures = 0;
+  // The stand-in runtime gives the default stream, and makes no context current.
+  int failures = (context_id(stream) == 0) == (stream == nullptr) ? 0 : 1;
   for (const auto compute : {tuned_and_rescaled, sharded, linear, pointwise, divergence}) {
     failures += agrees(compute, stream) ? 0 : 1;
   }

@@ -52,6 +52,18 @@ TEST(Cpp, APlanTellsWhatItIsAndPromises) {
   EXPECT_FALSE(plan.describe().empty());
 }
 
+TEST(Cpp, APlanListsItsOperandsAsPlannedOrForARun) {
+  const Context host = Context::host();
+  const auto plan = host.select(CrossEntropyDesc{.rows = 5, .classes = 7, .logits_row_stride = 8});
+  const auto planned = plan.operands();
+  EXPECT_STREQ(planned.at(0).name, "logits");
+  EXPECT_EQ(planned.at(0).bytes, 39 * sizeof(float));
+  EXPECT_EQ(planned.at(1).element_type, ElementType::kI64);
+  EXPECT_EQ(planned.back().usage, OperandUsage::kRefused);
+  EXPECT_EQ(plan.operands({.rows = 2}).at(0).lines, 2);
+  EXPECT_TRUE(host.select(RescaleDesc{}).operands({.columns = 3}).at(0).written);
+}
+
 TEST(Cpp, ATunedSkuIsACandidateAndCanBePinned) {
   const Context host = Context::host();
   const PointwiseDesc desc{.columns = 2, .reduction = Reduction::kSum};

@@ -45,6 +45,8 @@ def test_a_new_flag_buffer_and_loss_reach_every_language():
         ("python/lossrt/_structs.py", "has_margins: bool = False"),
         ("rust/lossrt-sys/src/lib.rs", "pub margins: *const c_void,"),
         ("rust/lossrt/src/enums.rs", "SoftMargin = LOSSRT_LOSS_SOFT_MARGIN,"),
+        ("rust/lossrt/src/structs.rs", "has_margins: bool,"),
+        ("rust/lossrt/src/structs.rs", "margins: Input<T::Real>,"),
         ("tables/include/lossrt_tables.h", "offsetof(Struct, margins), Kind::kInput"),
     ]:
         assert expected in code[name]

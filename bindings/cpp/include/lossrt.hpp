@@ -5,6 +5,7 @@
 //   plan.run({.logits = logits, .targets = targets, .loss = loss}, workspace, bytes, stream);
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <memory>
 #include <stdexcept>
@@ -91,6 +92,19 @@ class AnyPlan {
     return text;
   }
 
+ protected:
+  template <class Args>
+  std::vector<Operand> operands_for(const Args& args) const {
+    const auto abi = detail::to_abi(args);
+    // No struct has more pointers than fit in it.
+    std::vector<lossrt_operand> operands(sizeof abi / sizeof(void*), detail::to_abi(Operand{}));
+    size_t count = 0;
+    detail::check(lossrt_plan_get_operands(get(), &abi, operands.data(), operands.size(), &count));
+    std::vector<Operand> typed(std::min(count, operands.size()));
+    std::memcpy(static_cast<void*>(typed.data()), operands.data(), typed.size() * sizeof(Operand));
+    return typed;
+  }
+
  private:
   std::unique_ptr<lossrt_plan_s, detail::Deleter<lossrt_plan_destroy>> plan_;
 };
@@ -102,6 +116,9 @@ class Plan : public AnyPlan {
   using AnyPlan::AnyPlan;
 
   Desc desc() const { return detail::query<Desc>(detail::Calls<Desc>::get_desc, get()); }
+
+  // The type, shape and size of every buffer of a run with these extents, strides and flags.
+  std::vector<Operand> operands(const Args& args = {}) const { return operands_for(args); }
 
   void run(const Args& args, void* workspace = nullptr, size_t workspace_bytes = 0,
            lossrt_stream stream = nullptr) const {
@@ -130,6 +147,8 @@ class Plan<RescaleDesc> : public AnyPlan {
  public:
   using Args = RescaleArgs;
   using AnyPlan::AnyPlan;
+
+  std::vector<Operand> operands(const Args& args) const { return operands_for(args); }
 
   void run(const Args& args, lossrt_stream stream = nullptr) const {
     const auto abi = detail::to_abi(args);
@@ -213,6 +232,13 @@ class Context {
 
 // The loaded library's LOSSRT_VERSION.
 inline int32_t version() noexcept { return lossrt_version(); }
+
+// Names the CUDA context that work on the stream runs in. Keep one Context::from_stream for each.
+inline uint64_t context_id(lossrt_stream stream) {
+  uint64_t id = 0;
+  detail::check(lossrt_stream_get_context_id(stream, &id));
+  return id;
+}
 
 // The number of GPUs: 0 where there is no driver.
 inline int32_t device_count() {

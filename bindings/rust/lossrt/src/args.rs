@@ -1,18 +1,16 @@
 //! One run's buffers, and the checks that make borrowed ones safe.
 
 use crate::buffer::View;
-use crate::needs::{Need, Needs};
-use crate::{Backend, Descriptor, Error, Result, Status};
+use crate::{sys, Backend, Descriptor, ElementType, Error, Plan, Result, Status};
+use std::ffi::CStr;
 use std::marker::PhantomData;
 use std::os::raw::c_void;
-
-type Rule<D> = fn(&Needs<D>) -> Need;
 
 /// One run's buffers and values, which it borrows until the run returns.
 #[must_use]
 pub struct Args<'a, D: Descriptor> {
     pub(crate) raw: D::RawArgs,
-    buffers: Vec<(&'static str, Rule<D>, View)>,
+    buffers: Vec<(&'static str, View)>,
     borrows: PhantomData<&'a mut ()>,
 }
 
@@ -26,16 +24,16 @@ impl<D: Descriptor> Args<'_, D> {
     }
 
     /// Every pointer in `raw` comes from here, so none escapes the checks.
-    pub(crate) fn bind(&mut self, field: &'static str, rule: Rule<D>, view: View) -> *mut c_void {
+    pub(crate) fn bind(&mut self, field: &'static str, view: View) -> *mut c_void {
         self.buffers.retain(|buffer| buffer.0 != field);
-        self.buffers.push((field, rule, view));
+        self.buffers.push((field, view));
         view.pointer
     }
 
     /// For binding a gradient to an input that was given as an `Output`.
     pub(crate) fn view_of(&self, input: &str) -> View {
         let buffer = self.buffers.iter().find(|buffer| buffer.0 == input);
-        buffer.expect("the constructor binds its inputs").2
+        buffer.expect("the constructor binds its inputs").1
     }
 
     /// Refuses all that a safe call cannot vouch for: device pointers, and work that outlives it.
@@ -43,8 +41,8 @@ impl<D: Descriptor> Args<'_, D> {
         if backend != Backend::Host {
             return inconsistent("the context is a GPU's, which needs an `_on_stream` call".into());
         }
-        match self.buffers.iter().find(|(_, _, view)| !view.borrowed) {
-            Some((field, ..)) => inconsistent(format!(
+        match self.buffers.iter().find(|(_, view)| !view.borrowed) {
+            Some((field, _)) => inconsistent(format!(
                 "{field} is a DeviceSlice, which needs an `_on_stream` call"
             )),
             None => Ok(()),
@@ -59,35 +57,52 @@ impl<D: Descriptor> Args<'_, D> {
         }
     }
 
-    pub(crate) fn checked(
-        &self,
-        desc: &D,
-        backend: Backend,
-        exchange_bytes: usize,
-    ) -> Result<&D::RawArgs> {
-        let needs = Needs {
-            desc: desc.raw(),
-            args: &self.raw,
-            exchange_bytes: exchange_bytes as u64,
-        };
-        for &(field, rule, view) in &self.buffers {
-            if view.borrowed && backend != Backend::Host {
+    /// The C struct, if each buffer holds all that the plan says this run may touch. The safe
+    /// API's soundness rests on this.
+    pub(crate) fn checked(&self, plan: &Plan<D>) -> Result<&D::RawArgs> {
+        let operands =
+            plan.raw_operands(Some(&self.raw))
+                .map_err(|error| match error.status() {
+                    // Whatever the buffer's length, it is too short.
+                    Status::SizeOverflow => Error::new(Status::OutOfRange, error.message()),
+                    _ => error,
+                })?;
+        for &(field, view) in &self.buffers {
+            if view.borrowed && plan.info().backend != Backend::Host {
                 return inconsistent(format!("{field} is host memory; a GPU needs a DeviceSlice"));
             }
-            let Need { len: needed, item } = rule(&needs);
-            if let Some(item) = item.filter(|&item| item != view.item) {
-                return inconsistent(format!(
-                    "{field} holds {}; the descriptor says {item}",
-                    view.item
-                ));
-            }
-            if (view.len as u64) < needed {
-                let message = format!("{field} has {} elements; the run needs {needed}", view.len);
-                return Err(Error::new(Status::OutOfRange, message));
+            let operand = operands.iter().find(|operand| {
+                // SAFETY: operands' names are never freed.
+                unsafe { CStr::from_ptr(operand.name) }.to_bytes() == field.as_bytes()
+            });
+            match operand {
+                None => return inconsistent(format!("the library does not know {field}")),
+                // The run itself refuses it, and says why.
+                Some(operand) if operand.usage == sys::LOSSRT_OPERAND_REFUSED => {}
+                Some(operand) => check_buffer(field, view, operand)?,
             }
         }
         Ok(&self.raw)
     }
+}
+
+fn check_buffer(field: &str, view: View, operand: &sys::lossrt_operand) -> Result<()> {
+    let item = match operand.element_type.try_into()? {
+        ElementType::Bytes => ElementType::U8,
+        item => item,
+    };
+    if view.item != item {
+        let (given, wanted) = (view.item.rust_name(), item.rust_name());
+        return inconsistent(format!(
+            "{field} holds {given}; the descriptor says {wanted}"
+        ));
+    }
+    let needed = operand.bytes / view.item_bytes as u64;
+    if (view.len as u64) < needed {
+        let message = format!("{field} has {} elements; the run needs {needed}", view.len);
+        return Err(Error::new(Status::OutOfRange, message));
+    }
+    Ok(())
 }
 
 pub(crate) fn inconsistent<T>(message: String) -> Result<T> {

@@ -37,7 +37,8 @@ mod private {
     pub struct View {
         pub pointer: *mut super::c_void,
         pub len: usize,
-        pub item: &'static str,
+        pub item: crate::ElementType,
+        pub item_bytes: usize,
         pub borrowed: bool,
     }
 
@@ -52,7 +53,8 @@ impl<T: Scalar> IntoView for DeviceSlice<T> {
         View {
             pointer: self.pointer.cast(),
             len: self.len,
-            item: T::NAME,
+            item: T::TYPE,
+            item_bytes: std::mem::size_of::<T>(),
             borrowed: false,
         }
     }

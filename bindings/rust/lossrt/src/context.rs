@@ -2,7 +2,7 @@
 
 use crate::error::{check, text};
 use crate::{
-    sys, Args, Backend, Descriptor, Error, LossDescriptor, Plan, Preference, Result, Status,
+    sys, Args, ContextInfo, Descriptor, Error, LossDescriptor, Plan, Preference, Result, Status,
 };
 use std::os::raw::c_void;
 use std::ptr::{null, null_mut};
@@ -30,20 +30,18 @@ pub struct Stream(pub *mut c_void);
 impl Stream {
     /// The legacy default stream.
     pub const DEFAULT: Self = Self(null_mut());
-}
 
-/// A context's device. The numbers are 0 on the host.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct ContextInfo {
-    pub name: String,
-    pub backend: Backend,
-    pub device: i32,
-    /// 90 for compute capability 9.0.
-    pub architecture: i32,
-    pub driver_version: i32,
-    pub multiprocessors: i32,
-    pub shared_bytes_per_block: i32,
+    /// Names the CUDA context that work on the stream runs in, uniquely for the life of the
+    /// process. Keep one [`Context::from_stream`] for each id.
+    ///
+    /// # Safety
+    ///
+    /// The stream must be alive.
+    pub unsafe fn context_id(self) -> Result<u64> {
+        let mut id = 0;
+        // SAFETY: the caller's promise.
+        check(unsafe { sys::lossrt_stream_get_context_id(self.0, &mut id) }).map(|()| id)
+    }
 }
 
 /// The CPU or a GPU. Plans may outlive it.
@@ -109,19 +107,10 @@ impl Context {
     pub fn info(&self) -> Result<ContextInfo> {
         let mut raw = initialized!(lossrt_context_info_init);
         // SAFETY: the handle is alive, and so is the name that it gives.
-        let name = unsafe {
+        unsafe {
             check(sys::lossrt_context_get_info(self.0, &mut raw))?;
-            text(raw.name)
-        };
-        Ok(ContextInfo {
-            name,
-            backend: raw.backend.try_into()?,
-            device: raw.device,
-            architecture: raw.architecture,
-            driver_version: raw.driver_version,
-            multiprocessors: raw.multiprocessors,
-            shared_bytes_per_block: raw.shared_bytes_per_block,
-        })
+            ContextInfo::from_raw(&raw)
+        }
     }
 
     /// Chooses a kernel and loads it. This is the slow call: keep the plan.
@@ -193,7 +182,7 @@ impl Context {
         stream: Stream,
     ) -> Result<String> {
         args.check_no_statistics("tuning makes no exchange")?;
-        let args = args.checked(desc, self.info()?.backend, 0)?;
+        let args = args.checked(&self.select_with(desc, preference)?)?;
         // SAFETY: the buffers are long enough, and the rest is the caller's promise.
         preference.with_raw(|preference| unsafe {
             let mut sku = null();

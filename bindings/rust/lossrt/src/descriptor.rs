@@ -53,22 +53,22 @@ mod private {
 }
 pub(crate) use private::{Runnable, Tunable};
 
-/// Declares a descriptor type and its arguments, and ties them to their structs in C.
+/// Declares a descriptor type and its arguments, and ties them to their structs and calls in C.
 macro_rules! descriptor {
-    ($(#[$doc:meta])* $desc:ident($desc_init:ident), $args:ident($args_init:ident),
-     $raw_desc:ident, $raw_args:ident, $select:path, $run:path) => {
-        $(#[$doc])*
+    ($desc:ident($raw_desc:ident, $desc_init:ident), $args:ident($raw_args:ident, $args_init:ident),
+     select: $select:path, run: $run:path, $(candidates: $candidates:path, tune: $tune:path,)?) => {
+        #[doc = concat!("`", stringify!($raw_desc), "`, for elements of type `T`.")]
         #[derive(Clone, Copy, Debug)]
         #[must_use]
         pub struct $desc<T> {
-            raw: crate::sys::$raw_desc,
+            pub(crate) raw: crate::sys::$raw_desc,
             element: std::marker::PhantomData<T>,
         }
 
         pub type $args<'a, T> = crate::Args<'a, $desc<T>>;
 
         impl<T: crate::Element> $desc<T> {
-            fn defaults() -> Self {
+            pub(crate) fn defaults() -> Self {
                 let mut raw = initialized!($desc_init);
                 raw.dtype = T::DTYPE as i32;
                 let element = std::marker::PhantomData;
@@ -81,7 +81,7 @@ macro_rules! descriptor {
         }
 
         impl<T: crate::Element> $args<'_, T> {
-            fn defaults() -> Self {
+            pub(crate) fn defaults() -> Self {
                 Self::from_raw(initialized!($args_init))
             }
         }
@@ -98,68 +98,14 @@ macro_rules! descriptor {
                 &self.raw
             }
         }
-    };
-}
 
-/// A `descriptor!` for a loss. Its `Needs` must say how many `terms` the loss has.
-macro_rules! loss_descriptor {
-    ($(#[$doc:meta])* $desc:ident($desc_init:ident), $args:ident($args_init:ident),
-     $raw_desc:ident, $raw_args:ident, $select:ident, $run:ident, $candidates:ident,
-     $tune:ident) => {
-        descriptor! {
-            $(#[$doc])* $desc($desc_init), $args($args_init),
-            $raw_desc, $raw_args, crate::sys::$select, crate::sys::$run
-        }
+        $(
+            impl<T: crate::Element> crate::LossDescriptor for $desc<T> {}
 
-        impl<T: crate::Element> crate::LossDescriptor for $desc<T> {}
-
-        impl<T: crate::Element> crate::descriptor::Tunable for $desc<T> {
-            const CANDIDATES: crate::descriptor::Candidates<Self::RawDesc> =
-                crate::sys::$candidates;
-            const TUNE: crate::descriptor::Tune<Self::RawDesc, Self::RawArgs> = crate::sys::$tune;
-        }
-
-        impl<T: crate::Element> $desc<T> {
-            setters! {
-                pass: crate::Pass,
-                reduction: crate::Reduction,
-                loss_type: crate::ValueType,
-                empty_mean: crate::EmptyMean,
-                has_normalizer: bool,
+            impl<T: crate::Element> crate::descriptor::Tunable for $desc<T> {
+                const CANDIDATES: crate::descriptor::Candidates<Self::RawDesc> = $candidates;
+                const TUNE: crate::descriptor::Tune<Self::RawDesc, Self::RawArgs> = $tune;
             }
-        }
-
-        impl<'a, T: crate::Element> $args<'a, T> {
-            buffers! {
-                /// Of the descriptor's `loss_type`: one value, or one a term without a reduction.
-                loss: Output as loss,
-                /// Shaped and typed like the loss.
-                upstream: Input as upstream,
-                normalizer: Input<T::Real> as one,
-                gradient_scale: Input<T::Real> as one,
-            }
-
-            setters! {
-                normalizer_value: f64,
-                gradient_scale_value: f64,
-                accumulate_loss: bool,
-                broadcast_upstream: bool,
-            }
-        }
-
-        impl<T: crate::Element> crate::needs::Needs<'_, $desc<T>> {
-            fn loss(&self) -> crate::needs::Need {
-                let reduced = self.desc.reduction != crate::sys::LOSSRT_REDUCTION_NONE;
-                let len = if reduced { 1 } else { self.terms() };
-                crate::needs::Need::of_value_type::<T>(len, self.desc.loss_type)
-            }
-
-            fn upstream(&self) -> crate::needs::Need {
-                match self.args.broadcast_upstream {
-                    0 => self.loss(),
-                    _ => crate::needs::Need { len: 1, ..self.loss() },
-                }
-            }
-        }
+        )?
     };
 }

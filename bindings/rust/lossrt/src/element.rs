@@ -1,6 +1,6 @@
 //! The types that buffers hold.
 
-use crate::Dtype;
+use crate::{Dtype, ElementType};
 
 /// The bits of an IEEE half-precision number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -13,14 +13,14 @@ pub struct F16(pub u16);
 pub struct Bf16(pub u16);
 
 mod private {
-    pub trait Named {
-        const NAME: &'static str;
+    pub trait Typed {
+        const TYPE: crate::ElementType;
     }
 }
-pub(crate) use private::Named;
+use private::Typed;
 
 /// An element or a class index. Sealed.
-pub trait Scalar: Named + Copy + Send + Sync + 'static {}
+pub trait Scalar: Typed + Copy + Send + Sync + 'static {}
 
 /// The type of a loss's inputs and gradient. Sealed.
 pub trait Element: Scalar {
@@ -30,18 +30,28 @@ pub trait Element: Scalar {
 }
 
 macro_rules! scalars {
-    ($($type:ident $(= $dtype:ident with $real:ty)?,)*) => {$(
-        impl Named for $type {
-            const NAME: &'static str = stringify!($type);
+    ($($type:ident = $variant:ident $(with $real:ty)?,)*) => {$(
+        impl Typed for $type {
+            const TYPE: ElementType = ElementType::$variant;
         }
 
         impl Scalar for $type {}
 
         $(impl Element for $type {
             type Real = $real;
-            const DTYPE: Dtype = Dtype::$dtype;
+            const DTYPE: Dtype = Dtype::$variant;
         })?
-    )*};
+    )*
+
+        impl ElementType {
+            pub(crate) fn rust_name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => stringify!($type),)*
+                    _ => "bytes",
+                }
+            }
+        }
+    };
 }
 
 scalars! {
@@ -49,7 +59,7 @@ scalars! {
     Bf16 = Bf16 with f32,
     f32 = F32 with f32,
     f64 = F64 with f64,
-    i64,
-    i32,
-    u8,
+    i64 = I64,
+    i32 = I32,
+    u8 = U8,
 }

@@ -57,22 +57,47 @@ macro_rules! setters {
     )*};
 }
 
-/// Sets a pointer of an `Args`, and names the method of `Needs` that its buffer is checked by.
 macro_rules! bind {
-    ($args:ident.$field:ident as $need:ident = $view:expr) => {
-        $args.raw.$field = $args
-            .bind(stringify!($field), |needs| needs.$need().into(), $view)
-            .cast()
+    ($args:ident.$field:ident = $view:expr) => {
+        $args.raw.$field = $args.bind(stringify!($field), $view).cast()
     };
 }
 
 /// Setters that `bind!` their buffer.
 macro_rules! buffers {
-    ($($(#[$doc:meta])* $field:ident: $access:ident $(<$item:ty>)? as $need:ident,)*) => {$(
+    ($($(#[$doc:meta])* $field:ident: $access:ident $(<$item:ty>)?,)*) => {$(
         $(#[$doc])*
         pub fn $field(mut self, buffer: impl crate::$access<'a $(, Item = $item)?>) -> Self {
-            bind!(self.$field as $need = buffer.into_view());
+            bind!(self.$field = buffer.into_view());
             self
         }
     )*};
+}
+
+/// An owned copy of a struct that the library fills.
+macro_rules! record {
+    (@convert String, $value:expr) => {
+        // SAFETY: the caller's promise.
+        unsafe { crate::error::text($value) }
+    };
+    (@convert bool, $value:expr) => { $value != 0 };
+    (@convert usize, $value:expr) => { $value as usize };
+    (@convert crate::$enumeration:ident, $value:expr) => { $value.try_into()? };
+    (@convert $number:ident, $value:expr) => { $value };
+    ($(#[$attribute:meta])* $name:ident($raw:ident) {
+        $($(#[$doc:meta])* $field:ident: $($type:ident)::+,)*
+    }) => {
+        $(#[$attribute])*
+        #[non_exhaustive]
+        pub struct $name {
+            $($(#[$doc])* pub $field: $($type)::+,)*
+        }
+
+        impl $name {
+            /// Any text that `raw` points to must be alive.
+            pub(crate) unsafe fn from_raw(raw: &crate::sys::$raw) -> crate::Result<Self> {
+                Ok(Self { $($field: record!(@convert $($type)::+, raw.$field),)* })
+            }
+        }
+    };
 }

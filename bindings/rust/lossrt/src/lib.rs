@@ -24,43 +24,33 @@
 #[macro_use]
 mod fields;
 #[macro_use]
-mod needs;
-#[macro_use]
 mod descriptor;
-#[macro_use]
-mod classification;
 
 mod aligned;
 mod args;
 mod buffer;
+mod constructors;
 mod context;
-mod cross_entropy;
-mod divergence;
 mod element;
 mod enums;
 mod error;
-mod linear_cross_entropy;
 mod plan;
-mod pointwise;
 mod preference;
 mod rescale;
 mod shards;
+mod structs;
 
 pub use lossrt_sys as sys;
 
 pub use aligned::AlignedBytes;
 pub use args::Args;
 pub use buffer::{DeviceSlice, Input, Output};
-pub use context::{device_count, version, Context, ContextInfo, Stream};
-pub use cross_entropy::{CrossEntropyArgs, CrossEntropyDesc};
+pub use context::{device_count, version, Context, Stream};
 pub use descriptor::{Descriptor, LossDescriptor};
-pub use divergence::{DivergenceArgs, DivergenceDesc};
 pub use element::{Bf16, Element, Scalar, F16};
 pub use enums::*;
 pub use error::{Error, Result};
-pub use linear_cross_entropy::{LinearCrossEntropyArgs, LinearCrossEntropyDesc};
-pub use plan::{Guarantee, Plan, PlanInfo};
-pub use pointwise::{PointwiseArgs, PointwiseDesc};
+pub use plan::Plan;
 pub use preference::Preference;
-pub use rescale::{RescaleArgs, RescaleDesc};
 pub use shards::{ShardedDescriptor, Statistics};
+pub use structs::*;

@@ -2,51 +2,11 @@
 
 use crate::error::{check, text};
 use crate::{
-    sys, AlignedBytes, Args, Backend, Context, Descriptor, DeviceSlice, Dtype, Loss, Origin, Pass,
+    sys, AlignedBytes, Args, Context, Descriptor, DeviceSlice, Guarantee, Operand, PlanInfo,
     Result, Stream,
 };
+use std::mem::size_of;
 use std::ptr::{null, null_mut};
-
-/// What a plan is and needs.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct PlanInfo {
-    pub sku: String,
-    pub workspace_bytes: usize,
-    pub workspace_alignment: usize,
-    /// The same in every process, so results can be cached by it.
-    pub fingerprint: u64,
-    pub loss: Loss,
-    pub pass: Pass,
-    pub dtype: Dtype,
-    pub backend: Backend,
-    pub architecture: i32,
-    pub origin: Origin,
-    /// For sharded classes, else 0: the all-gathers of a run, and the bytes that a shard gives each.
-    pub exchanges: usize,
-    pub exchange_bytes: usize,
-}
-
-/// A plan's error bounds and promises, as `lossrt_guarantee` in `lossrt.h` defines them.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Guarantee {
-    pub arithmetic_dtype: Dtype,
-    pub accumulator_dtype: Dtype,
-    pub deterministic: bool,
-    /// A row's outputs have the same bits whatever rows surround it.
-    pub batch_invariant: bool,
-    pub loss_relative: f64,
-    pub loss_absolute: f64,
-    pub statistic_absolute: f64,
-    pub gradient_relative: f64,
-    pub gradient_of_largest: f64,
-    pub gradient_absolute: f64,
-    pub gradient_underflow: f64,
-    pub gradient_cancellation: f64,
-    pub logit_relative: f64,
-    pub product_relative: f64,
-}
 
 #[derive(Debug)]
 struct Handle(sys::lossrt_plan);
@@ -60,46 +20,19 @@ impl Handle {
     fn info(&self) -> Result<PlanInfo> {
         let mut raw = initialized!(lossrt_plan_info_init);
         // SAFETY: the handle is alive, and SKU names are never freed.
-        let sku = unsafe {
+        unsafe {
             check(sys::lossrt_plan_get_info(self.0, &mut raw))?;
-            text(raw.sku)
-        };
-        Ok(PlanInfo {
-            sku,
-            workspace_bytes: raw.workspace_bytes as usize,
-            workspace_alignment: raw.workspace_alignment as usize,
-            fingerprint: raw.fingerprint,
-            loss: raw.loss.try_into()?,
-            pass: raw.pass.try_into()?,
-            dtype: raw.dtype.try_into()?,
-            backend: raw.backend.try_into()?,
-            architecture: raw.architecture,
-            origin: raw.origin.try_into()?,
-            exchanges: raw.exchanges as usize,
-            exchange_bytes: raw.exchange_bytes as usize,
-        })
+            PlanInfo::from_raw(&raw)
+        }
     }
 
     fn guarantee(&self) -> Result<Guarantee> {
         let mut raw = initialized!(lossrt_guarantee_init);
         // SAFETY: the handle is alive.
-        check(unsafe { sys::lossrt_plan_get_guarantee(self.0, &mut raw) })?;
-        Ok(Guarantee {
-            arithmetic_dtype: raw.arithmetic_dtype.try_into()?,
-            accumulator_dtype: raw.accumulator_dtype.try_into()?,
-            deterministic: raw.deterministic != 0,
-            batch_invariant: raw.batch_invariant != 0,
-            loss_relative: raw.loss_relative,
-            loss_absolute: raw.loss_absolute,
-            statistic_absolute: raw.statistic_absolute,
-            gradient_relative: raw.gradient_relative,
-            gradient_of_largest: raw.gradient_of_largest,
-            gradient_absolute: raw.gradient_absolute,
-            gradient_underflow: raw.gradient_underflow,
-            gradient_cancellation: raw.gradient_cancellation,
-            logit_relative: raw.logit_relative,
-            product_relative: raw.product_relative,
-        })
+        unsafe {
+            check(sys::lossrt_plan_get_guarantee(self.0, &mut raw))?;
+            Guarantee::from_raw(&raw)
+        }
     }
 }
 
@@ -173,6 +106,38 @@ impl<D: Descriptor> Plan<D> {
         }
     }
 
+    /// The type, shape and size of every buffer of a run at the descriptor's extents.
+    pub fn operands(&self) -> Result<Vec<Operand>> {
+        copied(self.raw_operands(None)?)
+    }
+
+    /// [`operands`](Self::operands), for a run with the extents, strides and flags of `args`.
+    pub fn operands_for(&self, args: &Args<D>) -> Result<Vec<Operand>> {
+        copied(self.raw_operands(Some(&args.raw))?)
+    }
+
+    pub(crate) fn raw_operands(
+        &self,
+        args: Option<&D::RawArgs>,
+    ) -> Result<Vec<sys::lossrt_operand>> {
+        let args: *const D::RawArgs = args.map_or(null(), |args| args);
+        // No struct has more pointers than fit in it.
+        let capacity = size_of::<D::RawArgs>() / size_of::<usize>();
+        let (mut operands, mut count) = (vec![initialized!(lossrt_operand_init); capacity], 0);
+        // SAFETY: the handle is alive, `args` is its family's, and at most `capacity` are written.
+        check(unsafe {
+            sys::lossrt_plan_get_operands(
+                self.handle.0,
+                args.cast(),
+                operands.as_mut_ptr(),
+                capacity,
+                &mut count,
+            )
+        })?;
+        operands.truncate(count);
+        Ok(operands)
+    }
+
     /// Runs a host plan on borrowed memory. A buffer that is too short or of the wrong type is
     /// refused, and nothing is written. A workspace, where the plan needs one, is allocated for the
     /// call.
@@ -212,9 +177,15 @@ impl<D: Descriptor> Plan<D> {
         workspace: DeviceSlice<u8>,
         stream: Stream,
     ) -> Result<()> {
-        let args = args.checked(&self.desc, self.info.backend, self.info.exchange_bytes)?;
+        let args = args.checked(self)?;
         let DeviceSlice { pointer, len } = workspace;
         // SAFETY: the buffers are long enough, and the rest is the caller's promise.
         check(unsafe { D::RUN(self.handle.0, args, pointer.cast(), len, stream.0) })
     }
+}
+
+fn copied(operands: Vec<sys::lossrt_operand>) -> Result<Vec<Operand>> {
+    // SAFETY: operands' names are never freed.
+    let copy = |raw| unsafe { Operand::from_raw(raw) };
+    operands.iter().map(copy).collect()
 }

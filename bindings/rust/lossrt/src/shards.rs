@@ -1,7 +1,11 @@
 //! Runs the steps of a plan with sharded classes around the caller's all-gather.
 
 use crate::args::inconsistent;
-use crate::{AlignedBytes, Args, DeviceSlice, Error, LossDescriptor, Plan, Stream};
+use crate::buffer::IntoView;
+use crate::{
+    AlignedBytes, Args, CrossEntropyDesc, DeviceSlice, Element, Error, LinearCrossEntropyDesc,
+    LossDescriptor, Plan, Stream,
+};
 
 const STATISTICS_ALIGNMENT: usize = 16;
 
@@ -25,6 +29,31 @@ mod private {
     }
 }
 pub(crate) use private::Stepped;
+
+/// The closure says whether the caller has set fields for running one step at a time.
+macro_rules! sharded {
+    ($desc:ident, $steps_by_hand:expr) => {
+        impl<T: Element> ShardedDescriptor for $desc<T> {}
+
+        impl<T: Element> Stepped for $desc<T> {
+            const STEPS_BY_HAND: fn(&Self::RawArgs) -> bool = $steps_by_hand;
+
+            fn shard_count(&self) -> usize {
+                self.raw.shards as usize
+            }
+
+            fn set_step(args: &mut Args<Self>, step: usize, statistics: Statistics) {
+                args.raw.step = step as i64;
+                bind!(args.own_statistics = statistics.own.into_view());
+                bind!(args.all_statistics = statistics.all.into_view());
+            }
+        }
+    };
+}
+
+sharded!(CrossEntropyDesc, |args| args.step != 0
+    || args.accumulate_statistics != 0);
+sharded!(LinearCrossEntropyDesc, |_| false);
 
 impl<D: ShardedDescriptor> Plan<D> {
     /// [`run`](Self::run) for one shard. Between steps, `all_gather(own, all)` must fill `all` with

@@ -19,6 +19,26 @@ fn a_plan_tells_what_it_is_and_promises() {
 }
 
 #[test]
+fn a_plan_lists_its_operands_as_planned_or_for_a_run() {
+    let plan = select(CrossEntropyDesc::<f64>::new(5, 7).logits_row_stride(8));
+    let planned = plan.operands().unwrap();
+    assert_eq!((&*planned[0].name, planned[0].bytes), ("logits", 39 * 8));
+    assert_eq!(planned[1].element_type, ElementType::I64);
+    assert_eq!(planned[3].usage, OperandUsage::Refused);
+    let args = CrossEntropyArgs::new(&[], &0_i64).rows(2);
+    assert_eq!(plan.operands_for(&args).unwrap()[0].lines, 2);
+}
+
+#[test]
+fn a_buffer_that_the_run_must_not_have_is_refused_untouched() {
+    let (mut loss, mut gradient) = (7.0_f32, 7.0);
+    let args = CrossEntropyArgs::new(&[0.0; 2], &0_i64).loss(&mut loss);
+    let error = select(CrossEntropyDesc::<f32>::new(1, 2)).run(args.gradient(&mut gradient));
+    assert!(error.unwrap_err().message().contains("gradient"));
+    assert_eq!((loss, gradient), (7.0, 7.0));
+}
+
+#[test]
 fn bf16_gives_its_loss_in_f32_or_in_bf16() {
     let desc = PointwiseDesc::<Bf16>::new(Loss::SmoothL1, 1, 1);
     let args = || PointwiseArgs::new(&Bf16(0x4000), &Bf16(0));
@@ -152,6 +172,18 @@ fn a_tuned_sku_is_a_candidate_and_can_be_pinned() {
         host.tune(&desc, &any, short).unwrap_err().status(),
         Status::OutOfRange
     );
+}
+
+#[test]
+fn a_thread_that_never_used_cuda_has_no_context() {
+    // SAFETY: the default stream is always alive.
+    match unsafe { Stream::DEFAULT.context_id() } {
+        Ok(id) => assert_eq!(id, 0),
+        Err(error) => assert!(matches!(
+            error.status(),
+            Status::NoDriver | Status::NoDevice
+        )),
+    }
 }
 
 #[test]
