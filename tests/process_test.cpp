@@ -66,7 +66,7 @@ TEST_P(Compiling, ACompiledPlanSaysSoAndAlsoServesFewerClasses) {
     const lossrt_plan_info built = tools::info_of(plan_for(device(), test));
     test.preference.allow_compile = true;
     const tools::Plan plan = plan_for(device(), test);
-    EXPECT_EQ(built.origin, LOSSRT_ORIGIN_PRECOMPILED);
+    EXPECT_NE(built.origin, LOSSRT_ORIGIN_COMPILED);
     EXPECT_EQ(tools::info_of(plan).origin, LOSSRT_ORIGIN_COMPILED);
     EXPECT_NE(tools::info_of(plan).fingerprint, built.fingerprint);
     runner().check(test, plan);

@@ -25,7 +25,9 @@ target_link_libraries(lossrt_simulator
                       PRIVATE lossrt_cuda_headers fmt::fmt Threads::Threads
                               lossrt_simulated_cublaslt ${CMAKE_DL_LIBS})
 # A test that links the simulator must load it even if only dlopen asks for its symbols.
+# DT_RPATH, unlike DT_RUNPATH, puts the simulated cuBLASLt before a real one on LD_LIBRARY_PATH.
 target_link_options(lossrt_simulator PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete
+                                             LINKER:--disable-new-dtags
                                      PUBLIC LINKER:--no-as-needed)
 # Checks on the lifetime of locals would give each of thousands of fibers a second stack.
 target_compile_options(lossrt_simulator PRIVATE -O1 -g1 -fno-sanitize-address-use-after-scope
