@@ -82,14 +82,15 @@ class Header:
         opening = re.split(r"\W", comment)[0]
         stated = re.search(r"\bdefault ([^,;]+?)(?:[,;]|\.? *$|\. )", comment)
         default: Value | str | None = stated[1] if stated else None
+        kind = KINDS.get(str(c_type))
         enum = None
-        if c_type.pointers and str(c_type) not in KINDS:
-            kind: Kind = "input" if c_type.const else "output"
-        elif (kind := KINDS[str(c_type)]) != "int32":
-            pass
-        elif opening == "flag" or name.startswith("has_"):
+        if kind is None:
+            if not c_type.pointers:
+                raise ValueError(f"{where}: no binding has a type for {c_type}")
+            kind = "input" if c_type.const else "output"
+        elif kind == "int32" and (opening == "flag" or name.startswith("has_")):
             kind = "flag"
-        elif opening.startswith("lossrt_"):
+        elif kind == "int32" and opening.startswith("lossrt_"):
             if not (enum := self.enums.get(opening)):
                 raise ValueError(f"{where}: no enum {opening} is declared above")
             kind = "enum"

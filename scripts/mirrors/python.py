@@ -24,13 +24,6 @@ def enums(header: Header) -> Iterator[str]:
     fields = [(s, field) for s in header.structs.values() for field in s.members if field.enum]
     for name, values in sorted(dict(_literal(*each) for each in fields).items()):
         yield f"{name} = Literal{[value.word for value in values]}"
-    words = {
-        field.name: {value.word: value.number for value in field.enum.values}
-        for _, field in fields
-        if field.enum
-    }
-    yield "\n# For each field that holds an enum, its words and their values."
-    yield f"WORDS = {dict(sorted(words.items()))}"
 
 
 def _attribute(struct: Struct, field: Field) -> str:
