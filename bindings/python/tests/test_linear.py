@@ -330,6 +330,13 @@ def test_a_layer_that_has_become_more_than_its_weight_is_refused(compiled, chang
         getattr(handle, "remove", hook)()
 
 
+def test_a_subclass_of_parameter_that_changes_no_operator_is_plain():
+    (hidden, _, targets, _), linear = problem("cpu"), torch.nn.Linear(12, 37)
+    linear.weight = type("Tagged", (torch.nn.Parameter,), {})(linear.weight.data)
+    expected = oracle.cross_entropy(linear(hidden), targets)
+    assert_close(LinearCrossEntropyLoss(linear)(hidden, targets), expected)
+
+
 def test_a_parametrization_is_followed(device):
     hidden, _, targets, _ = problem(device)
     linear = torch.nn.Linear(12, 37, device=device)

@@ -98,7 +98,14 @@ def _parameters_of(linear: torch.nn.Linear) -> tuple[Tensor, Tensor | None]:
     _require_plain(linear)
     weight, bias = linear.weight, linear.bias
     for tensor in (weight, bias):
-        # Quantisers swap in tensors that give `linear` a meaning of their own.
-        if tensor is not None and type(tensor) not in (*PLAIN_TYPES, FakeTensor):
+        if tensor is not None and not _is_plain(type(tensor)):
             raise TypeError(f"linear holds a {type(tensor).__name__}; it must hold plain tensors")
     return weight, bias
+
+
+def _is_plain(kind: Any) -> bool:
+    """Quantisers swap in tensors that give `linear` a meaning of their own."""
+    return kind in (*PLAIN_TYPES, FakeTensor) or all(
+        getattr(kind, method) is getattr(torch.nn.Parameter, method)
+        for method in ("__torch_function__", "__torch_dispatch__")
+    )
