@@ -8,16 +8,13 @@ add_subdirectory(tool)
 add_subdirectory(bindings)
 
 add_library(lossrt_test_bodies OBJECT
-            bad_input_test.cpp divergence_test.cpp fixture.cpp large_test.cpp oracle_test.cpp
+            bad_input_test.cpp divergence_test.cpp fixture.cpp large_test.cpp linear_plan_test.cpp
+            linear_results_test.cpp oracle_test.cpp
             extremes_test.cpp plan_test.cpp pointwise_test.cpp probe.cpp process_test.cpp promises_test.cpp
             repeated.cpp runtime_test.cpp semantics_test.cpp shards_test.cpp)
 target_link_libraries(lossrt_test_bodies PUBLIC lossrt_check GTest::gtest ${CMAKE_DL_LIBS})
 # The heavy loops are in lossrt_check; optimising the bodies would only slow the build.
 target_compile_options(lossrt_test_bodies PRIVATE -O0)
-target_sources(lossrt_test_bodies PRIVATE linear_case.cpp linear_oracle.cpp linear_plan_test.cpp
-                                          linear_results_test.cpp linear_runner.cpp)
-set_source_files_properties(linear_oracle.cpp PROPERTIES COMPILE_OPTIONS -O2)
-add_subdirectory(skus)
 
 add_executable(lossrt_tests simulated_main.cpp simulated_test.cpp)
 target_link_libraries(lossrt_tests PRIVATE lossrt_test_bodies lossrt_checked lossrt_simulator)

@@ -94,9 +94,9 @@ TEST_P(BadInput, RunRefusesBadCrossEntropyArguments) {
 TEST_P(BadInput, RunRefusesOperandsThatThePlanLacksOrNeeds) {
   using S = Staged<Args>;
   CrossEntropyCase test = small();
-  test.options.pass = LOSSRT_PASS_FORWARD;
-  test.class_weights.assign(10, 1);
-  test.normalizer = 3;
+  test.desc().pass = LOSSRT_PASS_FORWARD;
+  test["class_weights"].assign(10, 1);
+  test.args().normalizer_value = 3;
   expect_run_refuses(
       device(), test,
       {{kInconsistent, "gradient", [](S& s) { s.args.gradient = writable(s.args.logits); }},
@@ -128,7 +128,7 @@ TEST_P(BadInput, APlanOfAnotherLossIsRefused) {
   constexpr lossrt_status kWrong = LOSSRT_STATUS_WRONG_PLAN;
   EXPECT_TRUE(refused(entropy.run(), kWrong, "plan"));
   EXPECT_TRUE(refused(pointwise.run(), kWrong, "plan"));
-  Desc desc = entropy.test.options;
+  Desc desc = entropy.test.desc();
   EXPECT_TRUE(refused(lossrt_cross_entropy_get_desc(entropy.plan.get(), &desc), kWrong, "plan"));
   const auto rescale = tools::initialised(lossrt_rescale_args_init);
   EXPECT_TRUE(refused(lossrt_rescale_run(entropy.plan.get(), &rescale, nullptr), kWrong, "plan"));
@@ -179,7 +179,7 @@ TEST_P(BadInput, APreferenceIsHonouredOrRefused) {
 
   constexpr lossrt_status kUnmet = LOSSRT_STATUS_PREFERENCE_UNMET;
   CrossEntropyCase other = small();
-  other.options.dtype = LOSSRT_DTYPE_F16;
+  other.desc().dtype = LOSSRT_DTYPE_F16;
   EXPECT_TRUE(refused(select(other, {.sku = sku}), kUnmet, "sku"));
   if (!device().is_cuda()) return;
   other = small();

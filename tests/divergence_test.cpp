@@ -25,13 +25,13 @@ class Pairs : public DivergenceCase {
   Pairs(Runner& runner, int32_t loss, std::string walk, int64_t classes)
       : runner_(runner), walk_(std::move(walk)) {
     shape = {1, 0, classes};
-    options.loss = loss;
-    options.reduction = LOSSRT_REDUCTION_NONE;
+    desc().loss = loss;
+    desc().reduction = LOSSRT_REDUCTION_NONE;
   }
 
   void add(Logits student, Logits teacher) {
-    append(input, student);
-    append(targets, teacher);
+    append(input(), student);
+    append((*this)["teacher"], teacher);
     ++shape.rows;
   }
 
@@ -42,23 +42,23 @@ class Pairs : public DivergenceCase {
   }
 
   [[nodiscard]] std::span<const double> gradient_of(const Outputs& outputs, int64_t row) const {
-    return std::span(outputs.gradient).subspan(row * shape.columns, shape.columns);
+    return std::span(outputs.at("gradient")).subspan(row * shape.columns, shape.columns);
   }
   [[nodiscard]] double by_loss(double forward, double reverse, double jensen_shannon) const {
-    if (options.loss == kJensenShannon) return jensen_shannon;
-    return options.loss == kForward ? forward : reverse;
+    if (desc().loss == kJensenShannon) return jensen_shannon;
+    return desc().loss == kForward ? forward : reverse;
   }
 
  private:
-  void append(std::vector<double>& values, Logits logits) const {
-    values.push_back(logits.first);
-    values.insert(values.end(), shape.columns - 2, logits.rest);
-    values.push_back(logits.last);
+  void append(std::vector<double>& row, Logits logits) const {
+    row.push_back(logits.first);
+    row.insert(row.end(), shape.columns - 2, logits.rest);
+    row.push_back(logits.last);
   }
 
   Outputs check(int32_t pass) {
     DivergenceCase test = static_cast<const DivergenceCase&>(*this);
-    test.options.pass = pass;
+    test.desc().pass = pass;
     pin_walk(runner_.device(), test, walk_);
     return runner_.check(std::move(test));
   }
@@ -80,7 +80,7 @@ class Divergences : public OnDevice {
         {"narrow_g1", 5}, {"narrow_g8", 301}, {"wide_t32_c1_async", 5003}};
     if (device().info().architecture >= 90) sites.emplace_back("wide_t256_c2", 3001);
     if (!device().is_cuda()) sites = {{"host", 301}};
-    for (const int32_t loss : kDivergences) {
+    for (const int32_t loss : divergences()) {
       for (const auto& [walk, classes] : sites) {
         SCOPED_TRACE(walk + " of loss " + std::to_string(loss));
         body(Pairs(runner(), loss, walk, classes));
@@ -92,8 +92,8 @@ LOSSRT_TEST_ON(Divergences, "host", "cuda");
 
 TEST_P(Divergences, FollowTheirFormulasUnderATemperatureAndLargeOffsets) {
   on_every_walk([](Pairs rows) {
-    rows.options.temperature = 2;
-    rows.options.beta = 0.25;
+    rows.desc().temperature = 2;
+    rows.desc().beta = 0.25;
     rows.add({4, -kInf, 0}, {0, -kInf, 2});
     rows.add({0x1p23 + 4, -kInf, 0x1p23}, {-0x1p22, -kInf, -0x1p22 + 2});
     const double s = sigmoid(2);
@@ -104,8 +104,8 @@ TEST_P(Divergences, FollowTheirFormulasUnderATemperatureAndLargeOffsets) {
         rows.by_loss(s - t, s * (1 - s) * 3, 0.75 * s * (1 - s) * (2 - log_odds(m)));
     const Outputs out = rows.run();
     for (const int row : {0, 1}) {
-      EXPECT_TRUE(
-          near(out.loss[row], rows.by_loss(kl(t, s), kl(s, t), 0.25 * kl(t, m) + 0.75 * kl(s, m))));
+      EXPECT_TRUE(near(out.at("loss")[row],
+                       rows.by_loss(kl(t, s), kl(s, t), 0.25 * kl(t, m) + 0.75 * kl(s, m))));
       EXPECT_TRUE(near(rows.gradient_of(out, row).front(), slope / 2, 5e-5));
       EXPECT_EQ(rows.gradient_of(out, row)[1], 0);
     }
@@ -114,13 +114,13 @@ TEST_P(Divergences, FollowTheirFormulasUnderATemperatureAndLargeOffsets) {
 
 TEST_P(Divergences, IdenticalRowsGiveExactlyZero) {
   on_every_walk([](Pairs rows) {
-    rows.options.temperature = 0.7;
-    rows.options.beta = 0.1;
+    rows.desc().temperature = 0.7;
+    rows.desc().beta = 0.1;
     rows.shape.rows = 1;
-    rows.input = rows.targets = ordinary_divergence(kForward, rows.shape).input;
+    rows.input() = rows["teacher"] = ordinary_divergence(kForward, rows.shape).input();
     rows.add({1e6, -kInf, 1e6 + 3}, {1e6, -kInf, 1e6 + 3});
     const Outputs out = rows.run();
-    EXPECT_TRUE(all_zero(out.loss) && all_zero(out.gradient));
+    EXPECT_TRUE(all_zero(out.at("loss")) && all_zero(out.at("gradient")));
   });
 }
 
@@ -128,7 +128,8 @@ TEST_P(Divergences, NearlyIdenticalRowsAreNeverNegative) {
   on_every_walk([](Pairs rows) {
     rows.add({1, 0.3, 2}, {1 + 0x1p-22, 0.3, 2});
     rows.add({1, 0.3, 2}, {6, 5.3, 7});
-    for (const double loss : rows.run().loss) EXPECT_TRUE(loss >= 0 && loss < 1e-5) << loss;
+    const Outputs out = rows.run();
+    for (const double loss : out.at("loss")) EXPECT_TRUE(loss >= 0 && loss < 1e-5) << loss;
   });
 }
 
@@ -139,13 +140,14 @@ TEST_P(Divergences, AClassThatOnlyOneSideMasksMakesOneKlInfinite) {
     // Its probability underflows, but is not 0.
     rows.add({-kInf, -kInf, 0}, {-5000, -kInf, 0});
     const Outputs out = rows.run();
-    if (rows.options.loss == kJensenShannon) {
-      for (const int row : {0, 1}) EXPECT_TRUE(near(out.loss[row], 0.75 * std::log(4.0 / 3)));
-    } else if (rows.options.loss == kForward) {
-      EXPECT_TRUE(out.loss[0] == kInf && near(out.loss[1], std::log(2)) && out.loss[2] == kInf);
-      EXPECT_TRUE(near(out.gradient[0], -0.5));
+    if (rows.desc().loss == kJensenShannon) {
+      for (const int row : {0, 1}) EXPECT_TRUE(near(out.at("loss")[row], 0.75 * std::log(4.0 / 3)));
+    } else if (rows.desc().loss == kForward) {
+      EXPECT_TRUE(out.at("loss")[0] == kInf && near(out.at("loss")[1], std::log(2)) &&
+                  out.at("loss")[2] == kInf);
+      EXPECT_TRUE(near(out.at("gradient")[0], -0.5));
     } else {
-      EXPECT_TRUE(near(out.loss[0], std::log(2)) && out.loss[1] == kInf);
+      EXPECT_TRUE(near(out.at("loss")[0], std::log(2)) && out.at("loss")[1] == kInf);
       EXPECT_TRUE(all_nan(rows.gradient_of(out, 1)));
     }
   });
@@ -160,41 +162,41 @@ TEST_P(Divergences, AnUndefinedSideMakesItsRowNanAndNoOther) {
     rows.add({1, 1, 1}, {2, 1, 1});
     const Outputs out = rows.run();
     for (int row = 0; row < 6; ++row) {
-      EXPECT_TRUE(std::isnan(out.loss[row]) && all_nan(rows.gradient_of(out, row))) << row;
+      EXPECT_TRUE(std::isnan(out.at("loss")[row]) && all_nan(rows.gradient_of(out, row))) << row;
     }
-    EXPECT_TRUE(std::isfinite(out.loss[6]));
+    EXPECT_TRUE(std::isfinite(out.at("loss")[6]));
   });
 }
 
 TEST_P(Divergences, TheMaskSetsTheDivisorAndWeightsDoNot) {
   on_every_walk([](Pairs rows) {
-    rows.options.reduction = LOSSRT_REDUCTION_MEAN;
+    rows.desc().reduction = LOSSRT_REDUCTION_MEAN;
     rows.add({kNan, 0, 0}, {0, kInf, 0});
     rows.add({kNan, 0, 0}, {0, kInf, 0});
     rows.add({1, -kInf, 0}, {0, -kInf, 1});
-    rows.row_mask = {0, 1, 7};
-    rows.row_weights = {5, 0, 3};
+    rows["row_mask"] = {0, 1, 7};
+    rows["row_weights"] = {5, 0, 3};
     Outputs out = rows.run();
     const double one_way = kl(sigmoid(1), sigmoid(-1));
-    EXPECT_EQ(out.divisor[0], 2);
-    EXPECT_TRUE(near(out.loss[0], 1.5 * rows.by_loss(one_way, one_way, kl(sigmoid(1), 0.5))));
+    EXPECT_EQ(out.at("divisor")[0], 2);
+    EXPECT_TRUE(near(out.at("loss")[0], 1.5 * rows.by_loss(one_way, one_way, kl(sigmoid(1), 0.5))));
     EXPECT_TRUE(all_zero(rows.gradient_of(out, 0)) && all_zero(rows.gradient_of(out, 1)));
 
-    rows.row_mask = {0, 0, 0};
+    rows["row_mask"] = {0, 0, 0};
     out = rows.run();
-    EXPECT_TRUE(all_nan(out.loss) && all_zero(out.gradient));
+    EXPECT_TRUE(all_nan(out.at("loss")) && all_zero(out.at("gradient")));
   });
 }
 
 TEST_P(Divergences, AMeanCountsTheMaskOfManyRowsAndBatches) {
   DivergenceCase test = ordinary_divergence(kForward, {3, 2001, 3});
-  for (int64_t row = 0; row < test.shape.all_rows(); ++row) test.row_mask.push_back(row % 3);
-  EXPECT_EQ(runner().check(test).divisor[0], 4002);
+  for (int64_t row = 0; row < test.shape.all_rows(); ++row) test["row_mask"].push_back(row % 3);
+  EXPECT_EQ(runner().check(test).at("divisor")[0], 4002);
 }
 
 TEST_P(Divergences, ARowHasTheSameBitsInAnyBatchPlaceAndPass) {
   std::vector<DivergenceCase> cases;
-  for (const int32_t loss : kDivergences) {
+  for (const int32_t loss : divergences()) {
     for (const int64_t classes : {10, 300, on_real_gpu() ? 128'256 : 9001}) {
       cases.push_back(ordinary_divergence(loss, {1, 0, classes}));
     }
@@ -207,15 +209,14 @@ TEST_P(Divergences, ARowHasTheSameBitsInAnyBatchPlaceAndPass) {
 }
 
 TEST_P(Divergences, GradientsAgreeWithFiniteDifferences) {
-  for (const int32_t loss : kDivergences) {
+  for (const int32_t loss : divergences()) {
     DivergenceCase test = ordinary_divergence(loss, {1, 3, 4}, LOSSRT_DTYPE_F64);
-    test.options.temperature = 1.7;
-    test.options.beta = 0.3;
-    test.row_mask = {1, 0, 1};
-    test.row_weights = {0.5, 1, -2};
-    test.upstream = {-1.5};
-    expect_derivative(runner(), test,
-                      [&](const Outputs& outputs) { return dot(test.upstream, outputs.loss); });
+    test.desc().temperature = 1.7;
+    test.desc().beta = 0.3;
+    test["row_mask"] = {1, 0, 1};
+    test["row_weights"] = {0.5, 1, -2};
+    test["upstream"] = {-1.5};
+    expect_derivatives(runner(), test);
   }
 }
 
@@ -254,8 +255,8 @@ TEST_P(Divergences, RunRefusesBadArguments) {
        {kOverlap, "teacher", [](S& s) { s.args.gradient = writable(s.args.teacher); }},
        {kOverlap, "row_weights", [](S& s) { s.args.row_weights = s.args.row_losses; }}});
 
-  test.options.pass = LOSSRT_PASS_BACKWARD;
-  test.row_mask = {1, 1, 1};
+  test.desc().pass = LOSSRT_PASS_BACKWARD;
+  test["row_mask"] = {1, 1, 1};
   expect_run_refuses(
       device(), test,
       {{kNull, "row_mask", [](S& s) { s.args.row_mask = nullptr; }},

@@ -3,15 +3,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <span>
 
 #include "fixture.h"
 
 namespace lossrt::test {
 
-inline constexpr double kInf = std::numeric_limits<double>::infinity();
-inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+inline constexpr double kInf = kInfinity;
 
 inline testing::AssertionResult near(double result, double expected, double relative = 2e-5) {
   if (std::abs(result - expected) <= relative * std::abs(expected)) {
@@ -33,25 +31,26 @@ inline double dot(const std::vector<double>& first, const std::vector<double>& s
   return sum;
 }
 
-// Compares the gradient with central differences of `objective`, a function of a forward pass.
-template <typename AnyCase>
-void expect_derivative(Runner& runner, AnyCase test, const auto& objective) {
+// Compares each gradient with central differences of the outputs, under their upstream gradients.
+inline void expect_derivatives(Runner& runner, const Case& test) {
   constexpr double kStep = 1e-5;
-  const std::vector<double> gradient = runner.run(test).gradient;
-  test.options.pass = LOSSRT_PASS_FORWARD;
-  test.upstream.clear();
-  if constexpr (std::is_same_v<AnyCase, CrossEntropyCase>) {
-    test.upstream_lse.clear();
-    test.upstream_entropy.clear();
-  }
-  for (size_t i = 0; i < gradient.size(); ++i) {
-    const auto moved_by = [&](double step) {
-      AnyCase moved = test;
-      moved.input[i] += step;
-      return objective(runner.run(moved));
-    };
-    EXPECT_NEAR((moved_by(kStep) - moved_by(-kStep)) / (2 * kStep), gradient[i], 1e-8)
-        << "element " << i << " of " << describe(test);
+  const auto objective = [&](const std::string& operand, size_t index, double step) {
+    Case moved = in_pass(test, LOSSRT_PASS_FORWARD);
+    moved[operand][index] += step;
+    double sum = 0;
+    for (const auto& [name, values] : runner.run(moved)) {
+      const std::string upstream = name == "loss" ? "upstream" : "upstream_" + name;
+      if (test.values.contains(upstream)) sum += dot(test[upstream], values);
+    }
+    return sum;
+  };
+  for (const auto& [name, gradient] : runner.run(test)) {
+    for (size_t i = 0; is_gradient(name) && i < gradient.size(); ++i) {
+      const std::string& operand = source_of(*test.family, name);
+      EXPECT_NEAR((objective(operand, i, kStep) - objective(operand, i, -kStep)) / (2 * kStep),
+                  gradient[i], 1e-8)
+          << name << "[" << i << "] of " << describe(test);
+    }
   }
 }
 

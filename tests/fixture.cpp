@@ -4,10 +4,22 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "check/values.h"
 #include "probe.h"
 
 namespace lossrt::test {
+namespace {
+
+Case ordinary(Case test, Shape shape, int32_t dtype, uint64_t stream = 0) {
+  test.shape = shape;
+  test.descriptor.set("dtype", dtype);
+  test.descriptor.set("pass", LOSSRT_PASS_FUSED);
+  ask_for_every_gradient(test);
+  Random random(seed(), stream);
+  test.family->fill_values(test, random, Values::kOrdinary);
+  return test;
+}
+
+}  // namespace
 
 int run_test_program(int argc, char** argv) {
   if (argc == 3 && argv[1] == kProbeFlag) return probe_main(argv[2]);
@@ -37,34 +49,37 @@ void expect_clean(const Report& report) {
 }
 
 CrossEntropyCase ordinary_cross_entropy(Shape shape, int32_t dtype, uint64_t stream) {
-  CrossEntropyCase test;
-  test.shape = shape;
-  test.options.dtype = dtype;
-  test.options.pass = LOSSRT_PASS_FUSED;
-  Random random(seed(), stream);
-  fill_values(test, random, Values::kOrdinary);
-  return test;
+  return CrossEntropyCase(ordinary(CrossEntropyCase(), shape, dtype, stream));
 }
 
 DivergenceCase ordinary_divergence(int32_t loss, Shape shape, int32_t dtype) {
-  DivergenceCase test;
-  test.shape = shape;
-  test.options.loss = loss;
-  test.options.dtype = dtype;
-  test.options.pass = LOSSRT_PASS_FUSED;
-  Random random(seed());
-  fill_values(test, random, Values::kOrdinary);
-  return test;
+  return DivergenceCase(ordinary(Case(loss), shape, dtype));
 }
 
 PointwiseCase ordinary_pointwise(Shape shape, int32_t dtype) {
-  PointwiseCase test;
-  test.shape = shape;
-  test.options.dtype = dtype;
-  test.options.pass = LOSSRT_PASS_FUSED;
-  Random random(seed());
-  fill_values(test, random, Values::kOrdinary);
+  return PointwiseCase(ordinary(PointwiseCase(), shape, dtype));
+}
+
+LinearCase ordinary_linear(const Device& device, int64_t rows, int64_t features, int64_t classes,
+                           int32_t dtype, const std::string& walk, int32_t logits_type) {
+  LinearCase test;
+  test.desc().features = features;
+  test.desc().logits_type = logits_type;
+  test.desc().has_bias = 1;
+  test = LinearCase(ordinary(test, {1, rows, classes}, dtype));
+  if (!walk.empty()) test.preference.sku = with_walk(candidates_for(device, test).at(0), walk);
   return test;
+}
+
+void pin_walk(const Device& device, Case& test, const std::string& walk) {
+  test.preference.sku.clear();
+  for (const char* sku : candidates_for(device, test)) {
+    if (const Walk found = walk_of(sku); found.name == walk || found.kind == walk) {
+      test.preference.sku = sku;
+      return;
+    }
+  }
+  fail("no candidate has the walk {} for {}", walk, describe(test));
 }
 
 void OnDevice::SetUp() {
@@ -81,6 +96,13 @@ void OnDevice::SetUp() {
     GTEST_SKIP() << error.what();
   }
   runner_ = std::make_unique<Runner>(*device_);
+}
+
+void OnLinearDevice::SetUp() {
+  OnDevice::SetUp();
+  if (IsSkipped() || !on_real_gpu()) return;
+  const std::string cause = why_unavailable(device(), *LinearCase().family);
+  if (!cause.empty()) GTEST_SKIP() << cause;
 }
 
 std::string name_of_device(const testing::TestParamInfo<std::string>& info) {

@@ -7,13 +7,16 @@
 #include <string>
 #include <vector>
 
+#include "check/random.h"
 #include "check/runner.h"
 #include "check/skus.h"
 #include "check/staging.h"
+#include "device/elements.h"
+#include "oracle/judge.h"
 
 namespace lossrt::test {
 
-using namespace check;  // NOLINT(google-build-using-namespace): the tests' whole vocabulary
+using namespace tools;  // NOLINT(google-build-using-namespace): the tests' whole vocabulary
 
 // Each test program defines these two.
 bool driver_is_simulated();
@@ -28,24 +31,49 @@ uint64_t seed();
 
 void expect_clean(const Report& report);
 
+// A case whose options and flags can be reached with their types.
+template <typename DescOfFamily, int32_t kFirstLoss>
+struct CaseOf : Case {
+  using Desc = DescOfFamily;
+  using Args = Calls<Desc>::Args;
+
+  explicit CaseOf(Case untyped) : Case(std::move(untyped)) {}
+  CaseOf() : Case(kFirstLoss) {}
+
+  Desc& desc() { return descriptor.template as<Desc>(); }
+  const Desc& desc() const { return descriptor.template as<Desc>(); }
+  Args& args() { return arguments.template as<Args>(); }
+
+  friend Desc descriptor_of(const CaseOf& test) {
+    return tools::descriptor_of(test).template as<Desc>();
+  }
+  friend Args arguments_of(const CaseOf& test) {
+    return tools::arguments_of(test).template as<Args>();
+  }
+};
+using CrossEntropyCase = CaseOf<lossrt_cross_entropy_desc, LOSSRT_LOSS_CROSS_ENTROPY>;
+using LinearCase = CaseOf<lossrt_linear_cross_entropy_desc, LOSSRT_LOSS_LINEAR_CROSS_ENTROPY>;
+using DivergenceCase = CaseOf<lossrt_divergence_desc, LOSSRT_LOSS_FORWARD_KL>;
+using PointwiseCase = CaseOf<lossrt_pointwise_desc, LOSSRT_LOSS_SMOOTH_L1>;
+
+inline std::vector<int32_t> divergences() { return DivergenceCase().family->losses(); }
+inline std::vector<int32_t> pointwise_losses() { return PointwiseCase().family->losses(); }
+inline const auto& cross_entropy_variants() {
+  return family_of(LOSSRT_LOSS_CROSS_ENTROPY).variants;
+}
+
 // A fused mean of ordinary values. Each stream gives other values.
 CrossEntropyCase ordinary_cross_entropy(Shape shape, int32_t dtype = LOSSRT_DTYPE_F32,
                                         uint64_t stream = 0);
 DivergenceCase ordinary_divergence(int32_t loss, Shape shape, int32_t dtype = LOSSRT_DTYPE_F32);
 PointwiseCase ordinary_pointwise(Shape shape, int32_t dtype = LOSSRT_DTYPE_F32);
+// With a bias and all three gradients, and pinned to the walk if one is given.
+LinearCase ordinary_linear(const Device& device, int64_t rows, int64_t features, int64_t classes,
+                           int32_t dtype, const std::string& walk = "",
+                           int32_t logits_type = LOSSRT_VALUE_TYPE_INPUT);
 
-// Pins the first candidate with this walk, or of this family of walks.
-void pin_walk(const tools::Device& device, auto& test, const std::string& walk) {
-  test.preference.sku.clear();
-  for (const char* sku : candidates_for(device, test)) {
-    const Walk found = walk_of(sku);
-    if (found.name == walk || found.family == walk) {
-      test.preference.sku = sku;
-      return;
-    }
-  }
-  throw std::runtime_error("no candidate has the walk " + walk + " for " + describe(test));
-}
+// Pins the first candidate with this walk, or of this kind of walk.
+void pin_walk(const Device& device, Case& test, const std::string& walk);
 
 // A case in device memory with its plan, for tests that make the calls themselves.
 template <typename AnyCase>
@@ -60,13 +88,20 @@ struct Prepared {
   }
 
   void restage() {
-    round_to_storage(test);
+    round_to_storage(test, plan);
     arena.clear(Allocation::kGuarded);
-    staged = stage(arena, test, tools::info_of(plan).workspace_bytes);
+    const auto [args, workspace, workspace_bytes, collect] = stage(arena, test, plan);
+    staged = {args.template as<typename Calls::Args>(), workspace, workspace_bytes, collect};
   }
   lossrt_status run() {
     return Calls::run(plan.get(), &staged.args, staged.workspace, staged.workspace_bytes,
                       stream.get());
+  }
+  // Waits for the run, and throws if its outputs break the guarantee.
+  void judge_outputs(const lossrt_guarantee& guarantee) {
+    ErrorRecord errors;
+    stream.synchronize();
+    judge(test, staged.collect(), guarantee, errors);
   }
 
   AnyCase test;
@@ -87,12 +122,18 @@ class OnDevice : public testing::TestWithParam<std::string> {
 
   // On a real GPU the oracle is the slow part, and gets every core.
   Report run_jobs(size_t count, const std::function<void(Runner&, size_t)>& job) const {
-    return check::run_jobs(device(), count, on_real_gpu() ? 0 : 1, job);
+    return tools::run_jobs(device(), count, on_real_gpu() ? 0 : 1, job);
   }
 
  private:
   std::unique_ptr<tools::Device> device_;
   std::unique_ptr<Runner> runner_;
+};
+
+// Skips where a GPU has no cuBLASLt.
+class OnLinearDevice : public OnDevice {
+ protected:
+  void SetUp() override;
 };
 
 std::string name_of_device(const testing::TestParamInfo<std::string>& info);

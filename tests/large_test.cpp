@@ -3,8 +3,6 @@
 #include <array>
 #include <cmath>
 
-#include "check/judge.h"
-#include "check/values.h"
 #include "device/elements.h"
 #include "fixture.h"
 #include "repeated.h"
@@ -24,7 +22,7 @@ TEST_P(Large, EachNarrowBlockTurnsItsRingSeveralTimes) {
                                             {"narrow_g8", 200, LOSSRT_PASS_FORWARD},
                                             {"narrow_g32_async", 1001, LOSSRT_PASS_FORWARD}}) {
     CrossEntropyCase test = ordinary_cross_entropy({1, 211, classes});
-    test.options.pass = pass;
+    test.desc().pass = pass;
     pin_walk(device(), test, walk);
     check_repeated(device(), test, bytes / (test.shape.elements() * 4));
   }
@@ -48,21 +46,21 @@ TEST_P(Large, CompactedTargetsGiveTheBitsOfTheOriginalOnes) {
   std::vector<CrossEntropyCase> cases(3);
   cases[0].shape = {1, rows, 2};
   cases[1].shape = {3, rows / 3 + 1, 3};
-  cases[1].targets_at = {1, 2, 5};
-  cases[1].options.target_kind = LOSSRT_TARGET_INDEX_I32;
-  cases[1].options.ignore_index = 1;
-  cases[1].options.invalid_target = LOSSRT_INVALID_TARGET_IGNORE;
-  cases[1].class_weights = {0.5, 2, 3};
+  cases[1].at["targets"] = {1, 2, 5};
+  cases[1].desc().target_kind = LOSSRT_TARGET_INDEX_I32;
+  cases[1].desc().ignore_index = 1;
+  cases[1].desc().invalid_target = LOSSRT_INVALID_TARGET_IGNORE;
+  cases[1]["class_weights"] = {0.5, 2, 3};
   cases[2].shape = {2, rows / 2 + 1, 3};
-  cases[2].options.layout = LOSSRT_LAYOUT_CLASSES_MIDDLE;
+  cases[2].desc().layout = LOSSRT_LAYOUT_CLASSES_MIDDLE;
   expect_clean(run_jobs(cases.size(), [&](Runner& runner, size_t index) {
     CrossEntropyCase& test = cases[index];
-    test.options.pass = LOSSRT_PASS_FUSED;
-    test.wanted = {.lse = false, .z_terms = false};
+    test.desc().pass = LOSSRT_PASS_FUSED;
+    test.unwanted = {"lse", "z_terms"};
     Random random(seed(), index);
-    fill_values(test, random, Values::kOrdinary);
+    test.family->fill_values(test, random, Values::kOrdinary);
     // As bytes, these would pass for the marks of ignored and invalid rows, or for class 0.
-    if (index != 0) std::ranges::copy(std::array{254, 255, 256, -1}, test.indices.end() - 4);
+    if (index != 0) std::ranges::copy(std::array{254, 255, 256, -1}, test["targets"].end() - 4);
     const uint64_t workspace = tools::info_of(plan_for(runner.device(), test)).workspace_bytes;
     const Outputs compacted = runner.check(test);
     test.preference.max_workspace_bytes = 1 << 20;
@@ -74,9 +72,9 @@ TEST_P(Large, CompactedTargetsGiveTheBitsOfTheOriginalOnes) {
 TEST_P(Large, SkippedWideRowsAreZeroedByTheirOwnKernel) {
   const int64_t bytes = int64_t{device().info().multiprocessors} * 3 << 20;
   CrossEntropyCase test = ordinary_cross_entropy({1, 7, 40'001});
-  test.indices[0] = test.indices[4] = test.options.ignore_index;
-  test.indices[5] = -7;
-  test.options.invalid_target = LOSSRT_INVALID_TARGET_IGNORE;
+  test["targets"][0] = test["targets"][4] = -100;
+  test["targets"][5] = -7;
+  test.desc().invalid_target = LOSSRT_INVALID_TARGET_IGNORE;
   pin_walk(device(), test, "wide_t256_c3");
   const int64_t copies = bytes / (test.shape.elements() * 4);
   check_repeated(device(), test, copies);
@@ -93,12 +91,12 @@ TEST_P(Large, AForwardBlockThatTakesSlicesInTurnGivesTheBitsOfACluster) {
                                              {"wide_t256_c16", 700, LOSSRT_DTYPE_F32},
                                              {"wide_t256_c2", 9'003, LOSSRT_DTYPE_F64}}) {
     CrossEntropyCase test = ordinary_cross_entropy({1, 3, classes}, dtype);
-    test.options.pass = LOSSRT_PASS_FORWARD;
-    test.options.reduction = LOSSRT_REDUCTION_NONE;
-    test.options.softcap = 30;
+    test.desc().pass = LOSSRT_PASS_FORWARD;
+    test.desc().reduction = LOSSRT_REDUCTION_NONE;
+    test.desc().softcap = 30;
     pin_walk(device(), test, walk);
     const Outputs many_rows = check_repeated(device(), test, 4 * device().info().multiprocessors);
-    EXPECT_EQ(many_rows.loss, check_repeated(device(), test, 1).loss) << walk;
+    EXPECT_EQ(many_rows.at("loss"), check_repeated(device(), test, 1).at("loss")) << walk;
   }
 }
 
@@ -107,7 +105,7 @@ TEST_P(Large, ASumOverVeryManyBlocksTakesEveryOne) {
   int64_t fewest_threads = INT64_MAX;
   for (const char* sku : candidates_for(device(), test)) {
     const Walk walk = walk_of(sku);
-    if (walk.family != "wide" || walk.lanes * walk.slices >= fewest_threads) continue;
+    if (walk.kind != "wide" || walk.lanes * walk.slices >= fewest_threads) continue;
     fewest_threads = walk.lanes * walk.slices;
     test.preference.sku = sku;
   }
@@ -120,10 +118,10 @@ TEST_P(Large, ManyTermsAreSummedWithoutDrift) {
   check_repeated(device(), ordinary_cross_entropy({1, 1001, 2}), copies);
   check_repeated(device(), ordinary_pointwise({1, 1, 3001}), copies);
   CrossEntropyCase image = ordinary_cross_entropy({1, 301, 3});
-  image.options.layout = LOSSRT_LAYOUT_CLASSES_MIDDLE;
+  image.desc().layout = LOSSRT_LAYOUT_CLASSES_MIDDLE;
   check_repeated(device(), image, copies);
   PointwiseCase padded = ordinary_pointwise({1, 7, 101});
-  padded.input_at.padding = 3;
+  padded.at["input"].padding = 3;
   check_repeated(device(), padded, copies);
 }
 
@@ -148,7 +146,7 @@ TEST_P(Huge, CrossEntropyPassesTwoToThe32ElementsInEveryWalk) {
     check_repeated(device(), test, copies_past_32_bits(test));
   }
   CrossEntropyCase image = ordinary_cross_entropy({1, 4099, 19}, LOSSRT_DTYPE_BF16);
-  image.options.layout = LOSSRT_LAYOUT_CLASSES_MIDDLE;
+  image.desc().layout = LOSSRT_LAYOUT_CLASSES_MIDDLE;
   for (const char* walk : {"narrow_g1", "strided_g1"}) {
     pin_walk(device(), image, walk);
     check_repeated(device(), image, copies_past_32_bits(image));
@@ -167,7 +165,7 @@ TEST_P(Huge, PointwisePassesTwoToThe32Elements) {
   PointwiseCase test = ordinary_pointwise({1, 1, 100'003}, LOSSRT_DTYPE_BF16);
   check_repeated(device(), test, copies_past_32_bits(test));
   test = ordinary_pointwise({1, 7, 5001}, LOSSRT_DTYPE_BF16);
-  test.input_at.padding = 3;
+  test.at["input"].padding = 3;
   check_repeated(device(), test, copies_past_32_bits(test));
 }
 
@@ -189,9 +187,9 @@ TEST_P(Huge, ARowOfTheMostClassesWorksWithAndWithoutAWorkspace) {
   for (const uint64_t cap : {UINT64_MAX, uint64_t{0}}) {
     CrossEntropyCase test;
     test.shape = {1, 1, kClasses};
-    test.options.dtype = kBf16;
-    test.options.pass = LOSSRT_PASS_FUSED;
-    test.options.reduction = LOSSRT_REDUCTION_NONE;
+    test.desc().dtype = kBf16;
+    test.desc().pass = LOSSRT_PASS_FUSED;
+    test.desc().reduction = LOSSRT_REDUCTION_NONE;
     test.preference.max_workspace_bytes = cap;
     if (cap != 0) pin_walk(device(), test, "split");
     const tools::Plan plan = plan_for(device(), test);

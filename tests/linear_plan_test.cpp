@@ -2,12 +2,14 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "linear_runner.h"
+#include "check/shards.h"
 #include "probe.h"
 #include "refusals.h"
 
 namespace lossrt::test {
 namespace {
+
+using LinearDesc = LinearCase::Desc;
 
 constexpr uint64_t kMiB = 1 << 20;
 
@@ -38,8 +40,9 @@ class LinearPlan : public OnLinearDevice {
     return status;
   }
 
-  Random random_{seed()};
-  LinearCase small_ = ordinary_linear(6, 8, 20, LOSSRT_DTYPE_BF16, random_);
+  LinearCase small(const std::string& walk = "") const {
+    return ordinary_linear(device(), 6, 8, 20, LOSSRT_DTYPE_BF16, walk);
+  }
 };
 LOSSRT_TEST_ON(LinearPlan, "host", "cuda");
 
@@ -60,8 +63,8 @@ TEST_P(LinearPlan, TheCapDecidesBetweenWholeRowsAndClasses) {
 }
 
 TEST_P(LinearPlan, TooSmallACapNamesTheSmallestThatWorks) {
-  for (const LinearDesc& desc : {small_.desc, training(0, 1, 1), training(8192, 4096, 128256),
-                                 training(INT32_MAX, 64, 50257)}) {
+  for (const LinearDesc& desc : {descriptor_of(small()), training(0, 1, 1),
+                                 training(8192, 4096, 128256), training(INT32_MAX, 64, 50257)}) {
     ASSERT_TRUE(refused(try_select(desc, {.max_workspace_bytes = 0}),
                         LOSSRT_STATUS_PREFERENCE_UNMET, "max_workspace_bytes"));
     const std::string message = lossrt_last_error();
@@ -104,9 +107,8 @@ TEST_P(LinearPlan, APreferenceThatCannotBeMetIsRefused) {
 }
 
 TEST_P(LinearPlan, AShardedPlanExchangesOnceForEachChunkOfRows) {
-  small_.shard({12, 8});
-  small_.walk = "tiles_r4_c8";
-  const tools::Plan plan = plan_for(device(), small_);
+  const tools::Plan plan =
+      plan_for(device(), shard_of(small("tiles_r4_c8"), sharding_of({12, 8}), 0));
   EXPECT_EQ(tools::info_of(plan).exchanges, 2);
   EXPECT_EQ(tools::info_of(plan).exchange_bytes, 4 * 32);
   if (!device().is_cuda()) return;
@@ -115,101 +117,91 @@ TEST_P(LinearPlan, AShardedPlanExchangesOnceForEachChunkOfRows) {
 }
 
 TEST_P(LinearPlan, TuningNamesACandidateUnlessTheRunCannotBeRepeated) {
-  LinearCase test = ordinary_linear(2, 8, 12, LOSSRT_DTYPE_BF16, random_);
-  test.desc.weight_gradient_kind = LOSSRT_GRADIENT_REAL;
-  const tools::Plan plan = plan_for(device(), test);
-  LinearRank rank(device(), test, plan);
-  rank.args.invalid_count = nullptr;
+  LinearCase test = ordinary_linear(device(), 2, 8, 12, LOSSRT_DTYPE_BF16);
+  test.desc().weight_gradient_kind = LOSSRT_GRADIENT_REAL;
+  test.unwanted = {"invalid_count"};
+  Prepared prepared(device(), test);
   const char* sku = nullptr;
   const auto tune = [&](const LinearDesc& desc) {
-    return lossrt_linear_cross_entropy_tune(device().context(), &desc, nullptr, &rank.args, nullptr,
-                                            &sku);
+    return lossrt_linear_cross_entropy_tune(device().context(), &desc, nullptr,
+                                            &prepared.staged.args, nullptr, &sku);
   };
-  ASSERT_EQ(tune(test.desc), LOSSRT_STATUS_OK) << lossrt_last_error();
-  EXPECT_EQ(std::ranges::count(tools::candidates(device().context(), test.desc), sku), 1);
-  rank.judge(rank.outputs(), tools::guarantee_of(plan));
+  ASSERT_EQ(tune(descriptor_of(test)), LOSSRT_STATUS_OK) << lossrt_last_error();
+  EXPECT_EQ(std::ranges::count(candidates_for(device(), test), sku), 1);
+  prepared.judge_outputs(tools::guarantee_of(prepared.plan));
 
-  LinearDesc desc = test.desc;
-  desc.weight_gradient_kind = LOSSRT_GRADIENT_ACCUMULATED;
-  EXPECT_TRUE(refused(tune(desc), LOSSRT_STATUS_INCONSISTENT, "accumulated"));
-  test.shard({6, 6});
-  EXPECT_TRUE(refused(tune(test.desc), LOSSRT_STATUS_INCONSISTENT, "shards"));
+  const LinearCase shard(shard_of(test, sharding_of({6, 6}), 0));
+  EXPECT_TRUE(refused(tune(descriptor_of(shard)), LOSSRT_STATUS_INCONSISTENT, "shards"));
+  test.desc().weight_gradient_kind = LOSSRT_GRADIENT_ACCUMULATED;
+  EXPECT_TRUE(refused(tune(descriptor_of(test)), LOSSRT_STATUS_INCONSISTENT, "accumulated"));
 }
 
 #define LOSSRT_MISTAKE(status, field, change) \
   {LOSSRT_STATUS_##status, field, [](auto& it) { change; }}
 
 TEST_P(LinearPlan, ABadDescriptorIsRefusedByName) {
-  const Mistake<LinearDesc> mistakes[] = {
-      LOSSRT_MISTAKE(OUT_OF_RANGE, "rows", it.rows = int64_t{1} << 31),
-      LOSSRT_MISTAKE(OUT_OF_RANGE, "features", it.features = 0),
-      LOSSRT_MISTAKE(OUT_OF_RANGE, "classes", it.classes = 0),
-      LOSSRT_MISTAKE(OUT_OF_RANGE, "hidden_row_stride", it.hidden_row_stride = 7),
-      LOSSRT_MISTAKE(OUT_OF_RANGE, "weight_gradient_row_stride",
-                     it.weight_gradient_row_stride = -8),
-      LOSSRT_MISTAKE(OUT_OF_RANGE, "label_smoothing", it.label_smoothing = 2),
-      LOSSRT_MISTAKE(OUT_OF_RANGE, "has_bias", it.has_bias = 2),
-      LOSSRT_MISTAKE(SIZE_OVERFLOW, "weight", it.weight_row_stride = INT64_MAX),
-      LOSSRT_MISTAKE(SIZE_OVERFLOW, "workspace", it.features = it.classes = INT32_MAX),
-      LOSSRT_MISTAKE(UNKNOWN_ENUM, "dtype", it.dtype = 0),
-      LOSSRT_MISTAKE(UNKNOWN_ENUM, "logits_type", it.logits_type = 2),
-      LOSSRT_MISTAKE(UNKNOWN_ENUM, "bias_gradient_kind", it.bias_gradient_kind = 4),
-      LOSSRT_MISTAKE(INCONSISTENT, "target_kind", it.target_kind = LOSSRT_TARGET_SOFT),
-      LOSSRT_MISTAKE(INCONSISTENT, "hidden_gradient_kind", it.pass = LOSSRT_PASS_FORWARD),
-      LOSSRT_MISTAKE(INCONSISTENT, "has_bias", it.has_bias = 0),
-      LOSSRT_MISTAKE(INCONSISTENT, "are none",
-                     it.hidden_gradient_kind = it.weight_gradient_kind = it.bias_gradient_kind = 0),
-  };
-  for (const auto& [status, field, make] : mistakes) {
-    LinearDesc desc = small_.desc;
-    make(desc);
-    EXPECT_TRUE(refused(try_select(desc), status, field));
-  }
+  expect_select_refuses<LinearDesc>(
+      device(), descriptor_of(small()),
+      {
+          LOSSRT_MISTAKE(OUT_OF_RANGE, "rows", it.rows = int64_t{1} << 31),
+          LOSSRT_MISTAKE(OUT_OF_RANGE, "features", it.features = 0),
+          LOSSRT_MISTAKE(OUT_OF_RANGE, "classes", it.classes = 0),
+          LOSSRT_MISTAKE(OUT_OF_RANGE, "hidden_row_stride", it.hidden_row_stride = 7),
+          LOSSRT_MISTAKE(OUT_OF_RANGE, "weight_gradient_row_stride",
+                         it.weight_gradient_row_stride = -8),
+          LOSSRT_MISTAKE(OUT_OF_RANGE, "label_smoothing", it.label_smoothing = 2),
+          LOSSRT_MISTAKE(OUT_OF_RANGE, "has_bias", it.has_bias = 2),
+          LOSSRT_MISTAKE(SIZE_OVERFLOW, "weight", it.weight_row_stride = INT64_MAX),
+          LOSSRT_MISTAKE(SIZE_OVERFLOW, "workspace", it.features = it.classes = INT32_MAX),
+          LOSSRT_MISTAKE(UNKNOWN_ENUM, "dtype", it.dtype = 0),
+          LOSSRT_MISTAKE(UNKNOWN_ENUM, "logits_type", it.logits_type = 2),
+          LOSSRT_MISTAKE(UNKNOWN_ENUM, "bias_gradient_kind", it.bias_gradient_kind = 4),
+          LOSSRT_MISTAKE(INCONSISTENT, "target_kind", it.target_kind = LOSSRT_TARGET_SOFT),
+          LOSSRT_MISTAKE(INCONSISTENT, "hidden_gradient_kind", it.pass = LOSSRT_PASS_FORWARD),
+          LOSSRT_MISTAKE(INCONSISTENT, "has_bias", it.has_bias = 0),
+          LOSSRT_MISTAKE(
+              INCONSISTENT, "are none",
+              it.hidden_gradient_kind = it.weight_gradient_kind = it.bias_gradient_kind = 0),
+      });
 }
 
 TEST_P(LinearPlan, ABadRunIsRefusedByNameAndChangesNothing) {
-  const auto expect_refused = [&](std::initializer_list<Mistake<LinearRank>> mistakes) {
-    const tools::Plan plan = plan_for(device(), small_);
-    for (const auto& [status, field, make] : mistakes) {
-      LinearRank rank(device(), small_, plan, 0, small_.desc.classes);
-      make(rank);
-      const auto launches = launches_so_far();
-      EXPECT_TRUE(refused(rank.run(nullptr), status, field));
-      EXPECT_EQ(launches_so_far(), launches) << field;
-      rank.arena.download();
-      EXPECT_NO_THROW(rank.arena.require_rest_untouched()) << field;
-    }
-  };
-  small_.desc.hidden_gradient_kind = LOSSRT_GRADIENT_NONE;
-  small_.walk = "tiles_r4_c8";
-  expect_refused({
-      LOSSRT_MISTAKE(NULL_POINTER, "weight", it.args.weight = nullptr),
-      LOSSRT_MISTAKE(NULL_POINTER, "bias", it.args.bias = nullptr),
-      LOSSRT_MISTAKE(NULL_POINTER, "targets", it.args.targets = nullptr),
-      LOSSRT_MISTAKE(NULL_POINTER, "loss", it.args.loss = nullptr),
-      LOSSRT_MISTAKE(NULL_POINTER, "bias_gradient", it.args.bias_gradient = nullptr),
-      LOSSRT_MISTAKE(INCONSISTENT, "hidden_gradient", it.args.hidden_gradient = it.args.lse),
-      LOSSRT_MISTAKE(INCONSISTENT, "entropy", it.args.entropy = it.args.lse),
-      LOSSRT_MISTAKE(INCONSISTENT, "rows", it.args.rows = 7),
-      LOSSRT_MISTAKE(OUT_OF_RANGE, "classes", it.args.classes = 0),
-      LOSSRT_MISTAKE(INCONSISTENT, "step", it.args.step = 1),
-      LOSSRT_MISTAKE(INCONSISTENT, "first_class", it.args.first_class = 1),
-      LOSSRT_MISTAKE(MISALIGNED_POINTER, "hidden", shift(it.args.hidden, 1)),
-      LOSSRT_MISTAKE(OVERLAPPING_BUFFERS, "weight_gradient",
-                     it.args.weight = it.args.weight_gradient),
-      LOSSRT_MISTAKE(OVERLAPPING_BUFFERS, "workspace", it.args.hidden = it.workspace),
-      LOSSRT_MISTAKE(WORKSPACE_MISSING, "workspace", it.workspace = nullptr),
-      LOSSRT_MISTAKE(WORKSPACE_TOO_SMALL, "workspace_bytes", --it.workspace_bytes),
-      LOSSRT_MISTAKE(WORKSPACE_MISALIGNED, "workspace", shift(it.workspace, 8)),
-  });
-  small_.shard({12, 8});
-  expect_refused({
-      LOSSRT_MISTAKE(NULL_POINTER, "own_statistics", it.args.step = 0),
-      LOSSRT_MISTAKE(NULL_POINTER, "all_statistics", it.args.step = 2),
-      LOSSRT_MISTAKE(OUT_OF_RANGE, "step", it.args.step = 3),
-      LOSSRT_MISTAKE(OUT_OF_RANGE, "first_class", it.args.first_class = 9),
-      LOSSRT_MISTAKE(OVERLAPPING_BUFFERS, "own_statistics", it.args.own_statistics = it.workspace),
-  });
+  LinearCase test = small("tiles_r4_c8");
+  test.desc().hidden_gradient_kind = LOSSRT_GRADIENT_NONE;
+  expect_run_refuses(
+      device(), test,
+      {
+          LOSSRT_MISTAKE(NULL_POINTER, "weight", it.args.weight = nullptr),
+          LOSSRT_MISTAKE(NULL_POINTER, "bias", it.args.bias = nullptr),
+          LOSSRT_MISTAKE(NULL_POINTER, "targets", it.args.targets = nullptr),
+          LOSSRT_MISTAKE(NULL_POINTER, "loss", it.args.loss = nullptr),
+          LOSSRT_MISTAKE(NULL_POINTER, "bias_gradient", it.args.bias_gradient = nullptr),
+          LOSSRT_MISTAKE(INCONSISTENT, "hidden_gradient", it.args.hidden_gradient = it.args.lse),
+          LOSSRT_MISTAKE(INCONSISTENT, "entropy", it.args.entropy = it.args.lse),
+          LOSSRT_MISTAKE(INCONSISTENT, "rows", it.args.rows = 7),
+          LOSSRT_MISTAKE(OUT_OF_RANGE, "classes", it.args.classes = 0),
+          LOSSRT_MISTAKE(INCONSISTENT, "step", it.args.step = 1),
+          LOSSRT_MISTAKE(INCONSISTENT, "first_class", it.args.first_class = 1),
+          LOSSRT_MISTAKE(MISALIGNED_POINTER, "hidden", shift(it.args.hidden, 1)),
+          LOSSRT_MISTAKE(OVERLAPPING_BUFFERS, "weight_gradient",
+                         it.args.weight = it.args.weight_gradient),
+          LOSSRT_MISTAKE(OVERLAPPING_BUFFERS, "workspace", it.args.hidden = it.workspace),
+          LOSSRT_MISTAKE(WORKSPACE_MISSING, "workspace", it.workspace = nullptr),
+          LOSSRT_MISTAKE(WORKSPACE_TOO_SMALL, "workspace_bytes", --it.workspace_bytes),
+          LOSSRT_MISTAKE(WORKSPACE_MISALIGNED, "workspace", shift(it.workspace, 8)),
+      });
+  LinearCase shard(shard_of(test, sharding_of({12, 8}), 0));
+  shard["own_statistics"].resize(4 * 32);
+  expect_run_refuses(
+      device(), shard,
+      {
+          LOSSRT_MISTAKE(NULL_POINTER, "own_statistics", it.args.own_statistics = nullptr),
+          LOSSRT_MISTAKE(NULL_POINTER, "all_statistics", it.args.step = 2),
+          LOSSRT_MISTAKE(OUT_OF_RANGE, "step", it.args.step = 3),
+          LOSSRT_MISTAKE(OUT_OF_RANGE, "first_class", it.args.first_class = 9),
+          LOSSRT_MISTAKE(OVERLAPPING_BUFFERS, "own_statistics",
+                         it.args.own_statistics = it.workspace),
+      });
 }
 
 // In a new process, since a library that has been opened stays open.
@@ -218,17 +210,17 @@ TEST(LinearLibrary, AMissingCublasLtIsNamedAndLookedForAgain) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto child = [] {
     const tools::Device device("cuda");
-    Random random(seed());
-    const LinearCase test = ordinary_linear(2, 2, 2, LOSSRT_DTYPE_F32, random);
+    const LinearCase test = ordinary_linear(device, 2, 2, 2, LOSSRT_DTYPE_F32);
+    const LinearDesc desc = descriptor_of(test);
     for (const char* library : {"/no/such/file.so", "libm.so.6"}) {
       setenv("LOSSRT_CUBLASLT", library, 1);
       lossrt_plan plan = nullptr;
       const lossrt_status status =
-          lossrt_linear_cross_entropy_select(device.context(), &test.desc, nullptr, &plan);
+          lossrt_linear_cross_entropy_select(device.context(), &desc, nullptr, &plan);
       std::cerr << lossrt_status_name(status) << ' ' << lossrt_last_error() << ' ';
     }
     unsetenv("LOSSRT_CUBLASLT");
-    run_linear(device, test);
+    Runner(device).check(test);
     std::filesystem::remove(std::getenv("LOSSRT_CACHE_DIR"));
     std::_Exit(0);
   };

@@ -3,20 +3,20 @@
 #include <cmath>
 #include <thread>
 
-#include "check/format.h"
-#include "device/elements.h"
-#include "linear_runner.h"
+#include "check/draws.h"
+#include "check/shards.h"
+#include "fixture.h"
 
 namespace lossrt::test {
 namespace {
 
 class Linear : public OnLinearDevice {
  protected:
-  LinearCase ordinary(int64_t rows, int64_t features, int64_t classes, int32_t dtype,
-                      const std::string& walk, int32_t logits_type = LOSSRT_VALUE_TYPE_INPUT) {
-    LinearCase test = ordinary_linear(rows, features, classes, dtype, random_, logits_type);
-    test.walk = walk;
-    return test;
+  LinearCase ordinary(auto... arguments) const { return ordinary_linear(device(), arguments...); }
+
+  // Reports the failures together.
+  void expect_all_right(const std::vector<LinearCase>& tests) const {
+    expect_clean(run_jobs(tests.size(), [&](Runner& runner, size_t i) { runner.check(tests[i]); }));
   }
 
   Random random_{seed()};
@@ -38,9 +38,9 @@ TEST_P(Linear, EveryScheduleIsRightInEveryType) {
 }
 
 TEST_P(Linear, RandomOptionsLayoutsChunksAndShardsAreRight) {
-  std::vector<LinearCase> tests(setting("LOSSRT_TEST_LINEAR_CASES", 400));
-  for (LinearCase& test : tests) test = random_linear(random_);
-  expect_all_right(tests);
+  expect_clean(run_jobs(setting("LOSSRT_TEST_LINEAR_CASES", 400), [](Runner& runner, size_t index) {
+    check_draw(runner, {LinearCase().family, index % 3 == 0}, Random(seed(), index), 1 << 12);
+  }));
 }
 
 // Beyond 1024 classes the products take the odd ones apart.
@@ -51,7 +51,7 @@ TEST_P(Linear, LongOddVocabulariesAreRight) {
     tests.push_back(ordinary(3, 8, 4203, LOSSRT_DTYPE_F16, walk, LOSSRT_VALUE_TYPE_REAL));
   }
   tests.push_back(ordinary(3, 8, 1029, kBf16, "whole"));
-  tests.back().desc.classes = 1040;
+  tests.back().surplus.columns = 11;
   expect_all_right(tests);
 }
 
@@ -62,13 +62,13 @@ TEST_P(Linear, AWeightGradientThatIsSummedInPlaceIsRight) {
     for (const char* walk : {"rows_r2", "tiles_r2_c200"}) {
       tests.push_back(ordinary(3, features, classes, kBf16, walk));
       tests.back().misalignment = features;
-      tests.back().desc.classes += features / 2;
+      tests.back().surplus.columns = features / 2;
     }
   }
-  tests.push_back(ordinary(3, 8, 1500, LOSSRT_DTYPE_F16, "rows_r1"));
-  tests.back().shard({600, 900});
+  check_sharded(runner(), ordinary(3, 8, 1500, LOSSRT_DTYPE_F16, "rows_r1"),
+                sharding_of({600, 900}));
   tests.push_back(ordinary(3, 8, 600, kBf16, "rows_r1"));
-  tests.back().desc.weight_gradient_row_stride = 16;  // its padding is never written
+  tests.back().at["weight_gradient"].padding = 8;  // its padding is never written
   expect_all_right(tests);
 }
 
@@ -86,24 +86,23 @@ TEST_P(Linear, ShapesThatFillTensorCoresAreRight) {
 }
 
 TEST_P(Linear, UnevenAndEmptyShardsGiveTheUnshardedResult) {
-  std::vector<LinearCase> tests;
   for (const char* walk : kWalks) {
-    LinearCase& test = tests.emplace_back(ordinary(9, 8, 70, kBf16, walk));
-    test.shard({50, 0, 1, 19});
-    test.desc.hidden_gradient_kind = LOSSRT_GRADIENT_REAL;
-    test.desc.label_smoothing = 0.1;
-    test.desc.z_loss = 1e-3;
-    test.desc.has_entropy = test.desc.has_argmax = 1;
-    test.desc.rows = 14;  // so the last step has nothing to exchange
+    LinearCase test = ordinary(9, 8, 70, kBf16, walk);
+    test.desc().hidden_gradient_kind = LOSSRT_GRADIENT_REAL;
+    test.desc().label_smoothing = 0.1;
+    test.desc().z_loss = 1e-3;
+    test.desc().has_entropy = test.desc().has_argmax = 1;
+    test.surplus.rows = 5;  // so the last step has nothing to exchange
+    EXPECT_NO_THROW(check_sharded(runner(), test, sharding_of({50, 0, 1, 19})));
   }
-  expect_all_right(tests);
 }
 
 TEST_P(Linear, WithoutRowsTheLayersGradientsAreZero) {
   std::vector<LinearCase> tests{ordinary(0, 8, 30, kBf16, ""),
                                 ordinary(0, 8, 30, kBf16, "rows_r4")};
-  tests.back().desc.rows = 9;
-  tests.back().desc.weight_gradient_kind = LOSSRT_GRADIENT_ACCUMULATED;
+  tests.back().surplus.rows = 9;
+  tests.back()["weight_gradient"].assign(30 * 8, 0.25);
+  tests.back().desc().weight_gradient_kind = LOSSRT_GRADIENT_ACCUMULATED;
   expect_all_right(tests);
 }
 
@@ -112,27 +111,25 @@ TEST_P(Linear, ThousandsOfIdenticalPartsAreNotSummedIn16Bits) {
   std::vector<LinearCase> tests;
   for (const char* walk : {"whole", "rows_r8"}) {
     LinearCase& test = tests.emplace_back(ordinary(4096, 8, 5, kBf16, walk));
-    for (size_t i = 0; i < test.hidden.size(); ++i) test.hidden[i] = test.hidden[i % 8];
-    std::ranges::fill(test.targets, 3);
+    for (size_t i = 0; i < test["hidden"].size(); ++i) test["hidden"][i] = test["hidden"][i % 8];
+    std::ranges::fill(test["targets"], 3);
   }
   LinearCase& test = tests.emplace_back(ordinary(1, 8, 4096, kBf16, "classes_c8"));
-  for (size_t i = 0; i < test.weight.size(); ++i) test.weight[i] = test.weight[i % 8];
-  std::ranges::fill(test.bias, 0);
+  for (size_t i = 0; i < test["weight"].size(); ++i) test["weight"][i] = test["weight"][i % 8];
+  std::ranges::fill(test["bias"], 0);
   expect_all_right(tests);
 }
 
 TEST_P(Linear, GradientsTooSmallForF16SurviveIt) {
   LinearCase test = ordinary(6, 8, 50, LOSSRT_DTYPE_F16, "classes_c24");
-  test.desc.hidden_gradient_kind = test.desc.weight_gradient_kind = test.desc.bias_gradient_kind =
-      LOSSRT_GRADIENT_REAL;
-  test.desc.has_normalizer = 1;
-  test.normalizer = {1e9};
-  const tools::Plan plan = plan_for(device(), test);
-  LinearRank rank(device(), test, plan);
-  ASSERT_EQ(rank.run(nullptr), LOSSRT_STATUS_OK);
-  lossrt_guarantee guarantee = tools::guarantee_of(plan);
+  test.desc().hidden_gradient_kind = test.desc().weight_gradient_kind =
+      test.desc().bias_gradient_kind = LOSSRT_GRADIENT_REAL;
+  test["normalizer"] = {1e9};
+  Prepared prepared(device(), test);
+  ASSERT_EQ(prepared.run(), LOSSRT_STATUS_OK);
+  lossrt_guarantee guarantee = tools::guarantee_of(prepared.plan);
   guarantee.gradient_absolute = 0x1p-37 / 1e9;
-  rank.judge(rank.outputs(), guarantee);
+  prepared.judge_outputs(guarantee);
 }
 
 // With one class, lse is the logit.
@@ -142,22 +139,19 @@ TEST_P(Linear, InexactLogitsAreWithinTheirBound) {
   for (const int32_t dtype : kDtypes) {
     for (const int32_t type : {LOSSRT_VALUE_TYPE_INPUT, LOSSRT_VALUE_TYPE_REAL}) {
       LinearCase test = ordinary(kRows, kFeatures, 1, dtype, "", type);
-      for (auto* values : {&test.hidden, &test.weight}) {
+      for (auto* values : {&test["hidden"], &test["weight"]}) {
         for (double& value : *values) value = tools::round_to(dtype, random_.uniform(0.01, 1));
       }
-      const tools::Plan plan = plan_for(device(), test);
-      const lossrt_guarantee guarantee = tools::guarantee_of(plan);
-      LinearRank rank(device(), test, plan);
-      ASSERT_EQ(rank.run(nullptr), LOSSRT_STATUS_OK);
-      const std::vector<double> lse = rank.outputs().at("lse");
+      const lossrt_guarantee guarantee = tools::guarantee_of(plan_for(device(), test));
+      const std::vector<double> lse = runner().run(test).at("lse");
       for (int64_t row = 0; row < kRows; ++row) {
         double sum = 0;
         for (int64_t k = 0; k < kFeatures; ++k) {
-          sum += test.hidden[(row * kFeatures) + k] * test.weight[k];
+          sum += test["hidden"][(row * kFeatures) + k] * test["weight"][k];
         }
-        ASSERT_NEAR(lse[row], sum + test.bias[0],
-                    guarantee.logit_relative * (sum + std::abs(test.bias[0])))
-            << test.description();
+        ASSERT_NEAR(lse[row], sum + test["bias"][0],
+                    guarantee.logit_relative * (sum + std::abs(test["bias"][0])))
+            << describe(test);
       }
     }
   }
@@ -166,27 +160,30 @@ TEST_P(Linear, InexactLogitsAreWithinTheirBound) {
 TEST_P(Linear, ThreadsAndGraphsRepeatARunToTheBit) {
   for (const int32_t dtype : {LOSSRT_DTYPE_F16, LOSSRT_DTYPE_F32}) {
     LinearCase test = ordinary(9, 72, 61, dtype, "tiles_r5_c32");
-    for (double& value : test.hidden) value = tools::round_to(dtype, random_.bell());
-    const tools::Plan plan = plan_for(device(), test);
-    const tools::Stream stream(device());
-    const tools::Stream other_stream(device());
+    for (double& value : test["hidden"]) value = tools::round_to(dtype, random_.bell());
+    Prepared captured(device(), test);
+    Prepared here(device(), test);
+    Prepared there(device(), test);
+    // All three run one plan.
+    const auto run = [&](const Prepared<LinearCase>& own) {
+      return lossrt_linear_cross_entropy_run(here.plan.get(), &own.staged.args,
+                                             own.staged.workspace, own.staged.workspace_bytes,
+                                             own.stream.get());
+    };
 
     // First, so that cuBLASLt meets these products during the capture.
-    LinearRank captured(device(), test, plan);
     const auto launches = launches_so_far();
-    const tools::Graph graph(stream, [&] { tools::require_ok(captured.run(stream.get())); });
+    const tools::Graph graph(captured.stream, [&] { tools::require_ok(run(captured)); });
     EXPECT_EQ(launches_so_far(), launches);
-    graph.launch(stream);
-    graph.launch(stream);
+    graph.launch(captured.stream);
+    graph.launch(captured.stream);
 
-    LinearRank here(device(), test, plan);
-    LinearRank there(device(), test, plan);
-    std::jthread thread([&] { EXPECT_EQ(there.run(other_stream.get()), LOSSRT_STATUS_OK); });
-    EXPECT_EQ(here.run(stream.get()), LOSSRT_STATUS_OK);
+    std::jthread thread([&] { EXPECT_EQ(run(there), LOSSRT_STATUS_OK); });
+    EXPECT_EQ(run(here), LOSSRT_STATUS_OK);
     thread.join();
-    const ByOutput<double> expected = here.outputs();
-    EXPECT_TRUE(there.outputs() == expected);
-    EXPECT_TRUE(captured.outputs() == expected);
+    const Outputs expected = here.staged.collect();
+    EXPECT_TRUE(there.staged.collect() == expected);
+    EXPECT_TRUE(captured.staged.collect() == expected);
   }
 }
 

@@ -1,8 +1,8 @@
 // The checks themselves must notice what they claim to.
 #include <cmath>
 
-#include "check/judge.h"
 #include "fixture.h"
+#include "oracle/oracle.h"
 
 namespace lossrt::test {
 namespace {
@@ -11,73 +11,70 @@ TEST(Oracle, KeepsItsAccuracyOnConfidentRowsAndUnderOffsets) {
   auto desc = tools::initialised(lossrt_cross_entropy_desc_init);
   desc.pass = LOSSRT_PASS_FUSED;
   const std::vector<double> logits{0x1p40 + 60, 0x1p40};
-  const RowReference row = reference_row(desc, {.logits = logits, .target = 0});
-  EXPECT_DOUBLE_EQ(row.loss, std::exp(-60));
-  EXPECT_DOUBLE_EQ(row.entropy, 61 * std::exp(-60));
-  EXPECT_DOUBLE_EQ(row.gradient[0], -std::exp(-60));
+  const ExpectedRow row = expected_row(desc, {}, {.logits = logits, .target = 0});
+  EXPECT_DOUBLE_EQ(row.loss.value, std::exp(-60));
+  EXPECT_DOUBLE_EQ(row.entropy.value, 61 * std::exp(-60));
+  EXPECT_DOUBLE_EQ(row.gradient[0].value, -std::exp(-60));
 }
 
-TEST(Oracle, RejectsAnErrorInAnyOutput) {
-  const tools::Device host("host");
-  CrossEntropyCase test = ordinary_cross_entropy({1, 1, 3});
-  test.options.z_loss = 0.1;
-  test.options.has_entropy = test.options.has_argmax = 1;
-  test.input = {1, 2, 0.5};
+// Spoils the first value of each output in turn, by that share of itself, or by 1 if it is 0.
+void expect_errors_noticed(Case test, size_t outputs, double share) {
+  const Device host("host");
+  const Plan plan = plan_for(host, test);
+  round_to_storage(test, plan);
   const Outputs right = Runner(host).check(test);
-  const lossrt_guarantee guarantee = tools::guarantee_of(plan_for(host, test));
+  EXPECT_EQ(right.size(), outputs);
   ErrorRecord errors;
-
-  for (const auto field : {&Outputs::loss, &Outputs::gradient, &Outputs::row_losses, &Outputs::lse,
-                           &Outputs::entropy, &Outputs::z_terms, &Outputs::divisor}) {
-    for (const double factor : {1.0002, double{NAN}, double{INFINITY}}) {
+  for (const auto& [name, values] : right) {
+    for (const double error : {values.at(0) == 0 ? 1 : share * values[0], kNan, kInfinity}) {
       Outputs wrong = right;
-      (wrong.*field).at(0) *= factor;
-      EXPECT_THROW(judge(test, wrong, guarantee, errors), std::runtime_error);
+      wrong[name][0] += error;
+      EXPECT_THROW(judge(test, wrong, guarantee_of(plan), errors), WrongValue)
+          << name << " of " << describe(test);
       EXPECT_THROW(require_identical(right, wrong), std::runtime_error);
     }
   }
-  Outputs wrong = right;
-  wrong.argmax = {0};
-  EXPECT_THROW(judge(test, wrong, guarantee, errors), std::runtime_error);
+  Outputs more = right;
+  more["unheard_of"] = {0};
+  EXPECT_THROW(judge(test, more, guarantee_of(plan), errors), std::runtime_error);
+}
+
+TEST(Oracle, RejectsAnErrorInAnyOutputOfACrossEntropy) {
+  CrossEntropyCase test = ordinary_cross_entropy({1, 1, 3});
+  test.desc().z_loss = 0.1;
+  test.desc().has_entropy = test.desc().has_argmax = 1;
+  test.input() = {1, 2, 0.5};
+  expect_errors_noticed(test, 9, 2e-4);
+
+  LinearCase linear = ordinary_linear(Device("host"), 1, 1, 3, LOSSRT_DTYPE_F32);
+  linear["hidden"] = {1};
+  linear["weight"] = {1, 2, 0.5};
+  linear["bias"] = {0, 0, 0};
+  linear["targets"] = {2};
+  expect_errors_noticed(linear, 9, 1e-3);
 }
 
 TEST(Oracle, RejectsAnErrorInADivergenceOrAPointwiseLoss) {
-  const tools::Device host("host");
-  const auto expect_noticed = [&](auto test,
-                                  const std::vector<std::vector<double> Outputs::*>& fields) {
-    round_to_storage(test);
-    const Outputs right = Runner(host).check(test);
-    ErrorRecord errors;
-    for (const auto field : fields) {
-      Outputs wrong = right;
-      (wrong.*field).at(0) *= 1.003;
-      EXPECT_THROW(judge(test, wrong, tools::guarantee_of(plan_for(host, test)), errors),
-                   std::runtime_error)
-          << test.options.loss;
-    }
-  };
-  for (const int32_t loss : kDivergences) {
+  for (const int32_t loss : divergences()) {
     DivergenceCase test = ordinary_divergence(loss, {1, 1, 2});
-    test.input = {1, 0};
-    test.targets = {0, 2};
-    expect_noticed(test,
-                   {&Outputs::loss, &Outputs::row_losses, &Outputs::gradient, &Outputs::divisor});
+    test.input() = {1, 0};
+    test["teacher"] = {0, 2};
+    expect_errors_noticed(test, 4, 3e-3);
   }
   PointwiseCase test = ordinary_pointwise({1, 1, 1});
-  test.targets = {0.25};
-  test.input = {2};
-  for (const int32_t loss : kPointwiseLosses) {
-    test.options.loss = loss;
-    test.options.has_targets_gradient = is_regression(loss) ? 1 : 0;
-    expect_noticed(test, {&Outputs::loss, &Outputs::gradient});
-    if (is_regression(loss)) expect_noticed(test, {&Outputs::targets_gradient});
+  test["targets"] = {0.25};
+  test.input() = {2};
+  test.desc().has_targets_gradient = 1;
+  for (const int32_t loss : pointwise_losses()) {
+    test.desc().loss = loss;
+    expect_errors_noticed(test, 3, 3e-3);
   }
 }
 
 TEST(Oracle, NoticesAWriteToAGuardToPaddingOrToAnInput) {
   const tools::Device host("host");
   CrossEntropyCase test = ordinary_cross_entropy({1, 2, 3});
-  test.gradient_at.padding = 1;
+  test.at["gradient"].padding = 1;
   Prepared run(host, test);
   for (const int element : {-1, 3, 7}) {
     run.restage();

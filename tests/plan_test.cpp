@@ -29,7 +29,7 @@ LOSSRT_TEST_ON(Plans, "host", "cuda");
 
 TEST_P(Plans, TellTheirKernelAndGiveTheirDescriptorBack) {
   CrossEntropyCase test = ordinary_cross_entropy({2, 30, 100}, LOSSRT_DTYPE_BF16);
-  test.options.z_loss = 0.25;
+  test.desc().z_loss = 0.25;
   const tools::Plan plan = plan_for(device(), test);
   const lossrt_plan_info info = tools::info_of(plan);
   EXPECT_TRUE(std::string(info.sku).starts_with("cross_entropy.fused.bf16.")) << info.sku;
@@ -48,7 +48,7 @@ TEST_P(Plans, TellTheirKernelAndGiveTheirDescriptorBack) {
       std::ranges::equal(std::as_bytes(std::span(&given, 1)), std::as_bytes(std::span(&back, 1))));
 
   PointwiseCase pointwise = ordinary_pointwise({1, 2, 3});
-  pointwise.options.beta = 0.5;
+  pointwise.desc().beta = 0.5;
   auto pointwise_back = tools::initialised(lossrt_pointwise_desc_init);
   tools::require_ok(
       lossrt_pointwise_get_desc(plan_for(device(), pointwise).get(), &pointwise_back));
@@ -67,10 +67,10 @@ TEST_P(Plans, PromiseBoundsNoLooserThanTheDocumentedOnes) {
     const bool f64 = dtype == LOSSRT_DTYPE_F64;
     CrossEntropyCase test = ordinary_cross_entropy({1, 1, 5000}, dtype);
     const auto plain = tools::guarantee_of(plan_for(device(), test));
-    test.options.softcap = 50;
+    test.desc().softcap = 50;
     const auto capped = tools::guarantee_of(plan_for(device(), test));
     PointwiseCase focal = ordinary_pointwise({1, 1, 5}, dtype);
-    focal.options.loss = LOSSRT_LOSS_SIGMOID_FOCAL;
+    focal.desc().loss = LOSSRT_LOSS_SIGMOID_FOCAL;
     const auto pointwise = tools::guarantee_of(plan_for(device(), focal));
     const auto divergence = tools::guarantee_of(
         plan_for(device(), ordinary_divergence(LOSSRT_LOSS_JENSEN_SHANNON, {1, 1, 5}, dtype)));
@@ -103,9 +103,9 @@ TEST_P(Plans, HaveAFingerprintThatFollowsTheDescriptorAndTheSku) {
   };
   std::vector<CrossEntropyCase> others(4, test);
   others[0].shape.rows = 31;
-  others[1].options.ignore_index = 0;
-  others[2].options.z_loss = 1e-9;
-  others[3].options.empty_mean = LOSSRT_EMPTY_MEAN_ZERO;
+  others[1].desc().ignore_index = 0;
+  others[2].desc().z_loss = 1e-9;
+  others[3].desc().empty_mean = LOSSRT_EMPTY_MEAN_ZERO;
   for (const char* sku : candidates_for(device(), test)) {
     others.emplace_back(test).preference.sku = sku;
   }
@@ -141,12 +141,12 @@ TEST_P(Plans, NeedNoWorkspaceOnRequestWhereNothingIsSummed) {
     for (const int32_t layout : {LOSSRT_LAYOUT_CLASSES_LAST, LOSSRT_LAYOUT_CLASSES_MIDDLE}) {
       CrossEntropyCase test;
       test.shape = {1, 2, classes};
-      test.options.layout = layout;
+      test.desc().layout = layout;
       test.preference.max_workspace_bytes = 0;
       for (const auto& [pass, reduction] : {std::pair{LOSSRT_PASS_FUSED, LOSSRT_REDUCTION_NONE},
                                             {LOSSRT_PASS_BACKWARD, LOSSRT_REDUCTION_SUM}}) {
-        test.options.pass = pass;
-        test.options.reduction = reduction;
+        test.desc().pass = pass;
+        test.desc().reduction = reduction;
         EXPECT_EQ(tools::info_of(plan_for(device(), test)).workspace_bytes, 0U);
       }
     }
@@ -156,9 +156,9 @@ TEST_P(Plans, NeedNoWorkspaceOnRequestWhereNothingIsSummed) {
 TEST_P(Plans, TakeARunsStridesOverTheDescriptors) {
   CrossEntropyCase planned = ordinary_cross_entropy({2, 9, 100});
   planned.planned_strides = true;
-  planned.input_at.padding = planned.gradient_at.padding = 28;
+  planned.at["logits"].padding = planned.at["gradient"].padding = 28;
   CrossEntropyCase test = ordinary_cross_entropy({2, 9, 100});
-  test.input_at.padding = 1;
+  test.at["logits"].padding = 1;
   runner().check(test, plan_for(device(), planned));
 }
 
@@ -182,8 +182,8 @@ void expect_tune_names_a_candidate(Runner& runner, AnyCase test) {
 TEST_P(Plans, CanBeTunedAndTheWinnerPinned) {
   CrossEntropyCase test = ordinary_cross_entropy({1, 5, 20});
   // This layout has few candidates, which keeps the simulated timing short.
-  if (!on_real_gpu()) test.options.layout = LOSSRT_LAYOUT_CLASSES_MIDDLE;
-  test.wanted.invalid_count = false;
+  if (!on_real_gpu()) test.desc().layout = LOSSRT_LAYOUT_CLASSES_MIDDLE;
+  test.unwanted = {"invalid_count"};
   expect_tune_names_a_candidate(runner(), test);
   expect_tune_names_a_candidate(runner(), ordinary_pointwise({1, 5, 20}));
   if (device().is_cuda() && !on_real_gpu()) return;
@@ -193,9 +193,9 @@ TEST_P(Plans, CanBeTunedAndTheWinnerPinned) {
 TEST_P(Plans, AreNotTunedOnBuffersThatRepeatedRunsWouldSpoil) {
   for (const std::string field : {"gradient", "accumulate_loss", "invalid_count"}) {
     CrossEntropyCase test = ordinary_cross_entropy({1, 5, 20});
-    test.in_place = field == "gradient";
-    test.prior_loss.resize(field == "accumulate_loss" ? 1 : 0);
-    test.wanted.invalid_count = field == "invalid_count";
+    if (field == "gradient") test.in_place = {field};
+    test["loss"].resize(field == "accumulate_loss" ? 1 : 0);
+    if (field != "invalid_count") test.unwanted = {"invalid_count"};
     Prepared prepared(device(), test);
     const char* sku = nullptr;
     EXPECT_EQ(tune(device(), prepared, &sku), LOSSRT_STATUS_INCONSISTENT);

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "check/judge.h"
 #include "expectations.h"
 #include "refusals.h"
 
@@ -16,12 +15,12 @@ PointwiseCase unreduced(int32_t loss, Numbers input, Numbers targets,
                         int32_t dtype = LOSSRT_DTYPE_F32) {
   PointwiseCase test;
   test.shape = {1, 1, std::ssize(input)};
-  test.options.loss = loss;
-  test.options.dtype = dtype;
-  test.options.pass = LOSSRT_PASS_FUSED;
-  test.options.reduction = LOSSRT_REDUCTION_NONE;
-  test.input = std::move(input);
-  test.targets = std::move(targets);
+  test.desc().loss = loss;
+  test.desc().dtype = dtype;
+  test.desc().pass = LOSSRT_PASS_FUSED;
+  test.desc().reduction = LOSSRT_REDUCTION_NONE;
+  test.input() = std::move(input);
+  test["targets"] = std::move(targets);
   return test;
 }
 
@@ -30,58 +29,61 @@ LOSSRT_TEST_ON(Pointwise, "host", "cuda");
 
 TEST_P(Pointwise, SmoothL1TurnsLinearAtBetaOnBothSidesAndIsL1AtZero) {
   PointwiseCase test = ordinary_pointwise({1, 1, 5});
-  test.options.reduction = LOSSRT_REDUCTION_NONE;
-  test.input = {-5, -1, 1, 3, 7};
-  test.targets.assign(5, 1);
-  test.options.beta = 4;
+  test.desc().reduction = LOSSRT_REDUCTION_NONE;
+  test.input() = {-5, -1, 1, 3, 7};
+  test["targets"].assign(5, 1);
+  test.desc().beta = 4;
   Outputs out = runner().check(test);
-  EXPECT_EQ(out.loss, (std::vector<double>{4, 0.5, 0, 0.5, 4}));
-  EXPECT_EQ(out.gradient, (std::vector<double>{-1, -0.5, 0, 0.5, 1}));
-  test.options.beta = 0;
+  EXPECT_EQ(out.at("loss"), (std::vector<double>{4, 0.5, 0, 0.5, 4}));
+  EXPECT_EQ(out.at("gradient"), (std::vector<double>{-1, -0.5, 0, 0.5, 1}));
+  test.desc().beta = 0;
   out = runner().check(test);
-  EXPECT_EQ(out.loss, (std::vector<double>{6, 2, 0, 2, 6}));
-  EXPECT_EQ(out.gradient, (std::vector<double>{-1, -1, 0, 1, 1}));
+  EXPECT_EQ(out.at("loss"), (std::vector<double>{6, 2, 0, 2, 6}));
+  EXPECT_EQ(out.at("gradient"), (std::vector<double>{-1, -1, 0, 1, 1}));
 }
 
 TEST_P(Pointwise, ADifferenceIsTakenInTheWiderType) {
   PointwiseCase test = ordinary_pointwise({1, 1, 1}, LOSSRT_DTYPE_F16);
-  test.input = {60'000};
-  test.targets = {-60'000};
-  EXPECT_EQ(runner().check(test).loss[0], 119'999.5);
+  test.input() = {60'000};
+  test["targets"] = {-60'000};
+  EXPECT_EQ(runner().check(test).at("loss")[0], 119'999.5);
 }
 
 TEST_P(Pointwise, AnEmptyLossIsStillWritten) {
   PointwiseCase test = ordinary_pointwise({1, 1, 0});
-  EXPECT_TRUE(all_nan(runner().check(test).loss));
-  test.options.reduction = LOSSRT_REDUCTION_SUM;
-  EXPECT_EQ(runner().check(test).loss, std::vector{0.0});
+  EXPECT_TRUE(all_nan(runner().check(test).at("loss")));
+  test.desc().reduction = LOSSRT_REDUCTION_SUM;
+  EXPECT_EQ(runner().check(test).at("loss"), std::vector{0.0});
 }
 
 TEST_P(Pointwise, HuberMseAndL1HaveTheirValuesAtTheirKinksAndAtInfinity) {
   PointwiseCase test = unreduced(LOSSRT_LOSS_HUBER, {-kInf, -4, -2, 1, 2, 4}, Numbers(6, 1));
-  test.options.delta = 3;
+  test.desc().delta = 3;
   Outputs out = runner().check(test);
-  EXPECT_EQ(out.loss, (Numbers{kInf, 10.5, 4.5, 0, 0.5, 4.5}));
-  EXPECT_EQ(out.gradient, (Numbers{-3, -3, -3, 0, 1, 3}));
-  test.options.loss = LOSSRT_LOSS_MSE;
+  EXPECT_EQ(out.at("loss"), (Numbers{kInf, 10.5, 4.5, 0, 0.5, 4.5}));
+  EXPECT_EQ(out.at("gradient"), (Numbers{-3, -3, -3, 0, 1, 3}));
+  test.desc().loss = LOSSRT_LOSS_MSE;
   out = runner().check(test);
-  EXPECT_EQ(out.loss, (Numbers{kInf, 25, 9, 0, 1, 9}));
-  EXPECT_EQ(out.gradient, (Numbers{-kInf, -10, -6, 0, 2, 6}));
-  test.options.loss = LOSSRT_LOSS_L1;
+  EXPECT_EQ(out.at("loss"), (Numbers{kInf, 25, 9, 0, 1, 9}));
+  EXPECT_EQ(out.at("gradient"), (Numbers{-kInf, -10, -6, 0, 2, 6}));
+  test.desc().loss = LOSSRT_LOSS_L1;
   out = runner().check(test);
-  EXPECT_EQ(out.loss, (Numbers{kInf, 5, 3, 0, 1, 3}));
-  EXPECT_EQ(out.gradient, (Numbers{-1, -1, -1, 0, 1, 1}));
+  EXPECT_EQ(out.at("loss"), (Numbers{kInf, 5, 3, 0, 1, 3}));
+  EXPECT_EQ(out.at("gradient"), (Numbers{-1, -1, -1, 0, 1, 1}));
 }
 
 TEST_P(Pointwise, AConfidentLogitKeepsItsRelativeAccuracy) {
   PointwiseCase test = unreduced(LOSSRT_LOSS_BCE_WITH_LOGITS, {25, -25}, {1, 0});
   Outputs out = runner().check(test);
-  EXPECT_TRUE(near(out.loss[0], std::exp(-25)) && near(out.loss[1], std::exp(-25)));
-  EXPECT_TRUE(near(out.gradient[0], -std::exp(-25)) && near(out.gradient[1], std::exp(-25)));
-  test.options.loss = LOSSRT_LOSS_SIGMOID_FOCAL;
+  EXPECT_TRUE(near(out.at("loss")[0], std::exp(-25)) && near(out.at("loss")[1], std::exp(-25)));
+  EXPECT_TRUE(near(out.at("gradient")[0], -std::exp(-25)) &&
+              near(out.at("gradient")[1], std::exp(-25)));
+  test.desc().loss = LOSSRT_LOSS_SIGMOID_FOCAL;
   out = runner().check(test);
-  EXPECT_TRUE(near(out.loss[0], std::exp(-75) / 4) && near(out.loss[1], std::exp(-75) * 3 / 4));
-  EXPECT_TRUE(near(out.gradient[0], -3 * out.loss[0]) && near(out.gradient[1], 3 * out.loss[1]));
+  EXPECT_TRUE(near(out.at("loss")[0], std::exp(-75) / 4) &&
+              near(out.at("loss")[1], std::exp(-75) * 3 / 4));
+  EXPECT_TRUE(near(out.at("gradient")[0], -3 * out.at("loss")[0]) &&
+              near(out.at("gradient")[1], 3 * out.at("loss")[1]));
 }
 
 TEST_P(Pointwise, AHugeOrInfiniteLogitCostsNothingWhenRightAndItsSizeWhenWrong) {
@@ -89,17 +91,18 @@ TEST_P(Pointwise, AHugeOrInfiniteLogitCostsNothingWhenRightAndItsSizeWhenWrong) 
     PointwiseCase test =
         unreduced(LOSSRT_LOSS_BCE_WITH_LOGITS, {kInf, -kInf, 0x1p127, kInf, -kInf, -0x1p127},
                   {1, 0, 1, 0, 1, 1}, dtype);
-    test.options.alpha = -1;
+    test.desc().alpha = -1;
     for (const double gamma : {-1.0, 0.0, 0.5, 2.0}) {
-      if (gamma >= 0) test.options.loss = LOSSRT_LOSS_SIGMOID_FOCAL;
-      test.options.gamma = gamma;
+      if (gamma >= 0) test.desc().loss = LOSSRT_LOSS_SIGMOID_FOCAL;
+      test.desc().gamma = gamma;
       const Outputs out = runner().check(test);
-      EXPECT_TRUE(all_zero(std::span(out.loss).first(3)) &&
-                  all_zero(std::span(out.gradient).first(3)))
+      EXPECT_TRUE(all_zero(std::span(out.at("loss")).first(3)) &&
+                  all_zero(std::span(out.at("gradient")).first(3)))
           << gamma;
-      EXPECT_TRUE(out.loss[3] == kInf && out.loss[4] == kInf && near(out.loss[5], 0x1p127))
+      EXPECT_TRUE(out.at("loss")[3] == kInf && out.at("loss")[4] == kInf &&
+                  near(out.at("loss")[5], 0x1p127))
           << gamma;
-      EXPECT_TRUE(near(out.gradient[3], 1) && near(out.gradient[4], -1)) << gamma;
+      EXPECT_TRUE(near(out.at("gradient")[3], 1) && near(out.at("gradient")[4], -1)) << gamma;
     }
   }
 }
@@ -109,46 +112,48 @@ TEST_P(Pointwise, LogitLossesMeetTheirBoundsAllTheWayToUnderflow) {
   for (const double gamma : {-1.0, 0.0, 0.01, 0.7, 2.0, 7.3, 15.9}) {
     PointwiseCase test =
         unreduced(gamma < 0 ? LOSSRT_LOSS_BCE_WITH_LOGITS : LOSSRT_LOSS_SIGMOID_FOCAL, {}, {});
-    test.options.gamma = gamma;
+    test.desc().gamma = gamma;
     const double end = 95 / (1 + std::max(gamma, 0.0));
     for (int i = -steps / 2; i < steps / 2; ++i) {
       for (const double target : {0.0, 1.0, 0.005, 0.4}) {
-        test.input.push_back(end * 2 * i / steps);
-        test.targets.push_back(target);
+        test.input().push_back(end * 2 * i / steps);
+        test["targets"].push_back(target);
       }
     }
-    test.shape.columns = std::ssize(test.input);
+    test.shape.columns = std::ssize(test.input());
     EXPECT_NO_THROW(runner().check(test));
   }
 }
 
 TEST_P(Pointwise, NanReachesItsOwnLossAndGradientUnlessItsWeightIsZero) {
-  for (const int32_t loss : kPointwiseLosses) {
+  for (const int32_t loss : pointwise_losses()) {
     PointwiseCase test = unreduced(loss, {kNan, 0.5, kNan, 0.5}, {1, kNan, 0, 0});
-    test.options.alpha = 1;
+    test.desc().alpha = 1;
     Outputs out = runner().check(test);
-    EXPECT_TRUE(all_nan(std::span(out.loss).first(3)) && all_nan(std::span(out.gradient).first(3)));
-    EXPECT_TRUE(std::isfinite(out.loss[3]) && std::isfinite(out.gradient[3])) << loss;
-    test.weights = {0, 0, 0, 0};
-    test.upstream = {1, 1, kInf, kNan};
+    EXPECT_TRUE(all_nan(std::span(out.at("loss")).first(3)) &&
+                all_nan(std::span(out.at("gradient")).first(3)));
+    EXPECT_TRUE(std::isfinite(out.at("loss")[3]) && std::isfinite(out.at("gradient")[3])) << loss;
+    test["weights"] = {0, 0, 0, 0};
+    test["upstream"] = {1, 1, kInf, kNan};
     out = runner().check(test);
-    EXPECT_TRUE(all_zero(out.loss) && all_zero(out.gradient)) << loss;
+    EXPECT_TRUE(all_zero(out.at("loss")) && all_zero(out.at("gradient"))) << loss;
   }
 }
 
 TEST_P(Pointwise, WeightsScaleElementsOrColumnsAndStayOutOfTheDivisor) {
   PointwiseCase test = unreduced(LOSSRT_LOSS_MSE, {1, 2, 3, 4}, Numbers(4, 0));
   test.shape = {1, 2, 2};
-  test.options.reduction = LOSSRT_REDUCTION_MEAN;
-  test.options.has_targets_gradient = 1;
-  test.weights = {8, 0, -2, 1};
+  test.desc().reduction = LOSSRT_REDUCTION_MEAN;
+  test.desc().has_targets_gradient = 1;
+  test["weights"] = {8, 0, -2, 1};
   const Outputs out = runner().check(test);
-  EXPECT_EQ(out.loss[0], 1.5);
-  EXPECT_EQ(out.gradient, (Numbers{4, 0, -3, 2}));
-  EXPECT_EQ(out.targets_gradient, (Numbers{-4, 0, 3, -2}));
-  test.weights = {2, 1};
-  test.broadcast_weights = test.in_place = test.targets_in_place = true;
-  EXPECT_EQ(runner().check(test).targets_gradient, (Numbers{-1, -1, -3, -2}));
+  EXPECT_EQ(out.at("loss")[0], 1.5);
+  EXPECT_EQ(out.at("gradient"), (Numbers{4, 0, -3, 2}));
+  EXPECT_EQ(out.at("targets_gradient"), (Numbers{-4, 0, 3, -2}));
+  test["weights"] = {2, 1};
+  test.args().broadcast_weights = 1;
+  test.in_place = {"gradient", "targets_gradient"};
+  EXPECT_EQ(runner().check(test).at("targets_gradient"), (Numbers{-1, -1, -3, -2}));
 }
 
 TEST_P(Pointwise, PosWeightsScaleOnlyThePositiveTermOfTheirColumns) {
@@ -156,42 +161,45 @@ TEST_P(Pointwise, PosWeightsScaleOnlyThePositiveTermOfTheirColumns) {
   test.shape = {1, 2, 2};
   for (const auto& [pos_weights, masses] :
        {std::pair{Numbers{2, 5}, Numbers{2, 5, 1, 3}}, {Numbers{3}, Numbers{3, 3, 1, 2}}}) {
-    test.pos_weights = pos_weights;
-    test.broadcast_pos_weights = pos_weights.size() == 1;
+    test["pos_weights"] = pos_weights;
+    test.args().broadcast_pos_weights = pos_weights.size() == 1;
     const Outputs out = runner().check(test);
-    for (int i = 0; i < 4; ++i) EXPECT_TRUE(near(out.loss[i], masses[i] * std::log(2)));
+    for (int i = 0; i < 4; ++i) EXPECT_TRUE(near(out.at("loss")[i], masses[i] * std::log(2)));
   }
 }
 
 TEST_P(Pointwise, AnElementHasTheSameBitsOnEveryPathAndInEveryPass) {
-  for (const int32_t loss : kPointwiseLosses) {
+  for (const int32_t loss : pointwise_losses()) {
     PointwiseCase test = ordinary_pointwise({1, 3, 24});
-    test.options.loss = loss;
-    test.options.reduction = LOSSRT_REDUCTION_NONE;
-    for (double& target : test.targets) target = std::clamp(target, 0.0, 1.0);
+    test.desc().loss = loss;
+    test.desc().reduction = LOSSRT_REDUCTION_NONE;
+    for (double& target : test["targets"]) target = std::clamp(target, 0.0, 1.0);
     const Outputs dense = runner().check(test);
     for (const Placement at : {Placement{.padding = 8}, {.misalignment = 1}}) {
-      test.input_at = at;
+      test.at["input"] = at;
       EXPECT_NO_THROW(require_identical(dense, runner().run(test))) << loss;
     }
-    test.options.pass = LOSSRT_PASS_FORWARD;
-    EXPECT_EQ(runner().run(test).loss, dense.loss) << loss;
+    test.desc().pass = LOSSRT_PASS_FORWARD;
+    EXPECT_EQ(runner().run(test).at("loss"), dense.at("loss")) << loss;
   }
 }
 
 TEST_P(Pointwise, GradientsAgreeWithFiniteDifferences) {
-  for (const int32_t loss : kPointwiseLosses) {
+  for (const int32_t loss : pointwise_losses()) {
     for (const double option : {0.0, 0.6, 2.75}) {
       PointwiseCase test =
           unreduced(loss, {0.5, -1.5, 4, -0.25}, {0.25, 1, 0, 0.125}, LOSSRT_DTYPE_F64);
-      test.options.reduction = LOSSRT_REDUCTION_MEAN;
-      test.options.beta = test.options.gamma = option;
-      test.options.delta = option + 0.1;
-      test.weights = {1, 2, 0.5, -1};
-      if (loss == LOSSRT_LOSS_BCE_WITH_LOGITS) test.pos_weights = {option, 3, 2, 1};
-      test.upstream = {-1.5};
-      expect_derivative(runner(), test,
-                        [&](const Outputs& outputs) { return dot(test.upstream, outputs.loss); });
+      test.desc().reduction = LOSSRT_REDUCTION_MEAN;
+      test.desc().beta = test.desc().gamma = option;
+      test.desc().delta = option + 0.1;
+      test["weights"] = {1, 2, 0.5, -1};
+      if (loss == LOSSRT_LOSS_BCE_WITH_LOGITS) test["pos_weights"] = {option, 3, 2, 1};
+      test["upstream"] = {-1.5};
+      expect_derivatives(runner(), test);
+      // Beyond 0 and 1, the targets of the losses on logits have no differences.
+      test["targets"] = {0.25, 0.875, 0.5, 0.125};
+      test.desc().has_targets_gradient = 1;
+      expect_derivatives(runner(), test);
     }
   }
 }
@@ -243,8 +251,8 @@ TEST_P(Pointwise, RunRefusesBadArguments) {
        {kRange, "broadcast_weights", [](S& s) { s.args.broadcast_weights = 2; }},
        {kOverlap, "targets", [](S& s) { s.args.gradient = writable(s.args.targets); }}});
 
-  test.weights.assign(30, 1);
-  test.options.has_targets_gradient = 1;
+  test["weights"].assign(30, 1);
+  test.desc().has_targets_gradient = 1;
   expect_run_refuses(
       device(), test,
       {{kNull, "weights", [](S& s) { s.args.weights = nullptr; }},
@@ -260,7 +268,7 @@ TEST_P(Pointwise, RunRefusesBadArguments) {
         }}});
 
   test = unreduced(LOSSRT_LOSS_BCE_WITH_LOGITS, {0}, {0});
-  test.pos_weights = {1};
+  test["pos_weights"] = {1};
   expect_run_refuses(device(), test,
                      {{kNull, "pos_weights", [](S& s) { s.args.pos_weights = nullptr; }}});
 }

@@ -4,7 +4,6 @@
 #include <deque>
 #include <fstream>
 
-#include "check/values.h"
 #include "fixture.h"
 #include "probe.h"
 
@@ -60,9 +59,9 @@ LOSSRT_TEST_ON(Compiling, "cuda");
 TEST_P(Compiling, ACompiledPlanSaysSoAndAlsoServesFewerClasses) {
   for (const int64_t classes : {37, 9001}) {
     CrossEntropyCase test = ordinary_cross_entropy({1, 21, classes}, LOSSRT_DTYPE_F16);
-    test.options.label_smoothing = 0.05;
-    test.options.has_entropy = 1;
-    test.upstream_entropy.assign(21, 0.5);
+    test.desc().label_smoothing = 0.05;
+    test.desc().has_entropy = 1;
+    test["upstream_entropy"].assign(21, 0.5);
     const lossrt_plan_info built = tools::info_of(plan_for(device(), test));
     test.preference.allow_compile = true;
     const tools::Plan plan = plan_for(device(), test);
@@ -74,7 +73,7 @@ TEST_P(Compiling, ACompiledPlanSaysSoAndAlsoServesFewerClasses) {
     test.surplus.columns = classes / 3;
     test.shape.columns -= classes / 3;
     Random random(seed());
-    fill_values(test, random, Values::kHard);
+    test.family->fill_values(test, random, Values::kHard);
     runner().check(test, plan);
   }
 }

@@ -3,11 +3,9 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "check/generator.h"
+#include "check/draws.h"
 #include "check/invariance.h"
-#include "check/judge.h"
 #include "check/sweep.h"
-#include "check/values.h"
 #include "expectations.h"
 #include "fixture.h"
 #include "repeated.h"
@@ -44,7 +42,7 @@ TEST_P(EverySku, MeetsItsBoundsAroundItsTilesAtEveryMisalignment) {
     runner.set_allocation(exact ? Allocation::kExact : Allocation::kGuarded);
     check_point(runner, points[mine[index]], random);
   };
-  expect_clean(light ? check::run_jobs(device(), mine.size(), 1, job) : run_jobs(mine.size(), job));
+  expect_clean(light ? tools::run_jobs(device(), mine.size(), 1, job) : run_jobs(mine.size(), job));
   std::cout << skus.size() << " SKUs, " << mine.size() << " of " << points.size() << " cases\n";
 }
 
@@ -55,16 +53,17 @@ TEST_P(Promises, DrawnCasesMeetTheBoundsOfTheirPlans) {
   const bool simulated = device().is_cuda() && !on_real_gpu();
   const int64_t draws = setting("LOSSRT_TEST_DRAWS", simulated ? 300 : 2000);
   const int64_t most_elements = on_real_gpu() ? 1 << 18 : (simulated ? 1 << 12 : 1 << 14);
-  for (const auto& [family, name, count] :
-       {std::tuple{Family::kCrossEntropy, "cross entropy", draws},
-        {Family::kSharded, "sharded cross entropy", draws / 3},
-        {Family::kDivergence, "divergence", draws / 2},
-        {Family::kPointwise, "pointwise", draws / 2}}) {
+  for (const auto& [loss, sharded, count] : {std::tuple{LOSSRT_LOSS_CROSS_ENTROPY, false, draws},
+                                             {LOSSRT_LOSS_CROSS_ENTROPY, true, draws / 3},
+                                             {LOSSRT_LOSS_FORWARD_KL, false, draws / 2},
+                                             {LOSSRT_LOSS_MSE, false, draws / 2}}) {
+    const KindOfCase kind{&family_of(loss), sharded};
     const Report report = run_jobs(count, [&](Runner& runner, size_t index) {
-      check_draw(runner, family, Random(seed(), index), most_elements);
+      check_draw(runner, kind, Random(seed(), index), most_elements);
     });
     expect_clean(report);
-    std::cout << count << " " << name << " draws\n" << report.errors.table();
+    std::cout << count << (sharded ? " sharded" : "") << " draws of " << kind.family->title << "\n"
+              << report.errors.table();
   }
 }
 
@@ -85,12 +84,12 @@ TEST_P(Promises, ARowHasTheSameBitsInAnyBatchPlaceAndPass) {
   const auto add = [&](int64_t classes, int32_t dtype, std::string_view variant, int32_t layout) {
     CrossEntropyCase& test = cases.emplace_back();
     test.shape.columns = classes;
-    test.options.dtype = dtype;
-    test.options.layout = layout;
-    apply_variant(test, variant);
+    test.desc().dtype = dtype;
+    test.desc().layout = layout;
+    test.family->apply_variant(test, variant, nullptr);
   };
   for (const int64_t classes : kInvariantClasses) {
-    for (const std::string_view variant : kVariants) {
+    for (const std::string_view variant : cross_entropy_variants()) {
       if (classes > 1000 && !on_real_gpu() && variant != "policy") continue;
       add(classes, LOSSRT_DTYPE_BF16, variant, LOSSRT_LAYOUT_CLASSES_LAST);
     }
@@ -115,23 +114,23 @@ TEST_P(Promises, ARowHasTheSameBitsAloneAndInALargeBatch) {
   for (const int64_t classes : kInvariantClasses) {
     if (classes > 1000 && !on_real_gpu()) continue;
     CrossEntropyCase eight = ordinary_cross_entropy({1, 8, classes}, LOSSRT_DTYPE_BF16);
-    eight.options.reduction = LOSSRT_REDUCTION_NONE;
+    eight.desc().reduction = LOSSRT_REDUCTION_NONE;
     eight.preference.batch_invariant = true;
-    eight.wanted = {false, false, false, false, false, false, false};
-    eight.input_at.padding = 1 - classes % 2;
+    eight.unwanted = {"row_losses", "lse", "z_terms", "invalid_count"};
+    eight.at["logits"].padding = 1 - classes % 2;
 
     std::vector<Outputs> alone;
     for (int64_t row = 0; row < 8; ++row) {
       CrossEntropyCase one = eight;
       one.shape.rows = 1;
-      one.input.assign(&eight.input[row * classes], &eight.input[row * classes] + classes);
-      one.indices = {eight.indices[row]};
+      one.input().assign(&eight.input()[row * classes], &eight.input()[row * classes] + classes);
+      one["targets"] = {eight["targets"][row]};
       alone.push_back(runner().run(one));
     }
     for (const int64_t rows : {128, on_real_gpu() ? 8192 : 256}) {
       const Outputs last = check_repeated(device(), eight, rows / 8);
       for (int64_t row = 0; row < 8; ++row) {
-        EXPECT_NO_THROW(require_identical(alone[row], outputs_of_row(last, row, classes)))
+        EXPECT_NO_THROW(require_identical(alone[row], outputs_of_row(last, row, 8)))
             << rows << " rows of " << classes;
       }
     }
@@ -141,50 +140,46 @@ TEST_P(Promises, ARowHasTheSameBitsAloneAndInALargeBatch) {
 TEST_P(Promises, CrossEntropyGradientsAgreeWithFiniteDifferencesForEveryOption) {
   using Option = void (*)(CrossEntropyCase&);
   const std::vector<Option> options{
-      [](CrossEntropyCase& test) { test.options.reduction = LOSSRT_REDUCTION_SUM; },
-      [](CrossEntropyCase& test) { test.options.target_kind = LOSSRT_TARGET_INDEX_U8; },
-      [](CrossEntropyCase& test) { test.options.label_smoothing = 0.3; },
-      [](CrossEntropyCase& test) { test.options.z_loss = 0.05; },
-      [](CrossEntropyCase& test) { test.options.softcap = 1.5; },
-      [](CrossEntropyCase& test) { test.options.logit_scale = 0.6; },
-      [](CrossEntropyCase& test) { test.options.layout = LOSSRT_LAYOUT_CLASSES_MIDDLE; },
-      [](CrossEntropyCase& test) { test.class_weights = {0.5, 2, 1.25}; },
-      [](CrossEntropyCase& test) { test.row_weights = {1.5, 0.25, -1}; },
-      [](CrossEntropyCase& test) { test.upstream_lse = {0.4, 3, -1.1}; },
+      [](CrossEntropyCase& test) { test.desc().reduction = LOSSRT_REDUCTION_SUM; },
+      [](CrossEntropyCase& test) { test.desc().target_kind = LOSSRT_TARGET_INDEX_U8; },
+      [](CrossEntropyCase& test) { test.desc().label_smoothing = 0.3; },
+      [](CrossEntropyCase& test) { test.desc().z_loss = 0.05; },
+      [](CrossEntropyCase& test) { test.desc().softcap = 1.5; },
+      [](CrossEntropyCase& test) { test.desc().logit_scale = 0.6; },
+      [](CrossEntropyCase& test) { test.desc().layout = LOSSRT_LAYOUT_CLASSES_MIDDLE; },
+      [](CrossEntropyCase& test) { test["class_weights"] = {0.5, 2, 1.25}; },
+      [](CrossEntropyCase& test) { test["row_weights"] = {1.5, 0.25, -1}; },
+      [](CrossEntropyCase& test) { test["upstream_lse"] = {0.4, 3, -1.1}; },
       [](CrossEntropyCase& test) {
-        test.options.has_entropy = 1;
-        test.upstream_entropy = {-0.8, 2, 0.3};
+        test.desc().has_entropy = 1;
+        test["upstream_entropy"] = {-0.8, 2, 0.3};
       },
       [](CrossEntropyCase& test) {
-        test.options.reduction = LOSSRT_REDUCTION_NONE;
-        test.upstream = {0.5, 7, -2};
+        test.desc().reduction = LOSSRT_REDUCTION_NONE;
+        test["upstream"] = {0.5, 7, -2};
       },
       [](CrossEntropyCase& test) {
-        test.options.reduction = LOSSRT_REDUCTION_MEAN;
-        test.upstream = {1.5};
-        test.normalizer = 5;
+        test.desc().reduction = LOSSRT_REDUCTION_MEAN;
+        test["upstream"] = {1.5};
+        test.args().normalizer_value = 5;
       },
       [](CrossEntropyCase& test) {
-        test.options.target_kind = LOSSRT_TARGET_SOFT;
-        test.targets = {0.2, 0.3, 0.5, 0, 1, 0, 0.9, 0, 0.6};
+        test.desc().target_kind = LOSSRT_TARGET_SOFT;
+        test["targets"] = {0.2, 0.3, 0.5, 0, 1, 0, 0.9, 0, 0.6};
       }};
   CrossEntropyCase plain = ordinary_cross_entropy({1, 3, 3}, LOSSRT_DTYPE_F64);
-  plain.input = {0.3, -1.2, 2, 1, 1, 0, -0.5, 0.75, -2};
-  plain.options.ignore_index = 255;
-  plain.indices = {2, 255, 0};
-  plain.upstream = {0.75};
+  plain.input() = {0.3, -1.2, 2, 1, 1, 0, -0.5, 0.75, -2};
+  plain.desc().ignore_index = 255;
+  plain["targets"] = {2, 255, 0};
+  plain["upstream"] = {0.75};
 
   CrossEntropyCase together = plain;
   for (const Option option : options) {
     CrossEntropyCase single = plain;
     option(single);
     option(together);
-    for (const CrossEntropyCase& test : {single, together}) {
-      expect_derivative(runner(), test, [&](const Outputs& outputs) {
-        return dot(test.upstream, outputs.loss) + dot(test.upstream_lse, outputs.lse) +
-               dot(test.upstream_entropy, outputs.entropy);
-      });
-    }
+    expect_derivatives(runner(), single);
+    expect_derivatives(runner(), together);
   }
 }
 

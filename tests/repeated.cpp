@@ -4,10 +4,9 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <list>
 
-#include "check/judge.h"
 #include "device/driver.h"
-#include "device/elements.h"
 
 namespace lossrt::test {
 namespace {
@@ -15,109 +14,7 @@ namespace {
 constexpr int64_t kSampledCopies = 40;
 constexpr size_t kMostSampledBytes = size_t{1} << 28;
 
-// A tensor of the case, repeated on the device.
-class Repeated {
- public:
-  Repeated(const tools::Device& device, int32_t dtype, const View& view, int64_t copies,
-           const std::vector<double>& values = {})
-      : dtype_(dtype),
-        view_(view),
-        period_(view.shape.batches * view.batch_stride * tools::element_bytes(dtype)),
-        buffer_(device, period_ * copies) {
-    buffer_.fill(static_cast<uint8_t>(Poison::kHuge));
-    if (values.empty()) return;
-    std::vector<double> spread(view.shape.batches * view.batch_stride, NAN);
-    for (int64_t i = 0; i < std::ssize(values); ++i) spread[position(i)] = values[i];
-    buffer_.upload(tools::encode(dtype, spread));
-    replicate(device, buffer_, period_);
-  }
-
-  [[nodiscard]] void* data() const { return buffer_.data(); }
-  [[nodiscard]] size_t period() const { return period_; }
-
-  [[nodiscard]] std::string bytes(int64_t copy) const {
-    std::string bytes(period_, 0);
-    buffer_.download(std::as_writable_bytes(std::span(bytes)), copy * period_);
-    return bytes;
-  }
-
-  [[nodiscard]] std::vector<double> values(int64_t copy) const {
-    const std::string stored = bytes(copy);
-    const std::vector<double> spread = tools::decode(dtype_, std::as_bytes(std::span(stored)));
-    std::vector<double> values(view_.shape.elements());
-    for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = spread[position(i)];
-    return values;
-  }
-
- private:
-  [[nodiscard]] int64_t position(int64_t index) const {
-    const int64_t row = index / view_.shape.columns;
-    return row / view_.shape.rows * view_.batch_stride + row % view_.shape.rows * view_.row_stride +
-           index % view_.shape.columns * view_.column_stride;
-  }
-
-  int32_t dtype_;
-  View view_;
-  size_t period_;
-  tools::Buffer buffer_;
-};
-
-View dense(int64_t count) { return {.shape = {1, 1, count}, .batch_stride = count}; }
-
-// Runs `big`, whose inputs are already in `args`, and judges samples of it against `test`.
-template <typename AnyCase>
-Outputs run_and_sample(const tools::Device& device, const AnyCase& test, const AnyCase& big,
-                       auto args, int64_t losses_per_copy, int64_t copies) {
-  const int32_t dtype = test.options.dtype;
-  const bool reduced = test.options.reduction != LOSSRT_REDUCTION_NONE;
-  const Repeated gradient(device, dtype, views_of(test).gradient, copies);
-  const Repeated loss(device, tools::real_dtype(dtype), dense(reduced ? 1 : losses_per_copy),
-                      reduced ? 1 : copies);
-  const bool has_gradient = test.options.pass != LOSSRT_PASS_FORWARD;
-  if (has_gradient) args.gradient = gradient.data();
-  args.loss = loss.data();
-  args.gradient_scale_value = reduced ? static_cast<double>(copies) : 1;
-
-  const tools::Plan plan = plan_for(device, big);
-  tools::Buffer workspace(device, tools::info_of(plan).workspace_bytes);
-  workspace.fill(static_cast<uint8_t>(Poison::kNan));
-  const tools::Stream stream(device);
-  tools::require_ok(tools::Calls<typename AnyCase::Desc>::run(plan.get(), &args, workspace.data(),
-                                                              workspace.size(), stream.get()));
-  stream.synchronize();
-
-  Outputs outputs;
-  ErrorRecord errors;
-  std::string judged;
-  const int64_t steps = std::clamp<int64_t>(
-      static_cast<int64_t>(kMostSampledBytes / gradient.period()), 2, kSampledCopies);
-  for (int64_t step = 0; step <= steps; ++step) {
-    const int64_t copy = (copies - 1) * step / steps;
-    const int64_t loss_copy = reduced ? 0 : copy;
-    // Bits that have passed need no second look.
-    const std::string bytes = gradient.bytes(copy) + loss.bytes(loss_copy);
-    if (bytes == judged) continue;
-    judged = bytes;
-    if (has_gradient) outputs.gradient = gradient.values(copy);
-    outputs.loss = loss.values(loss_copy);
-    try {
-      judge(test, outputs, tools::guarantee_of(plan), errors);
-    } catch (const std::runtime_error& error) {
-      throw std::runtime_error(std::string(tools::info_of(plan).sku) + ", copy " +
-                               std::to_string(copy) + ": " + error.what() + "; " + describe(big));
-    }
-  }
-  return outputs;
-}
-
-template <typename AnyCase>
-AnyCase enlarged(AnyCase test, int64_t Shape::* axis, int64_t copies) {
-  test.shape.*axis *= copies;
-  return test;
-}
-
-}  // namespace
-
+// Fills the buffer with its first `period` bytes, by copies on the device.
 void replicate(const tools::Device& device, tools::Buffer& buffer, size_t period) {
   const tools::CurrentContext current(device.cuda_context());
   for (size_t filled = period; filled < buffer.size(); filled *= 2) {
@@ -131,44 +28,112 @@ void replicate(const tools::Device& device, tools::Buffer& buffer, size_t period
   }
 }
 
-Outputs check_repeated(const tools::Device& device, CrossEntropyCase test, int64_t copies) {
-  round_to_storage(test);
-  const bool middle = test.options.layout == LOSSRT_LAYOUT_CLASSES_MIDDLE;
-  const auto big = enlarged(test, middle ? &Shape::batches : &Shape::rows, copies);
-  const Repeated logits(device, test.options.dtype, views_of(test).input, copies, test.input);
-  const auto indices = std::as_bytes(std::span(test.indices));
-  tools::Buffer targets(device, indices.size() * copies);
-  targets.upload(indices);
-  replicate(device, targets, indices.size());
+// A tensor of the case, repeated on the device.
+class Repeated {
+ public:
+  Repeated(const tools::Device& device, int32_t type, const View& view, int64_t copies,
+           const std::vector<double>& values)
+      : type_(type),
+        view_(view),
+        period_(view.shape.batches * view.batch_stride * tools::element_bytes(type)),
+        buffer_(device, period_ * copies) {
+    buffer_.fill(static_cast<uint8_t>(Poison::kHuge));
+    if (values.empty()) return;
+    std::vector<double> spread(view.shape.batches * view.batch_stride, NAN);
+    for (int64_t i = 0; i < std::ssize(values); ++i) spread[position(i)] = values[i];
+    buffer_.upload(tools::encode(type, spread));
+    replicate(device, buffer_, period_);
+  }
 
-  auto args = arguments_of(big);
-  args.logits = logits.data();
-  args.targets = targets.data();
-  return run_and_sample(device, test, big, args, test.shape.all_rows(), copies);
-}
+  [[nodiscard]] void* data() const { return buffer_.data(); }
+  [[nodiscard]] size_t period() const { return period_; }
 
-Outputs check_repeated(const tools::Device& device, DivergenceCase test, int64_t copies) {
-  round_to_storage(test);
-  const auto big = enlarged(test, &Shape::rows, copies);
-  const Repeated logits(device, test.options.dtype, views_of(test).input, copies, test.input);
-  const Repeated teacher(device, test.options.dtype, views_of(test).targets, copies, test.targets);
+  // A single copy stands for all.
+  [[nodiscard]] std::string bytes(int64_t copy) const {
+    std::string bytes(period_, 0);
+    buffer_.download(std::as_writable_bytes(std::span(bytes)), copy * period_ % buffer_.size());
+    return bytes;
+  }
 
-  auto args = arguments_of(big);
-  args.logits = logits.data();
-  args.teacher = teacher.data();
-  return run_and_sample(device, test, big, args, test.shape.all_rows(), copies);
-}
+  [[nodiscard]] std::vector<double> values(int64_t copy) const {
+    const std::string stored = bytes(copy);
+    const std::vector<double> spread = tools::decode(type_, std::as_bytes(std::span(stored)));
+    std::vector<double> values(view_.shape.elements());
+    for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = spread[position(i)];
+    return values;
+  }
 
-Outputs check_repeated(const tools::Device& device, PointwiseCase test, int64_t copies) {
-  round_to_storage(test);
-  const auto big = enlarged(test, test.shape.rows == 1 ? &Shape::columns : &Shape::rows, copies);
-  const Repeated input(device, test.options.dtype, views_of(test).input, copies, test.input);
-  const Repeated targets(device, test.options.dtype, views_of(test).targets, copies, test.targets);
+ private:
+  [[nodiscard]] int64_t position(int64_t index) const {
+    const int64_t row = index / view_.shape.columns;
+    return row / view_.shape.rows * view_.batch_stride + row % view_.shape.rows * view_.row_stride +
+           index % view_.shape.columns * view_.column_stride;
+  }
 
-  auto args = arguments_of(big);
-  args.input = input.data();
-  args.targets = targets.data();
-  return run_and_sample(device, test, big, args, test.shape.elements(), copies);
+  int32_t type_;
+  View view_;
+  size_t period_;
+  tools::Buffer buffer_;
+};
+
+}  // namespace
+
+Outputs check_repeated(const Device& device, Case test, int64_t copies) {
+  Case big = test;
+  if (test.descriptor.integer("layout") == LOSSRT_LAYOUT_CLASSES_MIDDLE) {
+    big.shape.batches *= copies;
+  } else {
+    (test.family->is_over_rows() || test.shape.rows > 1 ? big.shape.rows : big.shape.columns) *=
+        copies;
+  }
+  const Plan plan = plan_for(device, big);
+  round_to_storage(test, plan);
+  const bool reduced = test.descriptor.integer("reduction") != LOSSRT_REDUCTION_NONE;
+  Record args = arguments_of(big);
+  args.set("gradient_scale_value", reduced ? copies : 1);
+
+  std::list<Repeated> inputs;
+  std::map<std::string, Repeated> written;
+  size_t period = 0;
+  for (const lossrt_operand& operand : operands_of(plan, args.data())) {
+    if (operand.usage != LOSSRT_OPERAND_REQUIRED) continue;
+    const Operand& row = *test.family->find(operand.name);
+    Repeated tensor(device, operand.element_type, test.view_of(row),
+                    test.axes_of(row) == Axes::kOne ? 1 : copies, test[row.name]);
+    args.point(row.name, tensor.data());
+    period = std::max(period, tensor.period());
+    if (operand.written != 0) {
+      written.emplace(row.name, std::move(tensor));
+    } else {
+      inputs.push_back(std::move(tensor));
+    }
+  }
+  Buffer workspace(device, info_of(plan).workspace_bytes);
+  workspace.fill(static_cast<uint8_t>(Poison::kNan));
+  const Stream stream(device);
+  require_ok(
+      test.family->calls.run(plan.get(), args, workspace.data(), workspace.size(), stream.get()));
+  stream.synchronize();
+
+  Outputs outputs;
+  ErrorRecord errors;
+  std::string judged;
+  const auto steps = std::clamp<int64_t>(kMostSampledBytes / period, 2, kSampledCopies);
+  for (int64_t step = 0; step <= steps; ++step) {
+    const int64_t copy = (copies - 1) * step / steps;
+    // Bits that have passed need no second look.
+    std::string bytes;
+    for (const auto& [name, tensor] : written) bytes += tensor.bytes(copy);
+    if (bytes == judged) continue;
+    judged = bytes;
+    for (const auto& [name, tensor] : written) outputs[name] = tensor.values(copy);
+    try {
+      judge(test, outputs, guarantee_of(plan), errors);
+    } catch (const std::runtime_error& error) {
+      fail("{}, copy {}: {}; {}", info_of(plan).sku, copy, error.what(), describe(big));
+    }
+  }
+  return outputs;
 }
 
 }  // namespace lossrt::test

@@ -2,8 +2,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "check/format.h"
-#include "check/judge.h"
 #include "device/driver.h"
 #include "device/elements.h"
 #include "fixture.h"
@@ -18,13 +16,6 @@ CUcontext current_context() {
   return context;
 }
 
-template <typename AnyCase>
-void judge_outputs(Prepared<AnyCase>& prepared, const lossrt_guarantee& guarantee) {
-  ErrorRecord errors;
-  prepared.stream.synchronize();
-  judge(prepared.test, prepared.staged.collect(), guarantee, errors);
-}
-
 using Gpu = OnDevice;
 LOSSRT_TEST_ON(Gpu, "cuda");
 
@@ -33,22 +24,22 @@ TEST_P(Gpu, AGraphOutlivesItsPlanAndReplaysWithNewTargetsAndUpstream) {
                                     {"wide", {1, 12, 3001}},
                                     {"split", {1, 2, 40'001}}}) {
     CrossEntropyCase test = ordinary_cross_entropy(shape);
-    test.upstream = {1};
+    test["upstream"] = {1};
     pin_walk(device(), test, walk);
     Prepared prepared(device(), test);
     const lossrt_guarantee guarantee = tools::guarantee_of(prepared.plan);
     const tools::Graph graph(prepared.stream, [&] { tools::require_ok(prepared.run()); });
 
     for (const int step : {1, 2}) {
-      prepared.test.indices = ordinary_cross_entropy(shape, LOSSRT_DTYPE_F32, step).indices;
-      prepared.test.indices[step - 1] = -100;
-      prepared.test.upstream = {-2.5 * step};
+      prepared.test["targets"] = ordinary_cross_entropy(shape, LOSSRT_DTYPE_F32, step)["targets"];
+      prepared.test["targets"][step - 1] = -100;
+      prepared.test["upstream"] = {-2.5 * step};
       const void* captured = prepared.staged.args.gradient;
       prepared.restage();
       ASSERT_EQ(prepared.staged.args.gradient, captured);
       if (step == 2) prepared.plan.reset();
       graph.launch(prepared.stream);
-      judge_outputs(prepared, guarantee);
+      prepared.judge_outputs(guarantee);
     }
   }
 }
@@ -56,7 +47,7 @@ TEST_P(Gpu, AGraphOutlivesItsPlanAndReplaysWithNewTargetsAndUpstream) {
 TEST_P(Gpu, OnePlanRunsFromEightThreadsWithNoCurrentContext) {
   const Shape shape{1, on_real_gpu() ? 300 : 4, 3001};
   const tools::Plan plan = plan_for(device(), ordinary_cross_entropy(shape));
-  expect_clean(check::run_jobs(device(), 64, 8, [&](Runner& runner, size_t index) {
+  expect_clean(tools::run_jobs(device(), 64, 8, [&](Runner& runner, size_t index) {
     EXPECT_EQ(current_context(), nullptr);
     runner.check(ordinary_cross_entropy(shape, LOSSRT_DTYPE_F32, index), plan);
     EXPECT_EQ(current_context(), nullptr);
@@ -70,15 +61,16 @@ TEST_P(Gpu, RunsThatFollowEachOtherWithNoWaitMayShareAWorkspace) {
                                     {"wide", {1, on_real_gpu() ? 700 : 3, 3001}},
                                     {"split", {1, 2, 9001}}}) {
     CrossEntropyCase test = ordinary_cross_entropy(shape);
-    test.wanted.invalid_count = false;
-    test.prior_loss = {0};
+    test.unwanted = {"invalid_count"};
+    test["loss"] = {0};
     pin_walk(device(), test, walk);
     const Outputs once = runner().check(test);
     Prepared prepared(device(), test);
     for (int i = 0; i < kRuns; ++i) tools::require_ok(prepared.run());
     Outputs often = prepared.staged.collect();
-    EXPECT_NEAR(often.loss[0], kRuns * once.loss[0], kRuns * 0x1p-23 * often.loss[0]);
-    often.loss = once.loss;
+    EXPECT_NEAR(often.at("loss")[0], kRuns * once.at("loss")[0],
+                kRuns * 0x1p-23 * often.at("loss")[0]);
+    often.at("loss") = once.at("loss");
     require_identical(once, often);
   }
 }
@@ -123,7 +115,7 @@ TEST_P(Handles, MayBeDestroyedInAnyOrderWithWorkInFlight) {
                                                prepared.staged.workspace_bytes, nullptr));
     prepared.plan.reset();
     own.reset();
-    judge_outputs(prepared, guarantee);
+    prepared.judge_outputs(guarantee);
     EXPECT_EQ(sku, sku_copy);
   }
 }
@@ -147,7 +139,7 @@ class Rescale : public OnDevice {
     arena.write(tensor, gradient);
     auto args = tools::initialised(lossrt_rescale_args_init);
     args.gradient = tensor.address;
-    args.upstream = scalar("upstream", loss_dtype_of(dtype, loss_type), upstream);
+    args.upstream = scalar("upstream", stored_dtype(dtype, loss_type), upstream);
     if (scale) args.gradient_scale = scalar("gradient_scale", tools::real_dtype(dtype), *scale);
     args.batches = view.shape.batches;
     args.rows = view.shape.rows;

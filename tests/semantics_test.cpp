@@ -3,7 +3,6 @@
 #include <cmath>
 #include <map>
 
-#include "check/skus.h"
 #include "device/elements.h"
 #include "expectations.h"
 #include "fixture.h"
@@ -23,8 +22,8 @@ class Rows : public CrossEntropyCase {
  public:
   Rows(Runner& runner, const Site& site) : runner_(runner), walk_(site.walk) {
     shape = {1, 0, site.classes};
-    options.layout = site.layout;
-    options.reduction = LOSSRT_REDUCTION_NONE;
+    desc().layout = site.layout;
+    desc().reduction = LOSSRT_REDUCTION_NONE;
   }
 
   [[nodiscard]] double classes() const { return static_cast<double>(shape.columns); }
@@ -32,42 +31,36 @@ class Rows : public CrossEntropyCase {
 
   // A row with these first and last logits, and `rest` between them.
   void add(double first, double rest, double final, int64_t target = 0) {
-    append(input, first, rest, final);
-    indices.push_back(target);
+    append(input(), first, rest, final);
+    if (has_index_targets()) (*this)["targets"].push_back(static_cast<double>(target));
     ++shape.rows;
   }
   void add_soft_targets(double first, double rest, double final) {
-    options.target_kind = LOSSRT_TARGET_SOFT;
-    append(targets, first, rest, final);
+    if (has_index_targets()) (*this)["targets"].clear();
+    desc().target_kind = LOSSRT_TARGET_SOFT;
+    append((*this)["targets"], first, rest, final);
   }
 
-  Outputs forward() {
-    CrossEntropyCase test = as_case();
-    test.upstream = test.upstream_lse = test.upstream_entropy = {};
-    test.gradient_scale.reset();
-    return check(test, LOSSRT_PASS_FORWARD);
-  }
+  Outputs forward() { return check(LOSSRT_PASS_FORWARD); }
   Outputs run() {
     forward();
-    check(as_case(), LOSSRT_PASS_BACKWARD);
-    return check(as_case(), LOSSRT_PASS_FUSED);
+    check(LOSSRT_PASS_BACKWARD);
+    return check(LOSSRT_PASS_FUSED);
   }
 
   [[nodiscard]] std::span<const double> gradient_of(const Outputs& outputs, int64_t row) const {
-    return std::span(outputs.gradient).subspan(row * shape.columns, shape.columns);
+    return std::span(outputs.at("gradient")).subspan(row * shape.columns, shape.columns);
   }
 
  private:
-  [[nodiscard]] const CrossEntropyCase& as_case() const { return *this; }
-
-  void append(std::vector<double>& values, double first, double rest, double final) const {
-    values.push_back(first);
-    values.insert(values.end(), shape.columns - 2, rest);
-    values.push_back(final);
+  void append(std::vector<double>& row, double first, double rest, double final) const {
+    row.push_back(first);
+    row.insert(row.end(), shape.columns - 2, rest);
+    row.push_back(final);
   }
 
-  Outputs check(CrossEntropyCase test, int32_t pass) {
-    test.options.pass = pass;
+  Outputs check(int32_t pass) {
+    Case test = in_pass(static_cast<const Case&>(*this), pass);
     pin_walk(runner_.device(), test, walk_);
     return runner_.check(std::move(test));
   }
@@ -97,13 +90,13 @@ class Semantics : public OnDevice {
                            {"strided", LOSSRT_LAYOUT_CLASSES_MIDDLE, 301}}) {
       CrossEntropyCase test;
       test.shape = {1, 3, at.classes};
-      test.options.layout = at.layout;
-      test.options.target_kind = LOSSRT_TARGET_SOFT;  // the fewest walks can serve these
+      test.desc().layout = at.layout;
+      test.desc().target_kind = LOSSRT_TARGET_SOFT;  // the fewest walks can serve these
       std::map<std::tuple<std::string, bool, bool>, Walk> smallest;
       for (const char* sku : candidates_for(device(), test)) {
         const Walk walk = walk_of(sku);
-        if (walk.family != "host" && at.walk.find(walk.family) == std::string::npos) continue;
-        const auto key = std::tuple(walk.family, walk.slices > 1, walk.name.ends_with("async"));
+        if (walk.kind != "host" && at.walk.find(walk.kind) == std::string::npos) continue;
+        const auto key = std::tuple(walk.kind, walk.slices > 1, walk.name.ends_with("async"));
         Walk& best = smallest.try_emplace(key, walk).first->second;
         if (walk.lanes * walk.slices < best.lanes * best.slices) best = walk;
       }
@@ -117,99 +110,100 @@ LOSSRT_TEST_ON(Semantics, "host", "cuda");
 
 TEST_P(Semantics, AnIgnoredOrMaskedRowGivesZerosWhateverItHolds) {
   on_every_walk([](Rows rows) {
-    rows.options.reduction = LOSSRT_REDUCTION_MEAN;
-    rows.options.label_smoothing = 0.25;
-    rows.options.z_loss = 0.5;
-    rows.options.has_entropy = rows.options.has_argmax = 1;
+    rows.desc().reduction = LOSSRT_REDUCTION_MEAN;
+    rows.desc().label_smoothing = 0.25;
+    rows.desc().z_loss = 0.5;
+    rows.desc().has_entropy = rows.desc().has_argmax = 1;
     rows.add(kNan, kInf, 3, -100);
     rows.add(kInf, kNan, -kInf);
     rows.add(0, 0, 0);
-    rows.row_weights = {1, 0, 3};
-    rows.upstream_lse = rows.upstream_entropy = {1, 1, 0};
+    rows["row_weights"] = {1, 0, 3};
+    rows["upstream_lse"] = rows["upstream_entropy"] = {1, 1, 0};
     const Outputs out = rows.run();
     for (const int row : {0, 1}) {
       EXPECT_TRUE(all_zero(rows.gradient_of(out, row)));
-      EXPECT_TRUE(all_zero(
-          std::vector{out.row_losses[row], out.lse[row], out.entropy[row], out.z_terms[row]}));
-      EXPECT_EQ(out.argmax[row], -1);
+      EXPECT_TRUE(all_zero(std::vector{out.at("row_losses")[row], out.at("lse")[row],
+                                       out.at("entropy")[row], out.at("z_terms")[row]}));
+      EXPECT_EQ(out.at("argmax")[row], -1);
     }
     // The masked row stays in the divisor, and no row weight enters it.
     const double lse = std::log(rows.classes());
-    EXPECT_EQ(out.divisor[0], 2);
-    EXPECT_TRUE(near(out.loss[0], 3 * (lse + 0.5 * lse * lse) / 2));
+    EXPECT_EQ(out.at("divisor")[0], 2);
+    EXPECT_TRUE(near(out.at("loss")[0], 3 * (lse + 0.5 * lse * lse) / 2));
   });
 }
 
 TEST_P(Semantics, AMeanWithNoDivisorIsNanOrZeroAndHasNoGradient) {
   on_every_walk([](Rows rows) {
-    rows.options.reduction = LOSSRT_REDUCTION_MEAN;
+    rows.desc().reduction = LOSSRT_REDUCTION_MEAN;
     Rows ignored = rows;
     ignored.add(1, 2, 3, -100);
     Rows normalized = rows;
     normalized.add(1, 2, 3);
     Rows weightless = normalized;
-    normalized.normalizer = 0;
-    weightless.class_weights.assign(rows.shape.columns, 0);
+    normalized.args().normalizer_value = 0;
+    weightless["class_weights"].assign(rows.shape.columns, 0);
     for (Rows* each : {&rows, &ignored, &normalized, &weightless}) {
       const Outputs out = each->run();
-      EXPECT_TRUE(all_nan(out.loss) && all_zero(out.gradient) && all_zero(out.divisor));
-      each->options.empty_mean = LOSSRT_EMPTY_MEAN_ZERO;
-      EXPECT_EQ(each->forward().loss, std::vector{0.0});
+      EXPECT_TRUE(all_nan(out.at("loss")) && all_zero(out.at("gradient")) &&
+                  all_zero(out.at("divisor")));
+      each->desc().empty_mean = LOSSRT_EMPTY_MEAN_ZERO;
+      EXPECT_EQ(each->forward().at("loss"), std::vector{0.0});
     }
-    rows.options.reduction = LOSSRT_REDUCTION_SUM;
-    EXPECT_EQ(rows.run().loss, std::vector{0.0});
+    rows.desc().reduction = LOSSRT_REDUCTION_SUM;
+    EXPECT_EQ(rows.run().at("loss"), std::vector{0.0});
   });
 }
 
 TEST_P(Semantics, ATargetOutOfRangeIsReportedIgnoredOrScoredAsTheTopClass) {
   on_every_walk([](Rows rows) {
-    rows.options.reduction = LOSSRT_REDUCTION_MEAN;
+    rows.desc().reduction = LOSSRT_REDUCTION_MEAN;
     // The last two would be class 0 and ignore_index if they were cut to 32 bits.
     for (const int64_t target : {int64_t{0}, rows.last() + 1, 1L << 32, (1L << 32) - 100}) {
       rows.add(0, -kInf, 1, target);
     }
     const double good = std::log1p(std::exp(1));
     Outputs out = rows.run();
-    EXPECT_TRUE(all_nan(out.loss) && all_nan(std::span(out.row_losses).subspan(1)));
-    EXPECT_TRUE(all_zero(std::span(out.gradient).subspan(rows.shape.columns)));
-    EXPECT_EQ(out.invalid_count, 3);
+    EXPECT_TRUE(all_nan(out.at("loss")) && all_nan(std::span(out.at("row_losses")).subspan(1)));
+    EXPECT_TRUE(all_zero(std::span(out.at("gradient")).subspan(rows.shape.columns)));
+    EXPECT_EQ(out.at("invalid_count")[0], 3);
 
-    rows.options.invalid_target = LOSSRT_INVALID_TARGET_IGNORE;
+    rows.desc().invalid_target = LOSSRT_INVALID_TARGET_IGNORE;
     out = rows.run();
-    EXPECT_TRUE(near(out.loss[0], good));
-    EXPECT_EQ(out.invalid_count, 3);
+    EXPECT_TRUE(near(out.at("loss")[0], good));
+    EXPECT_EQ(out.at("invalid_count")[0], 3);
 
-    rows.options.invalid_target = LOSSRT_INVALID_TARGET_TOP;
+    rows.desc().invalid_target = LOSSRT_INVALID_TARGET_TOP;
     out = rows.forward();
-    EXPECT_TRUE(near(out.loss[0], (good + 3 * (good - 1)) / 4));
-    EXPECT_EQ(out.invalid_count, 3);
+    EXPECT_TRUE(near(out.at("loss")[0], (good + 3 * (good - 1)) / 4));
+    EXPECT_EQ(out.at("invalid_count")[0], 3);
   });
 }
 
 TEST_P(Semantics, AByteTargetIsNeverMistakenForANegativeIgnoreIndex) {
   on_every_walk([](Rows rows) {
-    rows.options.target_kind = LOSSRT_TARGET_INDEX_U8;
-    rows.options.ignore_index = -254;  // 2, as a byte
+    rows.desc().target_kind = LOSSRT_TARGET_INDEX_U8;
+    rows.desc().ignore_index = -254;  // 2, as a byte
     rows.add(0, 0, 0, 2);
-    EXPECT_TRUE(near(rows.run().loss[0], std::log(rows.classes())));
+    EXPECT_TRUE(near(rows.run().at("loss")[0], std::log(rows.classes())));
   });
 }
 
 TEST_P(Semantics, AMaskedClassHasNoProbabilityEvenInALongPrefix) {
   on_every_walk([](Rows rows) {
-    rows.options.has_entropy = rows.options.has_argmax = 1;
+    rows.desc().has_entropy = rows.desc().has_argmax = 1;
     rows.add(-kInf, -kInf, -7, rows.last());
     rows.add(-kInf, -kInf, -7, 0);
     Outputs out = rows.run();
-    EXPECT_EQ(out.loss, (std::vector{0.0, kInf}));
-    EXPECT_TRUE(all_zero(out.entropy) && all_zero(rows.gradient_of(out, 0)));
+    EXPECT_EQ(out.at("loss"), (std::vector{0.0, kInf}));
+    EXPECT_TRUE(all_zero(out.at("entropy")) && all_zero(rows.gradient_of(out, 0)));
     EXPECT_TRUE(near(rows.gradient_of(out, 1).front(), -1));
     EXPECT_TRUE(near(rows.gradient_of(out, 1).back(), 1));
 
-    rows.options.has_entropy = rows.options.has_argmax = 0;
-    EXPECT_EQ(rows.run().loss, (std::vector{0.0, kInf}));
-    rows.options.label_smoothing = 0.01;
-    EXPECT_EQ(rows.run().loss, (std::vector{kInf, kInf}));
+    rows.desc().has_entropy = rows.desc().has_argmax = 0;
+    EXPECT_EQ(rows.run().at("loss"), (std::vector{0.0, kInf}));
+    rows.desc().label_smoothing = 0.01;
+    EXPECT_EQ(rows.run().at("loss"), (std::vector{kInf, kInf}));
   });
 }
 
@@ -220,9 +214,9 @@ TEST_P(Semantics, SoftTargetsAreTakenAsGivenAndZeroOnAMaskCostsNothing) {
     rows.add(0x1p26, -kInf, 0x1p26);
     rows.add_soft_targets(0.5, 0, 0.5);
     const Outputs out = rows.run();
-    EXPECT_TRUE(near(out.loss[0], 2.5 * std::log(2)));
-    EXPECT_TRUE(near(out.gradient[0], -0.75));
-    EXPECT_TRUE(near(out.loss[1], std::log(2)));
+    EXPECT_TRUE(near(out.at("loss")[0], 2.5 * std::log(2)));
+    EXPECT_TRUE(near(out.at("gradient")[0], -0.75));
+    EXPECT_TRUE(near(out.at("loss")[1], std::log(2)));
     EXPECT_NEAR(rows.gradient_of(out, 1).back(), 0, 2e-6);
   });
 }
@@ -236,9 +230,9 @@ TEST_P(Semantics, AnUndefinedRowIsNanAndItsNeighbourIsNot) {
     rows.add(1, 1, 1);
     const Outputs out = rows.run();
     for (int row = 0; row < 4; ++row) {
-      EXPECT_TRUE(std::isnan(out.loss[row]) && all_nan(rows.gradient_of(out, row))) << row;
+      EXPECT_TRUE(std::isnan(out.at("loss")[row]) && all_nan(rows.gradient_of(out, row))) << row;
     }
-    EXPECT_TRUE(near(out.loss[4], std::log(rows.classes())));
+    EXPECT_TRUE(near(out.at("loss")[4], std::log(rows.classes())));
   });
 }
 
@@ -246,13 +240,13 @@ TEST_P(Semantics, ACommonOffsetCostsNoAccuracyUnderAnyOption) {
   on_every_walk([](Rows rows) {
     rows.add(0x1p33, 0x1p33, 0x1p33);
     rows.add(-0x1p22, -0x1p22, -0x1p22 + 1);
-    EXPECT_TRUE(near(rows.run().loss[0], std::log(rows.classes())));
-    rows.options.logit_scale = 0.3;
-    EXPECT_TRUE(near(rows.run().loss[1], std::log(rows.classes() + std::expm1(0.3))));
-    rows.options.label_smoothing = 0.4;
-    EXPECT_TRUE(near(rows.run().loss[0], std::log(rows.classes())));
-    rows.options.has_entropy = 1;
-    EXPECT_TRUE(near(rows.run().entropy[0], std::log(rows.classes())));
+    EXPECT_TRUE(near(rows.run().at("loss")[0], std::log(rows.classes())));
+    rows.desc().logit_scale = 0.3;
+    EXPECT_TRUE(near(rows.run().at("loss")[1], std::log(rows.classes() + std::expm1(0.3))));
+    rows.desc().label_smoothing = 0.4;
+    EXPECT_TRUE(near(rows.run().at("loss")[0], std::log(rows.classes())));
+    rows.desc().has_entropy = 1;
+    EXPECT_TRUE(near(rows.run().at("entropy")[0], std::log(rows.classes())));
   });
 }
 
@@ -261,38 +255,39 @@ TEST_P(Semantics, AConfidentRowKeepsItsRelativeAccuracy) {
     rows.add(0, 0, 45, rows.last());
     const double tiny = (rows.classes() - 1) * std::exp(-45);
     const Outputs out = rows.run();
-    EXPECT_TRUE(near(out.loss[0], tiny));
-    EXPECT_TRUE(near(out.gradient.back(), -tiny, 5e-5));
+    EXPECT_TRUE(near(out.at("loss")[0], tiny));
+    EXPECT_TRUE(near(out.at("gradient").back(), -tiny, 5e-5));
     rows.add_soft_targets(0, 0, 1);
-    EXPECT_TRUE(near(rows.run().loss[0], tiny));
+    EXPECT_TRUE(near(rows.run().at("loss")[0], tiny));
   });
 }
 
 TEST_P(Semantics, SmoothingReachesClassesWhoseProbabilityUnderflows) {
   on_every_walk([](Rows rows) {
-    rows.options.label_smoothing = 0.5;
+    rows.desc().label_smoothing = 0.5;
     rows.add(0, -900, -900);
-    EXPECT_TRUE(near(rows.run().loss[0], 450 * (1 - 1 / rows.classes())));
-    rows.class_weights.assign(rows.shape.columns, 3);
-    EXPECT_TRUE(near(rows.run().loss[0], 1350 * (1 - 1 / rows.classes())));
+    EXPECT_TRUE(near(rows.run().at("loss")[0], 450 * (1 - 1 / rows.classes())));
+    rows["class_weights"].assign(rows.shape.columns, 3);
+    EXPECT_TRUE(near(rows.run().at("loss")[0], 1350 * (1 - 1 / rows.classes())));
   });
 }
 
 TEST_P(Semantics, SmoothingOverMasksOfTheLowestFiniteValueStaysFinite) {
   on_every_walk([](Rows rows) {
-    rows.options.label_smoothing = 0.125;
+    rows.desc().label_smoothing = 0.125;
     rows.add(0, -0x1p127, -0x1p127);
-    EXPECT_TRUE(near(rows.run().loss[0], 0x1p124 * (1 - 1 / rows.classes())));
+    EXPECT_TRUE(near(rows.run().at("loss")[0], 0x1p124 * (1 - 1 / rows.classes())));
   });
 }
 
 TEST_P(Semantics, ACapBoundsInfinitiesAndKeepsItsSlopeWhenSaturated) {
   on_every_walk([](Rows rows) {
-    rows.options.softcap = 2;
+    rows.desc().softcap = 2;
     rows.add(kInf, -kInf, -kInf);
     rows.add(24, 24, 24);
     const Outputs out = rows.run();
-    EXPECT_TRUE(near(out.lse[0], std::log(std::exp(2) + (rows.classes() - 1) * std::exp(-2))));
+    EXPECT_TRUE(
+        near(out.at("lse")[0], std::log(std::exp(2) + (rows.classes() - 1) * std::exp(-2))));
     EXPECT_TRUE(all_zero(rows.gradient_of(out, 0)));
     const double slope = 1 / std::pow(std::cosh(12), 2);
     EXPECT_TRUE(near(rows.gradient_of(out, 1)[0], slope * (1 / rows.classes() - 1), 5e-5));
@@ -301,68 +296,68 @@ TEST_P(Semantics, ACapBoundsInfinitiesAndKeepsItsSlopeWhenSaturated) {
 
 TEST_P(Semantics, ArgmaxTakesTheLowestOfEqualLogitsAndSeesThroughACap) {
   on_every_walk([](Rows rows) {
-    rows.options.has_argmax = 1;
+    rows.desc().has_argmax = 1;
     rows.add(900, 0, 900);
     rows.add(-1, 0, 0);
     rows.add(900, 0, 901);
-    EXPECT_EQ(rows.run().argmax, (std::vector<int64_t>{0, 1, rows.last()}));
-    rows.options.softcap = 5;
-    EXPECT_EQ(rows.run().argmax, (std::vector<int64_t>{0, 1, rows.last()}));
+    EXPECT_EQ(rows.run().at("argmax"), (std::vector<double>{0, 1, rows.classes() - 1}));
+    rows.desc().softcap = 5;
+    EXPECT_EQ(rows.run().at("argmax"), (std::vector<double>{0, 1, rows.classes() - 1}));
   });
 }
 
 TEST_P(Semantics, NoWeightOrDivisorScalesTheUpstreamsOfLseAndEntropy) {
   on_every_walk([](Rows rows) {
-    rows.options.reduction = LOSSRT_REDUCTION_MEAN;
-    rows.options.has_entropy = 1;
+    rows.desc().reduction = LOSSRT_REDUCTION_MEAN;
+    rows.desc().has_entropy = 1;
     rows.add(1, -kInf, 0);
-    rows.row_weights = {9};
-    rows.normalizer = 40;
-    rows.gradient_scale = 8;
-    rows.upstream = {0};
-    rows.upstream_lse = {2};
-    rows.upstream_entropy = {3};
+    rows["row_weights"] = {9};
+    rows.args().normalizer_value = 40;
+    rows["gradient_scale"] = {8};
+    rows["upstream"] = {0};
+    rows["upstream_lse"] = {2};
+    rows["upstream_entropy"] = {3};
     const double p = 1 / (1 + std::exp(-1));
-    EXPECT_TRUE(near(rows.run().gradient[0], 2 * p - 3 * p * (1 - p), 5e-5));
+    EXPECT_TRUE(near(rows.run().at("gradient")[0], 2 * p - 3 * p * (1 - p), 5e-5));
   });
 }
 
 TEST_P(Semantics, TheLossScaleAppliesBeforeTheGradientIsRoundedToF16) {
   on_every_walk([](Rows rows) {
-    rows.options.dtype = LOSSRT_DTYPE_F16;
-    rows.options.reduction = LOSSRT_REDUCTION_MEAN;
+    rows.desc().dtype = LOSSRT_DTYPE_F16;
+    rows.desc().reduction = LOSSRT_REDUCTION_MEAN;
     rows.add(0, -kInf, 0);
-    rows.normalizer = 0x1p30;
-    rows.gradient_scale = 0x1p20;
-    EXPECT_EQ(rows.run().gradient[0], -0x1p-11);
+    rows.args().normalizer_value = 0x1p30;
+    rows["gradient_scale"] = {0x1p20};
+    EXPECT_EQ(rows.run().at("gradient")[0], -0x1p-11);
   });
 }
 
 TEST_P(Semantics, MicroBatchesWithOneNormalizerAddUpToTheWholeMean) {
   on_every_walk([](Rows rows) {
-    rows.options.reduction = LOSSRT_REDUCTION_MEAN;
+    rows.desc().reduction = LOSSRT_REDUCTION_MEAN;
     rows.add(2, 2, 2);
-    rows.normalizer = 2;
-    rows.prior_loss = rows.run().loss;
-    EXPECT_TRUE(near(rows.forward().loss[0], std::log(rows.classes())));
+    rows.args().normalizer_value = 2;
+    rows["loss"] = rows.run().at("loss");
+    EXPECT_TRUE(near(rows.forward().at("loss")[0], std::log(rows.classes())));
   });
 }
 
 TEST_P(Semantics, ASingleClassHasNoLossAndNoGradient) {
   for (const int32_t layout : {LOSSRT_LAYOUT_CLASSES_LAST, LOSSRT_LAYOUT_CLASSES_MIDDLE}) {
     CrossEntropyCase test = ordinary_cross_entropy({1, 3, 1});
-    test.options.layout = layout;
+    test.desc().layout = layout;
     const Outputs out = runner().check(test);
-    EXPECT_TRUE(all_zero(out.loss) && all_zero(out.gradient));
+    EXPECT_TRUE(all_zero(out.at("loss")) && all_zero(out.at("gradient")));
   }
 }
 
 TEST_P(Semantics, AnF16MeanSurvivesASumAndACountBeyondTheRangeOfF16) {
   CrossEntropyCase test = ordinary_cross_entropy({1, 66'000, 3}, LOSSRT_DTYPE_F16);
-  test.options.loss_type = LOSSRT_VALUE_TYPE_INPUT;
-  std::ranges::fill(test.input, 1);
-  std::ranges::fill(test.indices, 2);
-  EXPECT_EQ(runner().check(test).loss[0], tools::round_to(LOSSRT_DTYPE_F16, std::log(3)));
+  test.desc().loss_type = LOSSRT_VALUE_TYPE_INPUT;
+  std::ranges::fill(test.input(), 1);
+  std::ranges::fill(test["targets"], 2);
+  EXPECT_EQ(runner().check(test).at("loss")[0], tools::round_to(LOSSRT_DTYPE_F16, std::log(3)));
 }
 
 }  // namespace

@@ -5,8 +5,6 @@
 #include <cmath>
 
 #include "check/invariance.h"
-#include "check/judge.h"
-#include "check/values.h"
 #include "expectations.h"
 #include "refusals.h"
 
@@ -17,18 +15,18 @@ using Desc = lossrt_cross_entropy_desc;
 
 CrossEntropyCase with_variant(Shape shape, std::string_view variant) {
   CrossEntropyCase test = ordinary_cross_entropy(shape);
-  apply_variant(test, variant);
+  test.family->apply_variant(test, variant, nullptr);
   Random random(seed());
-  fill_values(test, random, Values::kOrdinary);
+  test.family->fill_values(test, random, Values::kOrdinary);
   return test;
 }
 
 // Rows of zeros, with these targets.
-CrossEntropyCase level_rows(int64_t classes, std::vector<int64_t> indices) {
+CrossEntropyCase level_rows(int64_t classes, std::vector<double> indices) {
   CrossEntropyCase test = ordinary_cross_entropy({1, std::ssize(indices), classes});
-  test.options.reduction = LOSSRT_REDUCTION_NONE;
-  std::ranges::fill(test.input, 0);
-  test.indices = std::move(indices);
+  test.desc().reduction = LOSSRT_REDUCTION_NONE;
+  std::ranges::fill(test.input(), 0);
+  test["targets"] = std::move(indices);
   return test;
 }
 
@@ -37,10 +35,11 @@ class Shards : public OnDevice {
   // One piece's step, with room for its statistics.
   [[nodiscard]] CrossEntropyCase step_of(const CrossEntropyCase& whole, const Sharding& sharding,
                                          int64_t step) const {
-    CrossEntropyCase test = shard_of(whole, sharding, 0);
+    CrossEntropyCase test(shard_of(whole, sharding, 0));
     const uint64_t bytes = tools::info_of(plan_for(device(), test)).exchange_bytes;
-    test.shard.step = step;
-    test.shard.statistics.resize(step == 0 ? bytes : bytes * sharding.shards);
+    test.args().step = step;
+    test[step == 0 ? "own_statistics" : "all_statistics"].resize(
+        step == 0 ? bytes : bytes * sharding.shards);
     return test;
   }
 };
@@ -57,30 +56,32 @@ TEST_P(Shards, APlanHasOneExchangeOf32BytesARowOr64InF64) {
 }
 
 TEST_P(Shards, UnevenPaddedAndEmptyOnesGiveTheWholeResultUnderEveryOption) {
-  for (const std::string_view variant : kVariants) {
+  for (const std::string_view variant : cross_entropy_variants()) {
     CrossEntropyCase test = with_variant({2, 3, 1301}, variant);
-    test.options.z_loss = 0.01;
-    test.planned_strides = test.zero_padding = true;
+    test.desc().z_loss = 0.01;
+    test.planned_strides = true;
+    test.args().zero_padding = 1;
     const Sharding sharding = sharding_of({0, 1000, 1, 300});
     const Outputs out = check_sharded(runner(), test, sharding);
-    EXPECT_EQ(out.zeroed_padding.size(), 6U * (4000 - 1301)) << variant;
+    EXPECT_EQ(out.at("zeroed_padding").size(), 6U * (4000 - 1301)) << variant;
   }
 }
 
 TEST_P(Shards, ABackwardPlanStartsFromAForwardPlansStatistics) {
-  for (const std::string_view variant : kVariants) {
+  for (const std::string_view variant : cross_entropy_variants()) {
     CrossEntropyCase test = with_variant({1, 3, 700}, variant);
     test.preference.batch_invariant = true;
     Sharding sharding = sharding_of({300, 400});
     const Outputs fused = check_sharded(runner(), test, sharding);
-    test.options.pass = LOSSRT_PASS_BACKWARD;
+    test.desc().pass = LOSSRT_PASS_BACKWARD;
     sharding.forward_first = true;
-    EXPECT_EQ(check_sharded(runner(), test, sharding).gradient, fused.gradient) << variant;
+    EXPECT_EQ(check_sharded(runner(), test, sharding).at("gradient"), fused.at("gradient"))
+        << variant;
   }
 }
 
 TEST_P(Shards, OneCanBeFedInManyRuns) {
-  for (const std::string_view variant : kVariants) {
+  for (const std::string_view variant : cross_entropy_variants()) {
     Sharding sharding = sharding_of(std::vector<int64_t>(12, 17));
     std::ranges::reverse(sharding.pieces);
     sharding.shards = 2;
@@ -96,58 +97,57 @@ TEST_P(Shards, MayBe256) {
 
 TEST_P(Shards, ArgmaxTakesTheLowestClassOfATieInAnyOrderAndSeesThroughACap) {
   CrossEntropyCase test = level_rows(6, {0, 0});
-  test.options.has_argmax = 1;
-  test.input = {0, 900, 0, 900, 0, 900, 900, 0, 0, 901, 0, 901};
+  test.desc().has_argmax = 1;
+  test.input() = {0, 900, 0, 900, 0, 900, 900, 0, 0, 901, 0, 901};
   for (const double softcap : {0, 5}) {
-    test.options.softcap = softcap;
+    test.desc().softcap = softcap;
     for (const Sharding& sharding : {Sharding{3, {{0, 4, 2}, {1, 0, 2}, {2, 2, 2}}},
                                      Sharding{1, {{0, 4, 2}, {0, 2, 2}, {0, 0, 2}}}}) {
-      EXPECT_EQ(check_sharded(runner(), test, sharding).argmax, (std::vector<int64_t>{1, 3}));
+      EXPECT_EQ(check_sharded(runner(), test, sharding).at("argmax"), (std::vector<double>{1, 3}));
     }
   }
 }
 
 TEST_P(Shards, AWhollyMaskedOneIsHarmlessAndANanReachesAllOfThem) {
   CrossEntropyCase test = level_rows(4, {3, 0, 3});
-  test.options.has_entropy = 1;
-  test.input = {-kInf, -kInf, 0, 45, -kInf, -kInf, 0, 0, kNan, -kInf, 0, 0};
+  test.desc().has_entropy = 1;
+  test.input() = {-kInf, -kInf, 0, 45, -kInf, -kInf, 0, 0, kNan, -kInf, 0, 0};
   const Outputs out = check_sharded(runner(), test, sharding_of({2, 1, 1}));
-  EXPECT_TRUE(near(out.loss[0], std::exp(-45)) && near(out.gradient[3], -std::exp(-45), 5e-5));
-  EXPECT_TRUE(out.loss[1] == kInf && near(out.gradient[4], -1));
-  EXPECT_TRUE(std::isnan(out.loss[2]) && all_nan(std::span(out.gradient).last(4)));
+  EXPECT_TRUE(near(out.at("loss")[0], std::exp(-45)) &&
+              near(out.at("gradient")[3], -std::exp(-45), 5e-5));
+  EXPECT_TRUE(out.at("loss")[1] == kInf && near(out.at("gradient")[4], -1));
+  EXPECT_TRUE(std::isnan(out.at("loss")[2]) && all_nan(std::span(out.at("gradient")).last(4)));
 }
 
 TEST_P(Shards, ATargetThatNoneHoldsMakesItsRowNan) {
   const Sharding with_gap{2, {{0, 0, 3}, {1, 5, 3}}};
   const Outputs out = run_sharded(runner(), level_rows(8, {4, 5}), with_gap);
-  EXPECT_TRUE(std::isnan(out.loss[0]) && std::isnan(out.gradient[0]) &&
-              std::isnan(out.gradient[7]));
-  EXPECT_TRUE(near(out.loss[1], std::log(6)));
+  EXPECT_TRUE(std::isnan(out.at("loss")[0]) && std::isnan(out.at("gradient")[0]) &&
+              std::isnan(out.at("gradient")[7]));
+  EXPECT_TRUE(near(out.at("loss")[1], std::log(6)));
 }
 
 TEST_P(Shards, APartOfAllOnesMakesEveryKeptRowNan) {
   for (const int32_t dtype : {LOSSRT_DTYPE_F32, LOSSRT_DTYPE_F64}) {
     for (const int failed : {0, 1}) {
       CrossEntropyCase test = level_rows(4, {0, 3, -100});
-      test.options.dtype = dtype;
+      test.desc().dtype = dtype;
       const Sharding sharding = sharding_of({2, 2});
-      std::vector<std::byte> all = gather_statistics(runner(), test, sharding);
-      std::ranges::fill(std::span(all).subspan(failed * all.size() / 2, all.size() / 2),
-                        std::byte{0xff});
+      std::vector<double> all = gather_statistics(runner(), test, sharding);
+      std::ranges::fill(std::span(all).subspan(failed * all.size() / 2, all.size() / 2), 0xff);
       const Outputs out = finish_shards(runner(), test, sharding, all);
-      EXPECT_TRUE(all_nan(std::span(out.loss).first(2)) && out.loss[2] == 0);
-      EXPECT_TRUE(all_nan(std::span(out.gradient).first(8)) &&
-                  all_zero(std::span(out.gradient).last(4)));
+      EXPECT_TRUE(all_nan(std::span(out.at("loss")).first(2)) && out.at("loss")[2] == 0);
+      EXPECT_TRUE(all_nan(std::span(out.at("gradient")).first(8)) &&
+                  all_zero(std::span(out.at("gradient")).last(4)));
     }
   }
 }
 
 TEST_P(Shards, AnyBytesAsStatisticsCauseNoStrayWrite) {
-  for (const std::string_view variant : kVariants) {
+  for (const std::string_view variant : cross_entropy_variants()) {
     CrossEntropyCase test = step_of(with_variant({1, 20, 50}, variant), sharding_of({30, 20}), 1);
     Random random(seed());
-    for (std::byte& each : test.shard.statistics)
-      each = static_cast<std::byte>(random.between(0, 255));
+    for (double& each : test["all_statistics"]) each = static_cast<double>(random.between(0, 255));
     EXPECT_NO_THROW(runner().run(test));
   }
 }
@@ -162,23 +162,24 @@ TEST_P(Shards, StepZeroNeedsNoOutputsAndMayWriteIntoAllStatistics) {
   args.targets = full.targets;
   args.all_statistics = args.own_statistics = full.own_statistics;
   ASSERT_EQ(prepared.run(), LOSSRT_STATUS_OK) << lossrt_last_error();
-  EXPECT_EQ(prepared.staged.collect().statistics, runner().run(test).statistics);
+  EXPECT_EQ(prepared.staged.collect().at("own_statistics"),
+            runner().run(test).at("own_statistics"));
 }
 
 TEST_P(Shards, ARowHasTheSameBitsAloneAndInABatch) {
   const int64_t classes = on_real_gpu() ? 70'001 : 3001;
   CrossEntropyCase batch = with_variant({1, on_real_gpu() ? 40 : 5, classes}, "smooth");
-  batch.options.reduction = LOSSRT_REDUCTION_NONE;
+  batch.desc().reduction = LOSSRT_REDUCTION_NONE;
   batch.preference.batch_invariant = true;
   CrossEntropyCase alone = batch;
   alone.shape.rows = 1;
-  alone.input.resize(classes);
-  alone.indices.resize(1);
-  batch.input_at = {3, 1};
+  alone.input().resize(classes);
+  alone["targets"].resize(1);
+  batch.at["logits"] = {3, 1};
   const Sharding sharding = sharding_of({classes - 1000, 1000});
-  EXPECT_NO_THROW(
-      require_identical(outputs_of_row(run_sharded(runner(), alone, sharding), 0, classes),
-                        outputs_of_row(run_sharded(runner(), batch, sharding), 0, classes)));
+  EXPECT_NO_THROW(require_identical(
+      outputs_of_row(run_sharded(runner(), alone, sharding), 0, 1),
+      outputs_of_row(run_sharded(runner(), batch, sharding), 0, batch.shape.rows)));
 }
 
 TEST_P(Shards, SelectAndTuneRefuseWhatTheyCannotServe) {

@@ -5,8 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "check/generator.h"
-#include "check/judge.h"
+#include "check/draws.h"
 #include "device/elements.h"
 #include "fixture.h"
 #include "probe.h"
@@ -20,8 +19,9 @@ using OtherGpus = OnDevice;
 LOSSRT_TEST_ON(OtherGpus, "cuda:1", "cuda:2");
 
 TEST_P(OtherGpus, MeetTheirBoundsOnDrawnCases) {
-  expect_clean(run_jobs(160, [](Runner& runner, size_t index) {
-    check_draw(runner, kFamilies[index % std::size(kFamilies)], Random(seed() + 1, index), 1 << 12);
+  const std::vector<KindOfCase> kinds = kinds_of_cases();
+  expect_clean(run_jobs(40 * kinds.size(), [&](Runner& runner, size_t index) {
+    check_draw(runner, kinds[index % kinds.size()], Random(seed() + 1, index), 1 << 12);
   }));
 }
 
@@ -39,7 +39,7 @@ std::vector<CrossEntropyCase> one_case_for_each_walk(const tools::Device& device
   std::vector<CrossEntropyCase> cases;
   for (const std::string walk : {"narrow", "narrow_g4_async", "wide", "split", "strided"}) {
     auto& test = cases.emplace_back(ordinary_cross_entropy({1, rows, 100}, LOSSRT_DTYPE_BF16));
-    if (walk == "strided") test.options.layout = LOSSRT_LAYOUT_CLASSES_MIDDLE;
+    if (walk == "strided") test.desc().layout = LOSSRT_LAYOUT_CLASSES_MIDDLE;
     pin_walk(device, test, walk);
   }
   return cases;
@@ -106,12 +106,12 @@ void check_sparse(const tools::Device& device, const AnyCase& test, int64_t line
                   const auto& point) {
   SCOPED_TRACE(test.preference.sku + " " + describe(test));
   Prepared prepared(device, test);
-  const SparseLines sparse(lines, prepared.test.input);
+  const SparseLines sparse(lines, prepared.test.input());
   prepared.staged.args.gradient = sparse.data();
   point(prepared.staged.args, sparse.data());
   tools::require_ok(prepared.run());
   Outputs outputs = prepared.staged.collect();
-  outputs.gradient = sparse.values();
+  outputs.at("gradient") = sparse.values();
   ErrorRecord errors;
   judge(prepared.test, outputs, tools::guarantee_of(prepared.plan), errors);
 }
@@ -119,14 +119,14 @@ void check_sparse(const tools::Device& device, const AnyCase& test, int64_t line
 TEST_P(Simulated, OffsetsBeyond32BitsReachTheRightElementsInEveryWalk) {
   constexpr int64_t kStride = SparseLines::kStride;
   for (CrossEntropyCase test : one_case_for_each_walk(device(), 3)) {
-    std::ranges::fill(test.indices, 7);
-    test.input = ordinary_pointwise(test.shape).input;
+    std::ranges::fill(test["targets"], 7);
+    test.input() = ordinary_pointwise(test.shape).input();
     // With one row, the classes-middle layout is in the same order as the values.
-    const bool middle = test.options.layout == LOSSRT_LAYOUT_CLASSES_MIDDLE;
+    const bool middle = test.desc().layout == LOSSRT_LAYOUT_CLASSES_MIDDLE;
     if (middle) {
       test.shape = {1, 1, 4};
-      test.indices = {3};
-      test.input.resize(4);
+      test["targets"] = {3};
+      test.input().resize(4);
     }
     check_sparse(device(), test, middle ? 4 : 3, [&](auto& args, void* data) {
       args.logits = data;
@@ -135,8 +135,8 @@ TEST_P(Simulated, OffsetsBeyond32BitsReachTheRightElementsInEveryWalk) {
     });
 
     test.shape = {3, 1, 100};
-    test.indices = {0, 99, 50};
-    test.input = ordinary_pointwise(test.shape).input;
+    test["targets"] = {0, 99, 50};
+    test.input() = ordinary_pointwise(test.shape).input();
     check_sparse(device(), test, 3, [](auto& args, void* data) {
       args.logits = data;
       args.logits_batch_stride = args.gradient_batch_stride = kStride;

@@ -1,7 +1,17 @@
 # Clients of the C ABI. The libraries here leave lossrt itself unlinked, so that the tests can give
 # them its sanitized build.
 add_subdirectory(device)
-add_subdirectory(check)
+
+# The model of a run, the oracle, and the checks that are built on them.
+file(GLOB sources CONFIGURE_DEPENDS text.cpp model/*.cpp families/*.cpp oracle/*.cpp check/*.cpp)
+add_library(lossrt_check STATIC ${sources})
+target_link_libraries(lossrt_check PUBLIC lossrt_device lossrt_tables Threads::Threads)
+target_include_directories(lossrt_check SYSTEM PUBLIC
+                           $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_options(lossrt_check PRIVATE -O1)
+# The oracle visits billions of elements, so even a debug build optimises it fully.
+file(GLOB oracle CONFIGURE_DEPENDS oracle/*.cpp)
+set_source_files_properties(${oracle} PROPERTIES COMPILE_OPTIONS -O2)
 if(NOT LOSSRT_BUILD_TOOL)
   return()
 endif()
@@ -15,19 +25,15 @@ lossrt_add_fatbin(${fatbin} ${CMAKE_CURRENT_SOURCE_DIR}/bench/kernels.cu
 lossrt_embed(${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp lossrt::tools::embedded_file
              ${CMAKE_CURRENT_BINARY_DIR} ${fatbin})
 
-add_executable(
-  lossrt_tool
-  ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp
-  bench/floor.cpp bench/host_time.cpp bench/input_sets.cpp bench/readback.cpp bench/report.cpp
-  bench/rig.cpp bench/spot_check.cpp bench/timing.cpp bench/workloads.cpp
-  command/bench.cpp command/describe.cpp command/main.cpp command/run.cpp
-  command/run_operands.cpp command/tune.cpp command/verify.cpp
-  files/array.cpp files/conversion.cpp files/input_files.cpp files/npy.cpp files/output_files.cpp
-  files/safetensors.cpp
-  problem/call.cpp problem/problem.cpp problem/words.cpp)
+file(GLOB sources CONFIGURE_DEPENDS bench/*.cpp command/*.cpp files/*.cpp)
+add_executable(lossrt_tool ${sources} ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
 set_target_properties(lossrt_tool PROPERTIES OUTPUT_NAME lossrt)
-target_link_libraries(lossrt_tool PRIVATE lossrt_check lossrt_device lossrt CLI11::CLI11
-                                          fmt::fmt-header-only nlohmann_json::nlohmann_json)
-# Parsing flags and JSON take no time, while optimising them takes most of the build's.
-set_source_files_properties(command/main.cpp bench/report.cpp files/safetensors.cpp
+target_link_libraries(lossrt_tool PRIVATE lossrt_check lossrt CLI11::CLI11
+                                          nlohmann_json::nlohmann_json)
+# For cuBLASLt's declarations.
+set_source_files_properties(bench/bare_products.cpp PROPERTIES
+                            INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)
+# Flags, lists and JSON take no time, while optimising them would take most of the build's.
+file(GLOB unhurried CONFIGURE_DEPENDS command/*.cpp)
+set_source_files_properties(${unhurried} bench/report.cpp bench/workloads.cpp files/safetensors.cpp
                             PROPERTIES COMPILE_OPTIONS -O0)

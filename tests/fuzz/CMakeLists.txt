@@ -19,7 +19,8 @@ target_link_options(fuzzed INTERFACE ${sanitizers})
 target_link_libraries(fuzzed INTERFACE fmt::fmt)
 
 file(GLOB readers CONFIGURE_DEPENDS ${root}/tools/files/*.cpp)
-add_executable(array_fuzzer array_fuzzer.cpp ${readers} ${root}/tools/device/elements.cpp)
+add_executable(array_fuzzer array_fuzzer.cpp ${readers} ${root}/tools/text.cpp
+               ${root}/tools/device/elements.cpp)
 target_link_libraries(array_fuzzer PRIVATE fuzzed nlohmann_json::nlohmann_json)
 
 # Under the driver's name, so that the library finds it already loaded.

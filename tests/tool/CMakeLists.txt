@@ -5,6 +5,11 @@ add_library(faulty_run MODULE faulty_run.c)
 target_include_directories(faulty_run PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(faulty_run PRIVATE ${CMAKE_DL_LIBS})
 
+add_library(simulated_bench MODULE simulated_bench.cpp ${PROJECT_SOURCE_DIR}/tools/device/elements.cpp)
+target_include_directories(simulated_bench PRIVATE ${PROJECT_SOURCE_DIR}/include
+                           ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tools)
+target_link_libraries(simulated_bench PRIVATE lossrt_simulator)
+
 execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libasan.so
                 OUTPUT_VARIABLE asan_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
 foreach(subject files axes run losses plan bench verify peers spills)

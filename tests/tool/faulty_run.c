@@ -17,20 +17,21 @@ static void spoil(float* mean, float* terms, float* gradient, float earlier_elem
   if (strcmp(fault, "unwritten") == 0 && gradient) gradient[kSomeElement] = earlier_element;
 }
 
-#define SPOIL(family, mean, terms)                                                          \
+#define SPOIL(family, field, mean, terms)                                                   \
   lossrt_status lossrt_##family##_run(lossrt_plan plan, const lossrt_##family##_args* args, \
                                       void* workspace, size_t workspace_bytes,              \
                                       lossrt_stream stream) {                               \
     __typeof__(&lossrt_##family##_run) run = NULL;                                          \
     *(void**)&run = dlsym(RTLD_NEXT, "lossrt_" #family "_run");                             \
-    float* gradient = args->gradient;                                                       \
+    float* gradient = args->field;                                                          \
     const float earlier_element = gradient ? gradient[kSomeElement] : 0;                    \
     const lossrt_status status = run(plan, args, workspace, workspace_bytes, stream);       \
     spoil(mean, terms, gradient, earlier_element);                                          \
     return status;                                                                          \
   }
 
-SPOIL(cross_entropy, args->loss, args->row_losses)
-SPOIL(divergence, args->loss, args->row_losses)
+SPOIL(cross_entropy, gradient, args->loss, args->row_losses)
+SPOIL(linear_cross_entropy, hidden_gradient, args->loss, args->row_losses)
+SPOIL(divergence, gradient, args->loss, args->row_losses)
 /* The benchmark gets a pointwise loss's terms from a forward pass without reduction. */
-SPOIL(pointwise, gradient ? args->loss : NULL, gradient ? NULL : args->loss)
+SPOIL(pointwise, gradient, gradient ? args->loss : NULL, gradient ? NULL : args->loss)

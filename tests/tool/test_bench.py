@@ -1,4 +1,4 @@
-"""`lossrt bench` on the host: what it reads, counts, checks and reports."""
+"""`lossrt bench`: what it reads, counts, checks and reports."""
 
 import csv
 import json
@@ -19,12 +19,14 @@ def measure(lossrt, text, **flags):
     return json.loads(lossrt("bench", **listing(lossrt, text), json=True, **flags))
 
 
-@pytest.mark.parametrize("name", ["standard", "options", "sweep", "pointwise", "divergences"])
+@pytest.mark.parametrize(
+    "name", ["standard", "options", "sweep", "pointwise", "divergences", "linear"]
+)
 def test_shipped_list_runs_at_a_small_size(lossrt, name):
     with (lossrt.root / f"tools/workloads/{name}.csv").open() as file:
         lines = list(csv.DictReader(file))
     for line in lines:
-        for extent in {"rows", "classes", "inner"} & line.keys():
+        for extent in {"rows", "classes", "inner", "features"} & line.keys():
             line[extent] = str(min(int(line[extent]), 21))
     results = measure(lossrt, "\n".join(map(",".join, [lines[0], *map(dict.values, lines)])))
     expected = [(line["name"], which) for line in lines for which in ("forward", "train")]
@@ -51,6 +53,14 @@ def test_floor_counts_the_fewest_bytes(lossrt, line, read, gradient):
     assert (train["bytes_read"], train["bytes_written"]) == (read, gradient)
 
 
+def test_gpu_checks_and_times_rotating_sets_and_the_bare_products(lossrt):
+    lossrt.use_simulator()
+    lossrt.environment["LD_PRELOAD"] += f":{lossrt.build / 'libsimulated_bench.so'}"
+    text = "name,loss,rows,features,classes,dtype,bias\nx,linear_cross_entropy,3,8,20,bf16,1"
+    (train,) = measure(lossrt, text, pass_="train")
+    assert {"time_us", "floor_us"} <= train.keys()
+
+
 def test_ignored_rows_are_written_but_not_read(lossrt):
     (train,) = measure(lossrt, HEADER + PLAIN.replace("index,0", "index,0.75"), pass_="train")
     assert train["bytes_read"] == pytest.approx(256_000 / 4 + 8000, rel=0.15)
@@ -66,6 +76,23 @@ def test_floor_counts_weights_and_the_targets_gradient(lossrt):
     text = "name,loss,rows,classes,dtype,weights,targets_gradient\nx,mse,10,10,bf16,1,1"
     (train,) = measure(lossrt, text, pass_="train")
     assert (train["bytes_read"], train["bytes_written"]) == (2 * 200 + 400, 2 * 200)
+
+
+def test_linear_line_counts_its_layer_and_is_checked(lossrt):
+    text = (
+        "name,loss,rows,features,classes,dtype,bias,argmax\nx,linear_cross_entropy,90,64,50,f32,1,1"
+    )
+    (train,) = measure(lossrt, text, pass_="train")
+    assert train["bytes_read"] == 4 * 64 * (90 + 50) + 8 * 90
+    assert train["bytes_written"] == 4 * 64 * (90 + 50) + 4 * 50 + 8 * 90
+    lossrt.environment["LD_PRELOAD"] = str(lossrt.build / "libfaulty_run.so")
+    for fault, cause in {
+        "term": "loss of row 0",
+        "gradient": "row 0, feature 0",
+        "unwritten": "unwritten",
+    }.items():
+        lossrt.environment["LOSSRT_TEST_FAULT"] = fault
+        assert cause in lossrt.attempt("bench", **listing(lossrt, text), pass_="train").stderr
 
 
 @pytest.mark.parametrize("loss", ["cross_entropy", "jensen_shannon", "sigmoid_focal"])
@@ -141,7 +168,7 @@ def test_list_may_come_from_a_spreadsheet(lossrt, text):
         (HEADER + PLAIN.replace("0,0,0", "0,2,0"), "label_smoothing"),
         (HEADER + "x,smooth_l1,4,4,1,f32,dense,0,0,30", "softcap does not apply to smooth-l1"),
         (HEADER + "x,forward_kl,4,4,2,f32,dense,0,0,0", "inner must be 1"),
-        (HEADER + "x,linear_cross_entropy,4,4,1,f32,index,0,0,0", "loss is"),
+        (HEADER + "x,linear_cross_entropy,4,4,1,f32,index,0,0,0", "features"),
         ("name,loss,rows,classes,dtype,delta\nx,mse,4,4,f32,1", "delta does not apply to mse"),
         (HEADER + '"' + PLAIN, "quote"),
         ("name,loss,rows,classes,dtype,index_type\nx,cross_entropy,4,257,f32,u8", "u8"),

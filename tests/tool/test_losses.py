@@ -73,15 +73,17 @@ def test_regression_gives_both_gradients(lossrt, which, loss, flags, formula):
 def test_weights_may_lie_along_the_last_axis(lossrt_anywhere, loss, flags, formula):
     weights = WEIGHTS[0, 0]
     files = {"input": INPUT, "target": PROBABILITIES, "weight": weights}
-    losses, gradient = lossrt_anywhere.results(
-        loss, "loss", "grad", **files, **flags, reduction="none"
+    losses, gradient, of_target = lossrt_anywhere.results(
+        loss, "loss", "grad", "target_grad", **files, **flags, reduction="none"
     )
 
-    def expected(x):
-        return weights * formula(x, PROBABILITIES, **flags)
+    def expected(x, t=PROBABILITIES):
+        return weights * formula(x, t, **flags)
 
     assert_allclose(losses, expected(INPUT), rtol=1e-10, strict=True)
     assert_allclose(gradient, derivative(lambda x: expected(x).sum(), INPUT), rtol=1e-9)
+    by_target = derivative(lambda t: expected(INPUT, t).sum(), PROBABILITIES)
+    assert_allclose(of_target, by_target, rtol=1e-9)
 
 
 @PASSES
@@ -91,6 +93,8 @@ def test_weights_may_lie_along_the_last_axis(lossrt_anywhere, loss, flags, formu
         ("forward-kl", {}, lambda s, t: kl(t, s)),
         ("reverse-kl", {}, kl),
         ("jensen-shannon", {"beta": 0.3}, jensen_shannon),
+        ("jensen-shannon", {"beta": 0}, lambda s, t, beta: kl(t, s)),
+        ("jensen-shannon", {"beta": 1}, lambda s, t, beta: kl(s, t)),
     ],
 )
 def test_divergence_has_its_classes_last(lossrt_anywhere, which, loss, flags, formula):
@@ -110,8 +114,7 @@ def test_divergence_has_its_classes_last(lossrt_anywhere, which, loss, flags, fo
 @pytest.mark.parametrize(
     ("loss", "flags", "cause"),
     [
-        ("hinge", {}, "cross-entropy|smooth-l1"),
-        ("linear-cross-entropy", {}, "|jensen-shannon\n"),
+        ("hinge", {}, "|smooth-l1|huber"),
         ("smooth-l1", {"target": TARGET.T}, "--target has shape (4, 3, 2)"),
         ("smooth-l1", {"save_lse": "x"}, "--save-lse does not apply to smooth-l1"),
         ("smooth-l1", {"delta": 2}, "--delta does not apply"),
@@ -120,11 +123,12 @@ def test_divergence_has_its_classes_last(lossrt_anywhere, which, loss, flags, fo
         ("mse", {"weight": WEIGHTS, "save_grad": "weight.npy"}, "weight.npy: "),
         ("mse", {"pass_": "forward", "save_target_grad": "x"}, "no gradient"),
         ("bce-with-logits", {"pos_weight": np.ones(3)}, "it must be (4,) or ()"),
-        ("bce-with-logits", {"save_target_grad": "x"}, "--save-target-grad does not apply"),
+        ("forward-kl", {"save_target_grad": "x"}, "--save-target-grad does not apply"),
+        ("mse", {"class_axis": 1}, "--class-axis does not apply"),
         ("forward-kl", {"beta": 0.5}, "--beta does not apply"),
         ("forward-kl", {"target": np.zeros((2, 3), int)}, "it must be (2, 3, 4)"),
         ("forward-kl", {"row_mask": np.full((2, 3), -100)}, "--row-mask holds -100"),
-        ("jensen-shannon", {"beta": 1}, "beta"),
+        ("jensen-shannon", {"beta": 1.5}, "beta"),
     ],
 )
 def test_refusal_names_its_cause(lossrt, loss, flags, cause):

@@ -117,11 +117,12 @@ def test_sharded_plan_shows_its_exchanges(lossrt, loss, flags):
         ("huber", ["weights", "targets_gradient"]),
         ("bce-with-logits", ["pos_weights"]),
         ("jensen-shannon", ["row_mask"]),
+        ("linear-cross-entropy", ["bias", "entropy"]),
     ],
 )
 def test_tune_prints_a_name_that_can_be_pinned(lossrt, loss, operands, which):
     flags = {"rows": 9, "classes": 33, "pass_": which, "reduction": "none"}
-    flags |= dict.fromkeys(operands, True)
+    flags |= dict.fromkeys(operands, True) | ({"features": 8} if "linear" in loss else {})
     sku = lossrt("tune", loss, **flags).strip()
     assert fields(lossrt("plan", loss, **flags, sku=sku))["sku"] == [sku]
 

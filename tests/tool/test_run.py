@@ -66,6 +66,48 @@ def test_every_option_together_matches_the_formula(lossrt_anywhere, which):
     assert_allclose(gradient, expected, rtol=1e-9, atol=1e-13)
 
 
+LAYER = {
+    "input": RANDOM.normal(size=(2, 3, 4)),
+    "weight": RANDOM.normal(size=(7, 4)),
+    "bias": RANDOM.normal(size=7),
+}
+TOKENS = RANDOM.integers(7, size=(2, 3))
+
+
+@pytest.mark.parametrize(
+    "flags", [{"pass_": "split"}, {"sku": "linear_cross_entropy.fused.f64.plain.tiles_r4_c3.v1"}]
+)
+def test_linear_loss_saves_all_three_gradients(lossrt_anywhere, flags):
+    def losses(**changed):
+        hidden, weight, bias = (LAYER | changed).values()
+        return row_losses((hidden @ weight.T + bias).swapaxes(1, 2), TOKENS)
+
+    names = ("loss", "grad", "weight_grad", "bias_grad")
+    loss, *gradients = lossrt_anywhere.results(
+        "linear-cross-entropy", *names, **LAYER, **flags, target=TOKENS, reduction="none"
+    )
+    assert_allclose(loss, losses(), rtol=1e-10, strict=True)
+    for (name, values), gradient in zip(LAYER.items(), gradients, strict=True):
+        expected = derivative(lambda x, name=name: losses(**{name: x}).sum(), values)
+        assert_allclose(gradient, expected, rtol=1e-9, atol=1e-13, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ({}, "--weight is required"),
+        ({"weight": LAYER["weight"].T}, "--weight has shape (4, 7); it must be (4, 4)"),
+        (LAYER | {"bias": np.ones(4)}, "--bias has shape (4,); it must be (7,)"),
+        (LAYER | {"target": TOKENS / 1}, "save class indices as integers"),
+        (LAYER | {"target": TOKENS + 7}, "6 of 6 targets are outside 0 to 6"),
+        ({"weight": LAYER["weight"], "save_bias_grad": "b.npy"}, "needs --bias"),
+    ],
+)
+def test_linear_refusal_names_its_cause(lossrt, flags, cause):
+    files = {"input": LAYER["input"], "target": TOKENS} | flags
+    assert cause in lossrt.refusal("run", "linear-cross-entropy", **files)
+
+
 @pytest.mark.parametrize("shape", [(2, 3, 4), (2, 3, 1), (2, 3, 2, 5)])
 def test_classes_are_on_axis_one(lossrt_anywhere, shape):
     logits = RANDOM.normal(size=shape)

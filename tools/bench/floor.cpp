@@ -6,6 +6,7 @@
 #include <functional>
 #include <vector>
 
+#include "bench/bare_products.h"
 #include "bench/timing.h"
 
 namespace lossrt::tools {
@@ -19,34 +20,35 @@ using Mover = std::function<void(const Traffic&)>;
 
 // A block for every tile, or at most that many for each multiprocessor, which then loop.
 template <int kUnroll, bool kStreamingStores>
-Mover mover(const Rig& rig, int32_t lanes, int64_t blocks_per_multiprocessor = 0) {
+Mover mover(const BenchmarkDevice& bench, int32_t lanes, int64_t blocks_per_multiprocessor = 0) {
   const int64_t most = blocks_per_multiprocessor > 0
-                           ? blocks_per_multiprocessor * rig.device.info().multiprocessors
+                           ? blocks_per_multiprocessor * bench.device.info().multiprocessors
                            : INT32_MAX;
-  return [&rig, lanes, most](const Traffic& traffic) {
+  return [&bench, lanes, most](const Traffic& traffic) {
     const int64_t tile = int64_t{lanes} * kUnroll;
-    rig.launch({std::min((traffic.longest + tile - 1) / tile, most), lanes},
-               MoveBytes<kUnroll, kStreamingStores>{traffic});
+    bench.launch({std::min((traffic.longest + tile - 1) / tile, most), lanes},
+                 MoveBytes<kUnroll, kStreamingStores>{traffic});
   };
 }
 
-std::vector<Mover> movers(const Rig& rig, bool writes) {
-  std::vector<Mover> all = {mover<1, false>(rig, 256),  mover<2, false>(rig, 256),
-                            mover<4, false>(rig, 256),  mover<8, false>(rig, 128),
-                            mover<2, false>(rig, 1024), mover<4, false>(rig, 256, 4)};
+std::vector<Mover> movers(const BenchmarkDevice& bench, bool writes) {
+  std::vector<Mover> all = {mover<1, false>(bench, 256),  mover<2, false>(bench, 256),
+                            mover<4, false>(bench, 256),  mover<8, false>(bench, 128),
+                            mover<2, false>(bench, 1024), mover<4, false>(bench, 256, 4)};
   if (writes) {
-    all.insert(all.end(),
-               {mover<1, true>(rig, 256), mover<2, true>(rig, 256), mover<4, true>(rig, 256)});
+    all.insert(all.end(), {mover<1, true>(bench, 256), mover<2, true>(bench, 256),
+                           mover<4, true>(bench, 256)});
   }
   return all;
 }
 
-// Of the input, or of a tensor like it.
-size_t kept_bytes(const InputSets& inputs) {
-  const Problem& problem = inputs.workload.problem;
-  const size_t bytes = inputs.layout.input.bytes;
-  const bool skips_rows = problem.class_stride() == 1 && bytes / problem.terms() >= kCacheLineBytes;
-  return skips_rows ? std::llround(static_cast<double>(bytes) * inputs.kept_share) : bytes;
+size_t bytes_to_read(const InputSets& inputs, const Region& region) {
+  const Case& problem = inputs.problem;
+  const bool skips_rows = problem.axes_of(*region.operand) == Axes::kElements &&
+                          problem.descriptor.integer("layout") == LOSSRT_LAYOUT_CLASSES_LAST &&
+                          region.bytes / problem.terms() >= kCacheLineBytes;
+  return skips_rows ? std::llround(static_cast<double>(region.bytes) * inputs.kept_share)
+                    : region.bytes;
 }
 
 int64_t vectors(size_t bytes) {
@@ -56,24 +58,27 @@ int64_t vectors(size_t bytes) {
 }  // namespace
 
 Floor measure_floor(const InputSets& inputs, int32_t pass, int replays) {
-  const SetLayout& layout = inputs.layout;
-  const size_t input_bytes = kept_bytes(inputs);
-  const size_t other_bytes =
-      (inputs.workload.problem.is_divergence() ? input_bytes : layout.targets.bytes) +
-      layout.weights.bytes + layout.row_mask.bytes;
-  const size_t gradient_bytes = layout.gradient.bytes + layout.targets_gradient.bytes;
+  const std::vector<Region>& regions = inputs.layout.regions;
   Floor floor;
-  floor.bytes_read = input_bytes + other_bytes;
-  floor.bytes_written = (pass == LOSSRT_PASS_FORWARD ? 0 : gradient_bytes) + layout.entropy.bytes +
-                        layout.argmax.bytes;
+  for (const Region& region : regions) {
+    const bool unwritten = pass == LOSSRT_PASS_FORWARD && is_gradient(region.operand->name);
+    if (region.shared || unwritten || region.operand->axes == Axes::kLoss) continue;
+    if (region.written) {
+      floor.bytes_written += region.bytes;
+    } else {
+      floor.bytes_read += bytes_to_read(inputs, region);
+    }
+  }
+  const size_t input_bytes = bytes_to_read(inputs, regions[0]);
+  const Region& first_output = *std::ranges::find(regions, true, &Region::written);
 
   const auto time_us = [&](const Mover& move, int repeats) {
     return time_call_us(inputs, repeats, [&](int set) {
-      Traffic traffic{reinterpret_cast<const Vector*>(inputs.at(layout.input, set)),
-                      reinterpret_cast<const Vector*>(inputs.at(layout.targets, set)),
-                      reinterpret_cast<Vector*>(inputs.at(layout.gradient, set)),
+      Traffic traffic{reinterpret_cast<const Vector*>(inputs.at(regions[0], set)),
+                      reinterpret_cast<const Vector*>(inputs.at(regions[1], set)),
+                      reinterpret_cast<Vector*>(inputs.at(first_output, set)),
                       vectors(input_bytes),
-                      vectors(other_bytes),
+                      vectors(floor.bytes_read - input_bytes),
                       vectors(floor.bytes_written),
                       0};
       traffic.longest =
@@ -81,12 +86,15 @@ Floor measure_floor(const InputSets& inputs, int32_t pass, int replays) {
       move(traffic);
     });
   };
-  const std::vector<Mover> all = movers(inputs.rig, pass != LOSSRT_PASS_FORWARD);
+  const std::vector<Mover> all = movers(inputs.bench, pass != LOSSRT_PASS_FORWARD);
   std::vector<double> trials(all.size());
   std::ranges::transform(all, trials.begin(),
                          [&](const Mover& move) { return time_us(move, kTrialReplays); });
   // Timed afresh, since the least of several noisy figures is biased low.
   floor.time_us = time_us(all[std::ranges::min_element(trials) - trials.begin()], replays);
+  if (inputs.bench.device.is_cuda() && inputs.problem.descriptor.has("features")) {
+    floor.time_us = std::max(floor.time_us, time_bare_products_us(inputs, pass, replays));
+  }
   return floor;
 }
 

@@ -1,4 +1,5 @@
-// The memory floor: how long a plain kernel takes to move the fewest bytes that a job needs.
+// The floor: how long a plain kernel takes to move the fewest bytes that a job needs, or, if that
+// is longer, how long its bare matrix products take.
 #pragma once
 
 #include "bench/input_sets.h"

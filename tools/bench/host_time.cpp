@@ -25,12 +25,12 @@ double batch_us(const Stream& stream, const auto& call) {
   return microseconds_since(start) / kCallsPerBatch;
 }
 
-Problem small_problem(int32_t loss, int32_t reduction) {
-  Problem problem;
-  problem.loss = loss;
-  problem.reduction = reduction;
-  problem.rows = 32;
-  problem.classes = 1000;
+Case small_problem(int32_t loss, int32_t pass, int32_t reduction, const Preference& preference) {
+  Case problem(loss);
+  problem.shape = {1, 32, 1000};
+  problem.descriptor.set("pass", pass);
+  problem.descriptor.set("reduction", reduction);
+  problem.preference = preference;
   return problem;
 }
 
@@ -41,34 +41,36 @@ int64_t count_launches(const Plan& plan) {
   return count;
 }
 
-void launch_idle_kernels(const Rig& rig, CUfunction kernel, int64_t count) {
+void launch_idle_kernels(const BenchmarkDevice& bench, CUfunction kernel, int64_t count) {
   CUlaunchAttribute overlap{};
   overlap.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
   overlap.value.programmaticStreamSerializationAllowed = 1;
   CUlaunchConfig config{};
   config.gridDimX = config.gridDimY = config.gridDimZ = config.blockDimY = config.blockDimZ = 1;
   config.blockDimX = 256;
-  config.hStream = static_cast<CUstream>(rig.stream.get());
+  config.hStream = static_cast<CUstream>(bench.stream.get());
   config.attrs = &overlap;
-  config.numAttrs = rig.device.info().architecture >= 90 ? 1 : 0;
+  config.numAttrs = bench.device.info().architecture >= 90 ? 1 : 0;
   Idle body{};
   void* parameter = &body;
   for (int64_t i = 0; i < count; ++i) driver().LaunchKernelEx(&config, kernel, &parameter, nullptr);
 }
 
-HostTime::Case measure_case(const Device& device, const Workload& workload, int32_t pass,
-                            const Preference& preference, int batches) {
-  const SetLayout layout(workload.problem, /*rotated_bytes=*/0);
-  Rig rig(device, layout.arena_bytes);
-  const InputSets inputs(rig, workload, layout);
+HostTime::Line measure_case(const Device& device, const Workload& workload, int batches) {
+  const Case& problem = workload.problem;
+  const SetLayout layout(device, problem, /*rotated_bytes=*/0);
+  BenchmarkDevice bench(device, layout.arena_bytes);
+  const InputSets inputs(bench, workload, layout);
+  const Record descriptor = descriptor_of(problem);
+  const lossrt_preference preference = problem.preference.to_abi();
   const auto select = [&] {
-    return select_plan(device.context(), workload.problem, pass, preference);
+    return problem.family->calls.select(device.context(), descriptor, &preference);
   };
   const Plan plan = select();
   const Buffer workspace(device, info_of(plan).workspace_bytes);
-  const Arguments arguments = inputs.arguments(0, pass);
+  const Record arguments = inputs.arguments(plan).front();
   const int64_t launches = device.is_cuda() ? count_launches(plan) : 0;
-  CUfunction idle = device.is_cuda() ? rig.function<Idle>() : nullptr;
+  CUfunction idle = device.is_cuda() ? bench.function<Idle>() : nullptr;
 
   // As it is under the CUDA runtime; bare launches need it.
   const CurrentContext current(device.cuda_context());
@@ -77,9 +79,9 @@ HostTime::Case measure_case(const Device& device, const Workload& workload, int3
   std::vector<double> selects(batches);
   // In turns, so that a change of clock speed touches all alike.
   for (int i = 0; i < batches; ++i) {
-    run[i] = batch_us(rig.stream, [&] { run_plan(plan, arguments, workspace, rig.stream); });
-    bare[i] = batch_us(rig.stream, [&] { launch_idle_kernels(rig, idle, launches); });
-    selects[i] = batch_us(rig.stream, select);
+    run[i] = batch_us(bench.stream, [&] { inputs.run(plan, arguments, workspace); });
+    bare[i] = batch_us(bench.stream, [&] { launch_idle_kernels(bench, idle, launches); });
+    selects[i] = batch_us(bench.stream, select);
   }
   return {workload.name, launches, median(run), median(bare), median(selects)};
 }
@@ -88,23 +90,23 @@ HostTime::Case measure_case(const Device& device, const Workload& workload, int3
 
 HostTime measure_host_time(const std::string& device_name, const Preference& preference,
                            int batches) {
-  const Problem mean = small_problem(LOSSRT_LOSS_CROSS_ENTROPY, LOSSRT_REDUCTION_MEAN);
-  const Problem per_row = small_problem(LOSSRT_LOSS_CROSS_ENTROPY, LOSSRT_REDUCTION_NONE);
-  const Problem pointwise = small_problem(LOSSRT_LOSS_SMOOTH_L1, LOSSRT_REDUCTION_MEAN);
+  constexpr int32_t kLoss = LOSSRT_LOSS_CROSS_ENTROPY;
+  constexpr int32_t kMean = LOSSRT_REDUCTION_MEAN;
+  const Workload workloads[] = {
+      {"cross_entropy.forward.none",
+       small_problem(kLoss, LOSSRT_PASS_FORWARD, LOSSRT_REDUCTION_NONE, preference)},
+      {"cross_entropy.forward.mean", small_problem(kLoss, LOSSRT_PASS_FORWARD, kMean, preference)},
+      {"cross_entropy.fused.mean", small_problem(kLoss, LOSSRT_PASS_FUSED, kMean, preference)},
+      {"smooth_l1.fused.mean",
+       small_problem(LOSSRT_LOSS_SMOOTH_L1, LOSSRT_PASS_FUSED, kMean, preference)}};
 
   const std::shared_ptr<CUctx_st> cuda = start_cuda(device_name);
   const Clock::time_point start = Clock::now();
   const Device device(device_name);
-  const Plan first = select_plan(device.context(), mean, LOSSRT_PASS_FUSED, preference);
+  const Plan first = plan_for(device, workloads[2].problem);
   HostTime result{microseconds_since(start) / 1000, {}};
-
-  const auto add = [&](const char* name, const Problem& problem, int32_t pass) {
-    result.cases.push_back(measure_case(device, {name, problem, 0}, pass, preference, batches));
-  };
-  add("cross_entropy.forward.none", per_row, LOSSRT_PASS_FORWARD);
-  add("cross_entropy.forward.mean", mean, LOSSRT_PASS_FORWARD);
-  add("cross_entropy.fused.mean", mean, LOSSRT_PASS_FUSED);
-  add("smooth_l1.fused.mean", pointwise, LOSSRT_PASS_FUSED);
+  for (const Workload& each : workloads)
+    result.cases.push_back(measure_case(device, each, batches));
   return result;
 }
 

@@ -4,12 +4,12 @@
 #include <string>
 #include <vector>
 
-#include "problem/problem.h"
+#include "model/case.h"
 
 namespace lossrt::tools {
 
 struct HostTime {
-  struct Case {
+  struct Line {
     std::string name;
     int64_t launches;
     double run_us;
@@ -18,7 +18,7 @@ struct HostTime {
   };
 
   double first_plan_ms;  // with its context, once CUDA is up
-  std::vector<Case> cases;
+  std::vector<Line> cases;
 };
 
 // Must be the process's first use of lossrt on the device.

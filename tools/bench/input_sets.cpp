@@ -4,124 +4,122 @@
 #include <algorithm>
 #include <utility>
 
-#include "device/elements.h"
-
 namespace lossrt::tools {
 namespace {
 
 constexpr size_t kAlignment = 256;
 constexpr size_t kMaxSets = 1024;
-constexpr float kDeviation = 3;
 
-size_t target_bytes(const Problem& problem) {
-  if (!problem.has_index_targets()) return problem.elements() * element_bytes(problem.dtype);
-  switch (problem.target_kind) {
-    case LOSSRT_TARGET_INDEX_I64: return problem.terms() * sizeof(int64_t);
-    case LOSSRT_TARGET_INDEX_I32: return problem.terms() * sizeof(int32_t);
-    default: return problem.terms();
-  }
+const lossrt_operand& named(const std::vector<lossrt_operand>& operands, const Operand& operand) {
+  return *std::ranges::find(operands, operand.name, &lossrt_operand::name);
 }
+
+bool holds_keys(const Region& region) { return !region.written && !is_float(region.type); }
 
 }  // namespace
 
-SetLayout::SetLayout(const Problem& problem, size_t rotated_bytes) {
-  const auto place = [this](size_t bytes) {
-    const Region region{arena_bytes, bytes};
-    arena_bytes += (bytes + kAlignment - 1) / kAlignment * kAlignment;
-    return region;
+SetLayout::SetLayout(const Device& device, const Case& problem, size_t rotated_bytes) {
+  const std::vector<lossrt_operand> operands =
+      operands_of(problem.family->calls.select(device.context(), descriptor_of(problem), nullptr));
+  for (const Operand& operand : problem.family->operands) {
+    const lossrt_operand& planned = named(operands, operand);
+    const bool flagged = problem.descriptor.integer("has_" + operand.name) != 0;
+    if (planned.usage < (flagged ? LOSSRT_OPERAND_OPTIONAL : LOSSRT_OPERAND_REQUIRED)) continue;
+    const bool written = planned.written != 0;
+    const bool per_class = operand.axes == Axes::kColumns || operand.axes == Axes::kAllClasses;
+    regions.push_back(
+        {&operand, planned.element_type, 0, planned.bytes, written, per_class && !written});
+  }
+  std::ranges::stable_sort(regions, {},
+                           [](const Region& each) { return std::pair(each.shared, each.written); });
+
+  const auto place = [this](Region& region) {
+    region.offset = arena_bytes;
+    arena_bytes += (region.bytes + kAlignment - 1) / kAlignment * kAlignment;
   };
-  const size_t real = element_bytes(real_dtype(problem.dtype));
-  input = place(problem.elements() * element_bytes(problem.dtype));
-  targets = place(target_bytes(problem));
-  weights = place(problem.has_weights ? problem.elements() * real : 0);
-  row_mask = place(problem.has_row_mask ? problem.terms() : 0);
-  gradient = place(input.bytes);
-  targets_gradient = place(problem.has_targets_gradient ? input.bytes : 0);
-  entropy = place(problem.has_entropy ? problem.terms() * real : 0);
-  argmax = place(problem.has_argmax ? problem.terms() * sizeof(int64_t) : 0);
-  loss = place(problem.reduction == LOSSRT_REDUCTION_NONE ? problem.terms() * real : real);
+  for (Region& region : regions) {
+    if (!region.shared) place(region);
+  }
   set_bytes = arena_bytes;
-  const size_t read = std::max<size_t>(input.bytes + targets.bytes, 1);
+  const size_t read = std::max<size_t>(main_bytes(), 1);
   sets = static_cast<int>(std::clamp<size_t>((rotated_bytes + read - 1) / read, 1, kMaxSets));
   arena_bytes *= sets;
-  class_weights = place(problem.has_class_weights ? problem.classes * real : 0);
-  pos_weights = place(problem.has_pos_weights ? problem.classes * problem.inner * real : 0);
-  terms = place(problem.terms() * real);
+  for (Region& region : regions) {
+    if (region.shared) place(region);
+  }
+  const int32_t real = real_dtype(problem.dtype());
+  terms = {nullptr, real, 0, problem.terms() * element_bytes(real), true, true};
+  place(terms);
 }
 
-InputSets::InputSets(Rig& on, Workload of, const SetLayout& placed)
-    : rig(on),
-      workload(std::move(of)),
-      layout(placed),
-      divisor(static_cast<double>(workload.problem.terms())) {
-  const Problem& problem = workload.problem;
-  const int32_t real = real_dtype(problem.dtype);
-  uint64_t seed = 0;
-  const auto fill = [&](Region region, int set, int32_t dtype, bool normal, float scale,
-                        float offset = 0) {
-    const auto count = static_cast<int64_t>(region.bytes / element_bytes(dtype));
-    rig.launch(rig.grid_for(count),
-               FillValues{at(region, set), count, ++seed, dtype, normal, scale, offset});
-  };
-
-  const auto fill_weights = [&](Region region, int set) {
-    fill(region, set, real, /*normal=*/false, 1, 0.5F);
-  };
-  const auto fill_keys = [&](int set, int64_t lowest, int64_t count) {
-    rig.launch(rig.grid_for(problem.terms()),
-               FillTargets{row_keys(set), lowest, count, ++seed,
-                           static_cast<float>(workload.ignored_share)});
-  };
-
-  fill_weights(problem.has_pos_weights ? layout.pos_weights : layout.class_weights, 0);
-  for (int set = 0; set < layout.sets; ++set) {
-    fill(layout.input, set, problem.dtype, /*normal=*/true, kDeviation);
-    if (problem.has_index_targets()) {
-      fill_keys(set, 0, problem.classes);
-    } else if (problem.is_divergence() || kRegression.holds(problem.loss)) {
-      fill(layout.targets, set, problem.dtype, /*normal=*/true, kDeviation);
-    } else {
-      // Probabilities: each up to 1, or summing to about 1 over a row.
-      fill(layout.targets, set, problem.dtype, /*normal=*/false,
-           problem.is_pointwise() ? 1 : 2 / static_cast<float>(problem.classes));
+InputSets::InputSets(BenchmarkDevice& on, const Workload& workload, SetLayout placed)
+    : bench(on),
+      problem(workload.problem),
+      layout(std::move(placed)),
+      divisor(static_cast<double>(problem.terms())) {
+  const auto fill = [&](const Region& region, int set, uint64_t seed) {
+    const Grid grid = bench.grid_for(region.count());
+    if (holds_keys(region)) {
+      const bool mask = region.operand->holds == Holds::kMask;
+      bench.launch(
+          grid, FillTargets{row_keys(region, set), mask ? 1 : 0, mask ? 1 : problem.shape.columns,
+                            seed, static_cast<float>(workload.ignored_share)});
+      return;
     }
-    if (problem.has_weights) fill_weights(layout.weights, set);
-    if (problem.has_row_mask) fill_keys(set, 1, 1);
+    const auto [normal, scale, offset, step] =
+        problem.family->distribution(problem, *region.operand);
+    bench.launch(grid, FillValues{at(region, set), region.count(), seed, region.type, normal, scale,
+                                  offset, step});
+  };
+  // The seeds make the inputs, so figures from different releases compare only while they stay.
+  uint64_t seed = 1;
+  const std::byte* class_weights = nullptr;
+  for (const Region& region : layout.regions) {
+    if (region.shared) fill(region, 0, seed);
+    if (region.operand->axes == Axes::kAllClasses) class_weights = at(region);
+  }
+  for (int set = 0; set < layout.sets; ++set) {
+    for (const Region& region : layout.regions) {
+      if (!region.shared && !region.written) fill(region, set, ++seed);
+    }
   }
 
-  if (!problem.has_index_targets() && !problem.has_row_mask) return;
-  const auto kept = [&](const std::byte* class_weights) {
-    return rig.sum(problem.terms(), SumKept{row_keys(0), class_weights, real, nullptr});
+  const auto keys = std::ranges::find_if(layout.regions, holds_keys);
+  if (keys == layout.regions.end()) return;
+  const auto kept = [&](const std::byte* weights) {
+    return bench.sum(keys->count(),
+                     SumKept{row_keys(*keys, 0), weights, layout.terms.type, nullptr});
   };
   kept_share = kept(nullptr) / static_cast<double>(problem.terms());
-  divisor = kept(at(layout.class_weights));
+  divisor = kept(class_weights);
 }
 
-std::byte* InputSets::at(Region region, int set) const {
-  return region.bytes == 0 ? nullptr : start_of(set) + region.offset;
+std::byte* InputSets::at(const Region& region, int set) const {
+  return bench.arena.data() + (region.shared ? 0 : set * layout.set_bytes) + region.offset;
 }
 
-IndexTargets InputSets::row_keys(int set) const {
-  const Problem& problem = workload.problem;
-  if (problem.has_row_mask) {
-    return {start_of(set) + layout.row_mask.offset, problem.terms(), 0, LOSSRT_TARGET_INDEX_U8};
+std::vector<Record> InputSets::arguments(const Plan& plan) const {
+  const std::vector<lossrt_operand> operands = operands_of(plan);
+  std::vector<Record> all(layout.sets, arguments_of(problem));
+  for (const Region& region : layout.regions) {
+    if (named(operands, *region.operand).usage == LOSSRT_OPERAND_REFUSED) continue;
+    for (int set = 0; set < layout.sets; ++set)
+      all[set].point(region.operand->name, at(region, set));
   }
-  return {start_of(set) + layout.targets.offset, problem.terms(), problem.ignore_index,
-          problem.target_kind};
+  return all;
 }
 
-Operands InputSets::operands(int set) const {
-  return {.input = at(layout.input, set),
-          .targets = at(layout.targets, set),
-          .loss = at(layout.loss, set),
-          .gradient = at(layout.gradient, set),
-          .row_mask = at(layout.row_mask, set),
-          .class_weights = at(layout.class_weights),
-          .entropy = at(layout.entropy, set),
-          .argmax = at(layout.argmax, set),
-          .weights = at(layout.weights, set),
-          .pos_weights = at(layout.pos_weights),
-          .targets_gradient = at(layout.targets_gradient, set)};
+void InputSets::run(const Plan& plan, const Record& arguments, const Buffer& workspace) const {
+  require_ok(problem.family->calls.run(plan.get(), arguments, workspace.data(), workspace.size(),
+                                       bench.stream.get()));
+}
+
+IndexTargets InputSets::row_keys(const Region& region, int set) const {
+  if (region.operand->holds == Holds::kMask) {
+    return {at(region, set), region.count(), 0, LOSSRT_TARGET_INDEX_U8};
+  }
+  return {at(region, set), region.count(), problem.descriptor.integer("ignore_index"),
+          static_cast<int32_t>(problem.descriptor.integer("target_kind"))};
 }
 
 }  // namespace lossrt::tools

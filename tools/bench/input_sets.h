@@ -1,56 +1,57 @@
-// A workload's generated inputs and its outputs, in several sets within the rig's arena.
+// A workload's generated inputs and its outputs, in several sets within the benchmark's arena.
 #pragma once
 
-#include "bench/rig.h"
+#include "bench/benchmark_device.h"
 #include "bench/workloads.h"
-#include "problem/call.h"
 
 namespace lossrt::tools {
 
+// Where the first set has an operand.
 struct Region {
-  size_t offset = 0;
-  size_t bytes = 0;
+  const Operand* operand;  // null for the terms
+  int32_t type;            // lossrt_element_type
+  size_t offset;
+  size_t bytes;
+  bool written;
+  bool shared;  // by all sets
+
+  int64_t count() const { return static_cast<int64_t>(bytes / element_bytes(type)); }
 };
 
 struct SetLayout {
-  // Enough sets for their inputs to total `rotated_bytes`.
-  SetLayout(const Problem& problem, size_t rotated_bytes);
+  // Holds the operands that the problem's plan needs or has a flag for, in enough sets for their
+  // inputs to total `rotated_bytes`.
+  SetLayout(const Device& device, const Case& problem, size_t rotated_bytes);
 
-  // Of the first set. Each line's regions adjoin, so the floor moves them as one stream.
-  Region input;
-  Region targets, weights, row_mask;
-  Region gradient, targets_gradient, entropy, argmax, loss;
+  // Of the first two inputs, which are the large ones.
+  size_t main_bytes() const { return regions[0].bytes + regions[1].bytes; }
+
+  // A set's inputs adjoin, and so do its outputs, so the floor moves them as streams.
+  std::vector<Region> regions;
+  Region terms{};  // the losses before reduction, for the check
   size_t set_bytes = 0;
   int sets = 1;
-  // Shared by the sets.
-  Region class_weights, pos_weights;
-  Region terms;  // the losses before reduction, for the check
   size_t arena_bytes = 0;
 };
 
 struct InputSets {
   // Generates the inputs on the device.
-  InputSets(Rig& on, Workload of, const SetLayout& placed);
+  InputSets(BenchmarkDevice& on, const Workload& workload, SetLayout placed);
 
-  [[nodiscard]] std::byte* start_of(int set) const {
-    return rig.arena.data() + set * layout.set_bytes;
-  }
-  // Null for an empty region.
-  [[nodiscard]] std::byte* at(Region region, int set = 0) const;
-  [[nodiscard]] Operands operands(int set) const;
-  [[nodiscard]] Arguments arguments(int set, int32_t pass) const {
-    return arguments_for(workload.problem, pass, operands(set));
-  }
+  std::byte* at(const Region& region, int set = 0) const;
+  // For each set, with the operands that the plan takes.
+  std::vector<Record> arguments(const Plan& plan) const;
+  void run(const Plan& plan, const Record& arguments, const Buffer& workspace) const;
 
-  Rig& rig;
-  Workload workload;
+  BenchmarkDevice& bench;
+  const Case& problem;
   SetLayout layout;
   double kept_share = 1;  // of the rows, in every set
   double divisor;         // of the first set's mean
 
  private:
-  // The index targets, or the row mask as targets of which 0 is ignored.
-  [[nodiscard]] IndexTargets row_keys(int set) const;
+  // Index targets, or a mask as targets of which 0 is ignored.
+  IndexTargets row_keys(const Region& region, int set) const;
 };
 
 }  // namespace lossrt::tools

@@ -83,7 +83,8 @@ LOSSRT_BODY float unit_interval(uint64_t bits) {
   return static_cast<float>(static_cast<uint32_t>(bits & 0xffffff) + 1) * 0x1p-24F;
 }
 
-// offset + scale * r, with r standard normal or else uniform in (0, 1].
+// offset + scale * r, with r standard normal or else uniform in (0, 1]; rounded to a multiple of
+// `step`, unless that is 0.
 struct FillValues {
   std::byte* values;
   int64_t count;
@@ -92,13 +93,15 @@ struct FillValues {
   bool normal;
   float scale;
   float offset;
+  float step;
 
   LOSSRT_BODY void operator()(Thread thread) const {
     for (int64_t i = thread.first(); i < count; i += thread.step()) {
       const uint64_t bits = random_bits(seed, i);
       float r = unit_interval(bits);
       if (normal) r = sqrtf(fabsf(2 * logf(r))) * cosf(6.2831853F * unit_interval(bits >> 32));
-      store_at(dtype, values, i, offset + scale * r);
+      const float value = offset + scale * r;
+      store_at(dtype, values, i, step == 0 ? value : rintf(value / step) * step);
     }
   }
 };

@@ -1,11 +1,11 @@
 // Formats measurements.
 #include "bench/report.h"
 
-#include <fmt/core.h>
-
 #include <cmath>
 #include <cstdio>
 #include <nlohmann/json.hpp>
+
+#include "text.h"
 
 namespace lossrt::tools {
 namespace {
@@ -14,25 +14,25 @@ using Json = nlohmann::ordered_json;
 
 double rounded(double time) { return std::round(time * 1000) / 1000; }
 
-void print(const Json& json) {
-  fmt::print("{}\n", json.dump(1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace));
+void dump(const Json& json) {
+  print("{}\n", json.dump(1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace));
 }
 
 }  // namespace
 
 void print_heading(size_t name_width) {
-  fmt::print("{:<{}} {:<7} {:>9} {:>9} {:>6}  sku\n", "name", name_width, "pass", "time_us",
-             "floor_us", "share");
+  print("{:<{}} {:<7} {:>9} {:>9} {:>6}  sku\n", "name", name_width, "pass", "time_us", "floor_us",
+        "share");
 }
 
 void print_row(const Measurement& measurement, size_t name_width) {
   const Measurement& m = measurement;
   const std::string figures = m.error.empty()
-                                  ? fmt::format("{:9.1f} {:9.1f} {:5.1f}%", m.time_us,
-                                                m.floor.time_us, 100 * m.floor.time_us / m.time_us)
+                                  ? formatted("{:9.1f} {:9.1f} {:5.1f}%", m.time_us,
+                                              m.floor.time_us, 100 * m.floor.time_us / m.time_us)
                                   : "failed";
-  fmt::print("{:<{}} {:<7} {:>26}  {}{}{}\n", m.name, name_width, m.pass, figures,
-             m.chosen ? "" : "  ", m.sku, m.origin == "compiled" ? " (compiled)" : "");
+  print("{:<{}} {:<7} {:>26}  {}{}{}\n", m.name, name_width, m.pass, figures, m.chosen ? "" : "  ",
+        m.sku, m.origin == "compiled" ? " (compiled)" : "");
   static_cast<void>(std::fflush(stdout));
 }
 
@@ -56,23 +56,23 @@ void print_json(const std::vector<Measurement>& measurements) {
     }
     lines.push_back(line);
   }
-  print(lines);
+  dump(lines);
 }
 
 void print_table(const HostTime& times) {
-  fmt::print("{:<28} {:>8} {:>8} {:>8} {:>8} {:>9}\n", "case", "launches", "run_us", "bare_us",
-             "extra_us", "select_us");
-  for (const HostTime::Case& c : times.cases) {
-    fmt::print("{:<28} {:8} {:8.2f} {:8.2f} {:8.2f} {:9.2f}\n", c.name, c.launches, c.run_us,
-               c.bare_launches_us, c.run_us - c.bare_launches_us, c.select_us);
+  print("{:<28} {:>8} {:>8} {:>8} {:>8} {:>9}\n", "case", "launches", "run_us", "bare_us",
+        "extra_us", "select_us");
+  for (const HostTime::Line& c : times.cases) {
+    print("{:<28} {:8} {:8.2f} {:8.2f} {:8.2f} {:9.2f}\n", c.name, c.launches, c.run_us,
+          c.bare_launches_us, c.run_us - c.bare_launches_us, c.select_us);
   }
-  fmt::print("context and first plan: {:.2f} ms\n", times.first_plan_ms);
+  print("context and first plan: {:.2f} ms\n", times.first_plan_ms);
 }
 
 void print_json(const HostTime& times) {
   Json json;
   json["first_plan_ms"] = rounded(times.first_plan_ms);
-  for (const HostTime::Case& c : times.cases) {
+  for (const HostTime::Line& c : times.cases) {
     Json line;
     line["name"] = c.name;
     line["launches"] = c.launches;
@@ -81,7 +81,7 @@ void print_json(const HostTime& times) {
     line["select_us"] = rounded(c.select_us);
     json["cases"].push_back(line);
   }
-  print(json);
+  dump(json);
 }
 
 }  // namespace lossrt::tools

@@ -1,15 +1,11 @@
-// Computes the sampled references once, and compares any number of plans with them.
+// Reads samples of a run back from the device, and gives each to the oracle.
 #include "bench/spot_check.h"
-
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
-#include <stdexcept>
 
-#include "bench/readback.h"
-#include "check/bounds.h"
-#include "device/elements.h"
+#include "oracle/judge.h"
+#include "text.h"
 
 namespace lossrt::tools {
 namespace {
@@ -21,6 +17,12 @@ constexpr int64_t kElementsPerSample = 4096;
 constexpr int64_t kElementSamples = 8;
 constexpr uint8_t kPoison = 0xff;  // NaN in every dtype
 
+// The distance between a row's classes, in elements.
+int64_t class_stride(const Case& problem) {
+  const bool middle = problem.descriptor.integer("layout") == LOSSRT_LAYOUT_CLASSES_MIDDLE;
+  return middle ? problem.shape.rows : 1;
+}
+
 // The first and last positions below `end`, and random ones between them.
 std::vector<int64_t> sample_positions(int64_t end, int64_t count) {
   std::vector<int64_t> positions = {0, end - 1};
@@ -30,188 +32,137 @@ std::vector<int64_t> sample_positions(int64_t end, int64_t count) {
   return positions;
 }
 
-void require(const check::Expected& expected, double result, int32_t dtype, const auto& what) {
-  if (expected.admits(result, dtype)) return;
-  throw std::runtime_error(fmt::format("wrong result: {} is {:.9g}, not {:.9g} within {:.2g}",
-                                       what(), result, expected.value, expected.bound()));
-}
-
-auto of_row(const char* output, int64_t row) {
-  return [=] { return fmt::format("the {} of row {}", output, row); };
+// Each logit of such a row is a sum of three weights. The guarantee for a full row is too wide, in
+// 16 bits, to show most faults.
+std::vector<double> sparse_hidden_state(int64_t row, int64_t features) {
+  std::vector<double> state(features);
+  state[random_bits(row, 0) % features] = -1;
+  state.front() = state.back() = 1;
+  return state;
 }
 
 }  // namespace
 
 SpotCheck::SpotCheck(const InputSets& inputs)
-    : inputs_(inputs),
-      problem_(inputs.workload.problem),
-      layout_(inputs.layout),
-      real_(real_dtype(problem_.dtype)),
-      upstream_(inputs.divisor == 0 ? 0 : 1 / inputs.divisor) {
-  const Descriptor desc = problem_.descriptor(LOSSRT_PASS_FUSED);
-  if (problem_.is_pointwise()) {
-    sample(std::get<lossrt_pointwise_desc>(desc));
-  } else if (problem_.is_divergence()) {
-    sample(std::get<lossrt_divergence_desc>(desc));
+    : inputs_(inputs), problem_(inputs.problem), sample_(problem_) {
+  sample_.descriptor.set("reduction", LOSSRT_REDUCTION_NONE);
+  sample_.arguments.set("gradient_scale_value", inputs.divisor == 0 ? 0 : 1 / inputs.divisor);
+  if (problem_.family->is_over_rows()) {
+    const int64_t classes = problem_.shape.columns;
+    const int64_t logits = class_stride(problem_) == 1 ? kSampledLogits : kSampledStridedLogits;
+    sample_.shape = {1, 1, classes};
+    positions_ = sample_positions(problem_.terms(), std::clamp<int64_t>(logits / classes, 3, 16));
   } else {
-    sample(std::get<lossrt_cross_entropy_desc>(desc));
+    sample_.shape = {1, 1, std::min(kElementsPerSample, problem_.terms())};
+    positions_ = sample_positions(problem_.terms() - sample_.terms() + 1, kElementSamples);
   }
-}
 
-std::vector<int64_t> SpotCheck::row_positions() const {
-  const int64_t logits = problem_.class_stride() == 1 ? kSampledLogits : kSampledStridedLogits;
-  return sample_positions(problem_.terms(), std::clamp<int64_t>(logits / problem_.classes, 3, 16));
-}
-
-void SpotCheck::sample(const lossrt_cross_entropy_desc& desc) {
-  const std::vector<double> class_weights =
-      read_values(inputs_, layout_.class_weights, real_, 0, problem_.classes);
-  for (const int64_t position : row_positions()) {
-    const std::vector<double> logits = read_row(inputs_, layout_.input, position);
-    std::vector<double> soft_targets;
-    check::Row row{.logits = logits, .class_weights = class_weights, .upstream = upstream_};
-    if (problem_.has_index_targets()) {
-      row.target = read_integer(inputs_, layout_.targets, position);
-    } else {
-      soft_targets = read_row(inputs_, layout_.targets, position);
-      row.soft_targets = soft_targets;
+  for (const Region& region : inputs.layout.regions) {
+    if (region.written) continue;
+    if (read_sample(region, 0).empty())
+      sample_[region.operand->name] = read(region, 0, region.count());
+    if (region.operand->axes != Axes::kRowsByFeatures) continue;
+    for (const int64_t row : positions_) {
+      const auto bytes =
+          encode(region.type, sparse_hidden_state(row, problem_.descriptor.integer("features")));
+      inputs.bench.arena.upload(bytes, region.offset + row * bytes.size());
     }
-    rows_.push_back({position, check::reference_row(desc, row)});
   }
 }
 
-void SpotCheck::sample(const lossrt_divergence_desc& desc) {
-  for (const int64_t position : row_positions()) {
-    const std::vector<double> logits = read_row(inputs_, layout_.input, position);
-    const std::vector<double> teacher = read_row(inputs_, layout_.targets, position);
-    const bool kept =
-        !problem_.has_row_mask || read_integer(inputs_, layout_.row_mask, position) != 0;
-    const check::DivergenceRow row{.logits = logits,
-                                   .teacher = teacher,
-                                   .row_weight = kept ? 1.0 : 0.0,
-                                   .upstream = upstream_};
-    divergences_.push_back({position, check::reference_row(desc, row)});
-  }
+std::vector<double> SpotCheck::read(const Region& region, int64_t first, int64_t count) const {
+  std::vector<std::byte> bytes(count * element_bytes(region.type));
+  inputs_.bench.arena.download(bytes, region.offset + first * element_bytes(region.type));
+  return decode(region.type, bytes);
 }
 
-void SpotCheck::sample(const lossrt_pointwise_desc& desc) {
-  const int64_t count = std::min(kElementsPerSample, problem_.elements());
-  const auto pos_weights = read_values(inputs_, layout_.pos_weights, real_, 0, desc.columns);
-  for (const int64_t first : sample_positions(problem_.elements() - count + 1, kElementSamples)) {
-    const auto input = read_values(inputs_, layout_.input, problem_.dtype, first, count);
-    const auto targets = read_values(inputs_, layout_.targets, problem_.dtype, first, count);
-    const auto weights = read_values(inputs_, layout_.weights, real_, first, count);
-    ElementRun run(count);
-    for (int64_t i = 0; i < count; ++i) {
-      run[i] = check::reference_element(
-          desc, input[i], targets[i], weights.empty() ? 1 : weights[i],
-          pos_weights.empty() ? 1 : pos_weights[(first + i) % desc.columns]);
-    }
-    elements_.push_back({first, std::move(run)});
+std::vector<double> SpotCheck::read_sample(const Region& region, int64_t position) const {
+  const Axes axes = problem_.axes_of(*region.operand);
+  const int64_t width = sample_.view_of(*region.operand).shape.columns;
+  const int64_t stride = class_stride(problem_);
+  std::vector<double> values;
+  if (!problem_.family->is_over_rows()) {
+    if (axes == Axes::kElements) return read(region, position, width);
+    if (axes != Axes::kColumns) return {};
+    const std::vector<double> columns = read(region, 0, region.count());
+    for (int64_t i = 0; i < width; ++i) values.push_back(columns[(position + i) % columns.size()]);
+  } else if (axes == Axes::kElements && stride != 1) {
+    const int64_t first = position / stride * stride * width + position % stride;
+    for (int64_t i = 0; i < width; ++i) values.push_back(read(region, first + i * stride, 1)[0]);
+  } else if (axes == Axes::kElements || axes == Axes::kRows || axes == Axes::kRowsByFeatures) {
+    values = read(region, position * width, width);
   }
+  return values;
+}
+
+double SpotCheck::sum_of(const Region& region) const {
+  return inputs_.bench.sum(region.count(),
+                           SumValues{inputs_.at(region), region.count(), region.type, nullptr});
 }
 
 // The timed call writes no terms, so those come from a run of their own.
 void SpotCheck::write_terms(const Plan& plan, const Buffer& workspace) const {
-  const Rig& rig = inputs_.rig;
-  Operands operands = inputs_.operands(0);
-  if (!problem_.is_pointwise()) {
-    operands.row_losses = inputs_.at(layout_.terms);
-    return run_plan(plan, arguments_for(problem_, info_of(plan).pass, operands), workspace,
-                    rig.stream);
-  }
-  Problem unreduced = problem_;
-  unreduced.reduction = LOSSRT_REDUCTION_NONE;
-  operands.loss = inputs_.at(layout_.terms);
-  run_plan(select_plan(rig.device.context(), unreduced, LOSSRT_PASS_FORWARD, {}),
-           arguments_for(unreduced, LOSSRT_PASS_FORWARD, operands), Buffer(), rig.stream);
+  const auto run = [&](const Plan& of, const char* field) {
+    Record arguments = inputs_.arguments(of).front();
+    arguments.point(field, inputs_.at(inputs_.layout.terms));
+    inputs_.run(of, arguments, workspace);
+  };
+  if (problem_.arguments.has("row_losses")) return run(plan, "row_losses");
+  Case unreduced = in_pass(problem_, LOSSRT_PASS_FORWARD);
+  unreduced.descriptor.set("reduction", LOSSRT_REDUCTION_NONE);
+  run(plan_for(inputs_.bench.device, unreduced), "loss");
 }
 
-void SpotCheck::check_row(const auto& sample, const lossrt_guarantee& guarantee,
-                          bool with_gradient) const {
-  const int64_t row = sample.position;
-  require(check::expected_loss(guarantee, sample.reference).rounded_to(real_),
-          read_real(layout_.terms, row), real_, of_row("loss", row));
-  if (!with_gradient) return;
-  const std::vector<double> gradient = read_row(inputs_, layout_.gradient, row);
-  for (int64_t i = 0; i < problem_.classes; ++i) {
-    require(check::expected_gradient(guarantee, sample.reference, i), gradient[i], problem_.dtype,
-            [&] { return fmt::format("the gradient of row {}, class {}", row, i); });
+void SpotCheck::check_sample(int64_t position, const lossrt_guarantee& guarantee) {
+  Outputs outputs{{"loss", read(inputs_.layout.terms, position, sample_.terms())}};
+  for (const Region& region : inputs_.layout.regions) {
+    const std::string& name = region.operand->name;
+    if (is_gradient(name) && sample_.pass() == LOSSRT_PASS_FORWARD) continue;
+    std::vector<double> values = read_sample(region, position);
+    if (!values.empty()) (region.written ? outputs[name] : sample_[name]) = std::move(values);
   }
-}
-
-void SpotCheck::check_statistics(const Sample<check::RowReference>& sample,
-                                 const lossrt_guarantee& guarantee) const {
-  const auto& [row, reference] = sample;
-  if (problem_.has_entropy) {
-    require(check::expected_entropy(guarantee, reference), read_real(layout_.entropy, row), real_,
-            of_row("entropy", row));
-  }
-  if (problem_.has_argmax) {
-    require({static_cast<double>(reference.argmax)},
-            static_cast<double>(read_integer(inputs_, layout_.argmax, row)), real_,
-            of_row("argmax", row));
-  }
-}
-
-void SpotCheck::check_elements(const Sample<ElementRun>& sample, const lossrt_guarantee& guarantee,
-                               bool with_gradient) const {
-  const auto check_output = [&](const char* output, Region region, int32_t dtype, auto expected) {
-    const std::vector<double> values =
-        read_values(inputs_, region, dtype, sample.position, std::ssize(sample.reference));
-    for (size_t i = 0; i < values.size(); ++i) {
-      require(expected(sample.reference[i]), values[i], dtype,
-              [&] { return fmt::format("the {} of element {}", output, sample.position + i); });
+  try {
+    ErrorRecord errors;
+    judge(sample_, outputs, guarantee, errors);
+  } catch (const WrongValue& wrong) {
+    std::string place = formatted("element {}", position + wrong.index);
+    if (problem_.family->is_over_rows()) place = formatted("row {}", position);
+    if (problem_.family->is_over_rows() && is_gradient(wrong.output)) {
+      place += formatted(", {} {}", wrong.output == "gradient" ? "class" : "feature", wrong.index);
     }
-  };
-  const auto gradient_under = [&](double upstream) {
-    return [&guarantee, upstream](const check::ElementReference& element) {
-      return check::expected_gradient(guarantee, element, upstream);
-    };
-  };
-  check_output("loss", layout_.terms, real_, [&](const check::ElementReference& element) {
-    return check::expected_loss(guarantee, element).rounded_to(real_);
-  });
-  if (!with_gradient) return;
-  check_output("gradient", layout_.gradient, problem_.dtype, gradient_under(upstream_));
-  check_output("target's gradient", layout_.targets_gradient, problem_.dtype,
-               gradient_under(-upstream_));
-}
-
-void SpotCheck::require_correct(const Plan& plan, const Buffer& workspace) const {
-  const int32_t pass = info_of(plan).pass;
-  const bool with_gradient = pass != LOSSRT_PASS_FORWARD;
-  const lossrt_guarantee guarantee = guarantee_of(plan);
-  const auto poison = [&](std::initializer_list<Region> regions) {
-    for (const Region region : regions)
-      inputs_.rig.arena.fill(kPoison, region.offset, region.bytes);
-  };
-
-  poison({layout_.terms});
-  write_terms(plan, workspace);
-  poison({layout_.loss, layout_.entropy, layout_.argmax});
-  if (with_gradient) poison({layout_.gradient, layout_.targets_gradient});
-  run_plan(plan, inputs_.arguments(0, pass), workspace, inputs_.rig.stream);
-
-  for (const auto& sample : rows_) check_statistics(sample, guarantee);
-  for (const auto& sample : rows_) check_row(sample, guarantee, with_gradient);
-  for (const auto& sample : divergences_) check_row(sample, guarantee, with_gradient);
-  for (const auto& sample : elements_) check_elements(sample, guarantee, with_gradient);
-
-  const double total = read_sum(inputs_, layout_.terms, real_);
-  if (!std::isfinite(total)) throw std::runtime_error("wrong result: a term is not finite");
-  const double mean = total / inputs_.divisor;
-  require(check::Expected{mean, guarantee.loss_relative * std::abs(mean)}.rounded_to(real_),
-          read_real(layout_.loss, 0), real_, [] { return "the mean"; });
-  if (with_gradient &&
-      !std::isfinite(read_sum(inputs_, layout_.gradient, problem_.dtype) +
-                     read_sum(inputs_, layout_.targets_gradient, problem_.dtype))) {
-    throw std::runtime_error("wrong result: part of the gradient is unwritten or not finite");
+    fail("wrong result: the {} of {} {}", wrong.output, place, wrong.finding);
   }
 }
 
-double SpotCheck::read_real(Region region, int64_t index) const {
-  return read_values(inputs_, region, real_, index, 1).front();
+void SpotCheck::require_correct(const Plan& plan, const Buffer& workspace) {
+  const SetLayout& layout = inputs_.layout;
+  const lossrt_guarantee guarantee = guarantee_of(plan);
+  const auto poison = [&](const Region& region) {
+    if (region.written) inputs_.bench.arena.fill(kPoison, region.offset, region.bytes);
+  };
+  poison(layout.terms);
+  write_terms(plan, workspace);
+  std::ranges::for_each(layout.regions, poison);
+  inputs_.run(plan, inputs_.arguments(plan).front(), workspace);
+
+  sample_.descriptor.set("pass", info_of(plan).pass);
+  for (const int64_t position : positions_) check_sample(position, guarantee);
+
+  const double total = sum_of(layout.terms);
+  if (!std::isfinite(total)) fail("wrong result: a term is not finite");
+  for (const Region& region : layout.regions) {
+    if (region.operand->name != "loss") continue;
+    const Expected mean =
+        within(total / inputs_.divisor, guarantee.loss_relative, 0).rounded_to(region.type);
+    const double result = read(region, 0, 1).front();
+    if (mean.admits(result, region.type)) continue;
+    fail("wrong result: the mean {}", WrongValue("loss", 0, result, mean).finding);
+  }
+  for (const Region& region : layout.regions) {
+    if (!is_gradient(region.operand->name) || sample_.pass() == LOSSRT_PASS_FORWARD) continue;
+    if (std::isfinite(sum_of(region))) continue;
+    fail("wrong result: part of the {} is unwritten or not finite", region.operand->name);
+  }
 }
 
 }  // namespace lossrt::tools

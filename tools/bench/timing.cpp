@@ -12,10 +12,10 @@ constexpr size_t kFewestCalls = 4;
 constexpr size_t kMostCalls = 200;
 
 int calls_per_replay(const InputSets& inputs) {
-  if (!inputs.rig.device.is_cuda()) return 1;
+  if (!inputs.bench.device.is_cuda()) return 1;
   const SetLayout& layout = inputs.layout;
-  const auto calls = static_cast<int>(std::clamp(
-      kBytesPerReplay / (layout.input.bytes + layout.targets.bytes), kFewestCalls, kMostCalls));
+  const auto calls =
+      static_cast<int>(std::clamp(kBytesPerReplay / layout.main_bytes(), kFewestCalls, kMostCalls));
   return (calls + layout.sets - 1) / layout.sets * layout.sets;
 }
 
@@ -28,12 +28,12 @@ double median(std::vector<double> values) {
 }
 
 double time_call_us(const InputSets& inputs, int replays, const std::function<void(int)>& call) {
-  const Stream& stream = inputs.rig.stream;
+  const Stream& stream = inputs.bench.stream;
   const int calls = calls_per_replay(inputs);
   const Graph graph(stream, [&] {
     for (int i = 0; i < calls; ++i) call(i % inputs.layout.sets);
   });
-  inputs.rig.evict_cache();
+  inputs.bench.evict_cache();
   // The first replay warms up, and lets the host queue the others ahead of the device.
   std::vector<double> times = stream.time_us(replays + 1, [&] { graph.launch(stream); });
   times.erase(times.begin());

@@ -4,13 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "problem/problem.h"
+#include "model/case.h"
 
 namespace lossrt::tools {
 
 struct Workload {
   std::string name;
-  Problem problem;
+  Case problem;  // as read from a list, its pass is fused
   double ignored_share = 0;
 };
 

@@ -1,13 +1,12 @@
 // Poisoned device memory for one run at a time, which notices every byte that should not change.
 #include "check/arena.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cstring>
-#include <stdexcept>
 
-namespace lossrt::check {
+#include "text.h"
+
+namespace lossrt::tools {
 namespace {
 
 constexpr size_t kGuardBytes = 256;
@@ -38,7 +37,7 @@ void Arena::clear(Allocation allocation) {
     size_t bytes = 0;
     for (const Chunk& chunk : chunks_) bytes += chunk.buffer.size();
     chunks_.clear();
-    chunks_.push_back({tools::Buffer(device_, bytes)});
+    chunks_.push_back({Buffer(device_, bytes)});
   }
   for (Chunk& chunk : chunks_) chunk.before.clear();
   tensors_.clear();
@@ -53,7 +52,7 @@ Tensor Arena::place(const char* name, const View& view, size_t element_bytes, in
   size_t bytes = lead + view.span() * element_bytes;
   if (guarded) bytes = (bytes / kGuardBytes + 2) * kGuardBytes;
   if (chunks_.empty() || chunks_.back().before.size() + bytes > chunks_.back().buffer.size()) {
-    chunks_.push_back({tools::Buffer(device_, guarded ? bytes + kLeastChunkBytes : bytes)});
+    chunks_.push_back({Buffer(device_, guarded ? bytes + kLeastChunkBytes : bytes)});
   }
   Chunk& chunk = chunks_.back();
   const size_t offset = chunk.before.size() + lead;
@@ -64,7 +63,7 @@ Tensor Arena::place(const char* name, const View& view, size_t element_bytes, in
 
 void Arena::write(const Tensor& tensor, std::span<const std::byte> dense) {
   if (dense.size() != tensor.view.shape.elements() * tensor.element_bytes) {
-    throw std::invalid_argument(fmt::format("the case's {} do not fit its shape", tensor.name));
+    reject("the case's {} do not fit its shape", tensor.name);
   }
   for_each_stretch(tensor, [&](size_t at, size_t from, size_t bytes) {
     std::memcpy(&chunks_[tensor.chunk].before[at], &dense[from], bytes);
@@ -105,10 +104,10 @@ void Arena::require_rest_untouched() const {
       const bool starts_before = nearest.name == nullptr || tensor.offset <= at + kGuardBytes;
       if (tensor.chunk == index && starts_before) nearest = tensor;
     }
-    throw std::runtime_error(fmt::format("a stray write at byte {} of {}, which spans {} bytes",
-                                         static_cast<int64_t>(at - nearest.offset), nearest.name,
-                                         nearest.view.span() * nearest.element_bytes));
+    fail("a stray write at byte {} of {}, which spans {} bytes",
+         static_cast<int64_t>(at - nearest.offset), nearest.name,
+         nearest.view.span() * nearest.element_bytes);
   }
 }
 
-}  // namespace lossrt::check
+}  // namespace lossrt::tools

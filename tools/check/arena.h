@@ -6,10 +6,9 @@
 #include <span>
 #include <vector>
 
-#include "check/case.h"
-#include "device/device.h"
+#include "model/case.h"
 
-namespace lossrt::check {
+namespace lossrt::tools {
 
 enum class Allocation : uint8_t {
   kGuarded,  // tensors share one reused buffer, with guard bytes between them
@@ -34,7 +33,7 @@ struct Tensor {
 // require_rest_untouched.
 class Arena {
  public:
-  explicit Arena(const tools::Device& device) : device_(device) {}
+  explicit Arena(const Device& device) : device_(device) {}
 
   // With guards, the same calls after this one give the same addresses as last time, once the
   // arena has grown to fit them.
@@ -52,15 +51,15 @@ class Arena {
 
  private:
   struct Chunk {
-    tools::Buffer buffer;
+    Buffer buffer;
     std::vector<std::byte> before{};
     std::vector<std::byte> after{};
   };
 
-  const tools::Device& device_;
+  const Device& device_;
   Allocation allocation_ = Allocation::kGuarded;
   std::vector<Chunk> chunks_;
   std::vector<Tensor> tensors_;
 };
 
-}  // namespace lossrt::check
+}  // namespace lossrt::tools

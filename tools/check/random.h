@@ -7,7 +7,7 @@
 #include <iterator>
 #include <random>
 
-namespace lossrt::check {
+namespace lossrt::tools {
 
 class Random {
  public:
@@ -42,4 +42,4 @@ class Random {
   std::mt19937_64 engine_;
 };
 
-}  // namespace lossrt::check
+}  // namespace lossrt::tools

@@ -4,40 +4,41 @@
 #include <algorithm>
 #include <atomic>
 #include <future>
-#include <stdexcept>
 #include <thread>
 
-#include "check/judge.h"
 #include "check/staging.h"
+#include "oracle/judge.h"
 
-namespace lossrt::check {
+namespace lossrt::tools {
 
-template <typename AnyCase>
-Outputs Runner::execute(const AnyCase& test, const tools::Plan& given, bool judged) {
-  std::string sku = test.preference.sku;
-  try {
-    const tools::Plan own = given ? nullptr : plan_for(device_, test);
-    const tools::Plan& plan = given ? given : own;
-    const lossrt_plan_info info = tools::info_of(plan);
-    sku = info.sku;
-    arena_.clear(allocation_);
-    const auto staged = stage(arena_, test, info.workspace_bytes);
-    tools::require_ok(tools::Calls<typename AnyCase::Desc>::run(
-        plan.get(), &staged.args, staged.workspace, staged.workspace_bytes, stream_.get()));
-    stream_.synchronize();
-    Outputs outputs = staged.collect();
-    if (judged) judge(test, outputs, tools::guarantee_of(plan), errors_);
-    return outputs;
-  } catch (const std::exception& error) {
-    throw std::runtime_error(sku + ": " + error.what() + "; " + describe(test));
-  }
+Outputs Runner::execute(const Case& test, const Plan& plan) {
+  arena_.clear(allocation_);
+  const Staged<> staged = stage(arena_, test, plan);
+  require_ok(test.family->calls.run(plan.get(), staged.args, staged.workspace,
+                                    staged.workspace_bytes, stream_.get()));
+  stream_.synchronize();
+  return staged.collect();
 }
 
-template Outputs Runner::execute(const CrossEntropyCase&, const tools::Plan&, bool);
-template Outputs Runner::execute(const DivergenceCase&, const tools::Plan&, bool);
-template Outputs Runner::execute(const PointwiseCase&, const tools::Plan&, bool);
+Outputs Runner::run(const Case& test, const Plan& plan) {
+  if (!plan) return run(test, plan_for(device_, test));
+  return in_context_of(test, plan, [&] { return execute(test, plan); });
+}
 
-Report run_jobs(const tools::Device& device, size_t count, unsigned threads,
+Outputs Runner::check(Case test, const Plan& plan) {
+  if (!plan) {
+    const Plan own = plan_for(device_, test);
+    return check(std::move(test), own);
+  }
+  round_to_storage(test, plan);
+  return in_context_of(test, plan, [&] {
+    Outputs outputs = execute(test, plan);
+    judge(test, outputs, guarantee_of(plan), errors_);
+    return outputs;
+  });
+}
+
+Report run_jobs(const Device& device, size_t count, unsigned threads,
                 const std::function<void(Runner&, size_t)>& job) {
   std::vector<std::string> failures(count);
   std::atomic<size_t> next = 0;
@@ -64,4 +65,4 @@ Report run_jobs(const tools::Device& device, size_t count, unsigned threads,
   return report;
 }
 
-}  // namespace lossrt::check
+}  // namespace lossrt::tools

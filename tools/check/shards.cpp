@@ -1,41 +1,69 @@
-// Runs a cross entropy as all of its ranks would, with copies in the all-gather's place.
+// Cuts a case into shards, steps through their runs, and compares what the ranks wrote.
 #include "check/shards.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <stdexcept>
+#include <list>
 #include <utility>
 
-#include "check/judge.h"
+#include "check/staging.h"
+#include "oracle/judge.h"
+#include "text.h"
 
-namespace lossrt::check {
+namespace lossrt::tools {
 namespace {
 
 using Piece = Sharding::Piece;
 
-std::vector<double> columns_of(const std::vector<double>& values, int64_t width,
-                               const Piece& piece) {
-  std::vector<double> part;
-  for (auto row = values.begin(); row != values.end(); row += width) {
-    part.insert(part.end(), row + piece.first_class, row + piece.first_class + piece.classes);
+// What every rank gets alike.
+Outputs shared_by_ranks(Outputs outputs) {
+  std::erase_if(outputs, [](const auto& output) {
+    return is_gradient(output.first) || output.first == "zeroed_padding";
+  });
+  return outputs;
+}
+
+// Steps through the runs of all ranks at once, since their workspaces carry state. Each rank has
+// its own copy of all statistics, and every other one writes straight into that.
+std::vector<Outputs> run_in_steps(const Device& device, const Case& whole, const Sharding& sharding,
+                                  const Plan& plan) {
+  const size_t bytes = info_of(plan).exchange_bytes;
+  std::vector<std::byte> gathered(sharding.shards * bytes);
+  const auto own_offset = [&](size_t rank) {
+    return rank % 2 == 0 ? rank * bytes : gathered.size();
+  };
+  std::list<Arena> arenas;
+  std::vector<Staged<>> ranks;
+  std::vector<Buffer> statistics;
+  for (size_t rank = 0; rank < sharding.pieces.size(); ++rank) {
+    ranks.push_back(stage(arenas.emplace_back(device), shard_of(whole, sharding, rank), plan));
+    statistics.emplace_back(device, gathered.size() + bytes).fill(0xff);
+    ranks[rank].args.point("all_statistics", statistics[rank].data());
+    ranks[rank].args.point("own_statistics", statistics[rank].data() + own_offset(rank));
   }
-  return part;
+  const Stream stream(device);
+  for (int64_t step = 0; step <= info_of(plan).exchanges; ++step) {
+    for (size_t rank = 0; Staged<>& run : ranks) {
+      run.args.set("step", step);
+      require_ok(whole.family->calls.run(plan.get(), run.args, run.workspace, run.workspace_bytes,
+                                         stream.get()));
+      statistics[rank].download(std::span(gathered).subspan(rank * bytes, bytes), own_offset(rank));
+      ++rank;
+    }
+    for (Buffer& copy : statistics) copy.upload(gathered);
+  }
+  stream.synchronize();
+  std::vector<Outputs> outputs;
+  for (const Staged<>& run : ranks) {
+    outputs.push_back(run.collect());
+    require_identical(shared_by_ranks(outputs.front()), shared_by_ranks(outputs.back()));
+  }
+  return outputs;
 }
 
-CrossEntropyCase as_forward(CrossEntropyCase test) {
-  test.options.pass = LOSSRT_PASS_FORWARD;
-  test.preference.sku.clear();
-  test.upstream = test.upstream_lse = test.upstream_entropy = {};
-  test.gradient_scale.reset();
-  test.zero_padding = false;
-  return test;
-}
-
-std::string describe(const Sharding& sharding) {
+std::string text_of(const Sharding& sharding) {
   std::string text = sharding.forward_first ? "forward_first shards" : "shards";
   for (const auto& [shard, first_class, classes] : sharding.pieces) {
-    text += fmt::format(" {}:{}+{}", shard, first_class, classes);
+    text += formatted(" {}:{}+{}", shard, first_class, classes);
   }
   return text;
 }
@@ -52,7 +80,8 @@ Sharding sharding_of(const std::vector<int64_t>& widths) {
   return sharding;
 }
 
-Sharding draw_sharding(Random& random, int64_t classes) {
+Sharding draw_sharding(Random& random, const Case& whole) {
+  const int64_t classes = whole.shape.columns;
   std::vector<int64_t> widths(random.pick({1, 2, 2, 3, 5}));
   int64_t left = classes;
   for (int64_t& width : widths) {
@@ -66,95 +95,104 @@ Sharding draw_sharding(Random& random, int64_t classes) {
   std::vector<Piece>& pieces = sharding.pieces;
   for (int64_t i = 1; i < std::ssize(pieces); ++i)
     std::swap(pieces[i], pieces[random.between(0, i)]);
-  if (random.chance(0.3)) sharding.shards = std::min(sharding.shards, random.between(1, 2));
+  if (is_stateless(whole) && random.chance(0.3)) {
+    sharding.shards = std::min(sharding.shards, random.between(1, 2));
+  }
   for (int64_t i = 0; i < std::ssize(pieces); ++i) pieces[i].shard = i % sharding.shards;
   if (random.chance(0.2)) sharding.surplus_classes = random.magnitude(1000);
-  sharding.forward_first = random.chance(0.3);
+  sharding.forward_first = is_stateless(whole) && random.chance(0.3);
   return sharding;
 }
 
-CrossEntropyCase shard_of(const CrossEntropyCase& whole, const Sharding& sharding, size_t piece) {
+Case shard_of(const Case& whole, const Sharding& sharding, size_t piece) {
   const Piece& own = sharding.pieces.at(piece);
   const int64_t total = whole.shape.columns;
-  CrossEntropyCase test = whole;
-  test.shape.columns = own.classes;
+  Case test = whole;
+  test.shard = {own.first_class, own.classes};
   test.surplus.columns +=
       std::ranges::max(sharding.pieces, {}, &Piece::classes).classes - own.classes;
-  test.input = columns_of(whole.input, total, own);
-  test.targets = columns_of(whole.targets, total, own);
-  test.options.shards = sharding.shards;
-  test.options.total_classes = total + sharding.surplus_classes;
-  test.shard.first_class = own.first_class;
-  if (sharding.surplus_classes != 0) test.shard.total_classes = total;
+  test.descriptor.set("shards", sharding.shards);
+  test.descriptor.set("total_classes", total + sharding.surplus_classes);
+  if (sharding.surplus_classes != 0) test.arguments.set("total_classes", total);
   return test;
 }
 
-std::vector<std::byte> gather_statistics(Runner& runner, const CrossEntropyCase& whole,
-                                         const Sharding& sharding) {
-  const tools::Plan plan = plan_for(runner.device(), shard_of(whole, sharding, 0));
-  const size_t bytes = tools::info_of(plan).exchange_bytes;
-  std::vector<std::byte> all(sharding.shards * bytes, static_cast<std::byte>(Poison::kHuge));
+std::vector<double> gather_statistics(Runner& runner, const Case& whole, const Sharding& sharding) {
+  const Plan plan = plan_for(runner.device(), shard_of(whole, sharding, 0));
+  const size_t bytes = info_of(plan).exchange_bytes;
+  std::vector<double> all(sharding.shards * bytes, static_cast<uint8_t>(Poison::kHuge));
   std::vector<bool> begun(sharding.shards);
   for (size_t piece = 0; piece < sharding.pieces.size(); ++piece) {
     const int64_t shard = sharding.pieces[piece].shard;
     const auto own = std::span(all).subspan(shard * bytes, bytes);
-    CrossEntropyCase test = shard_of(whole, sharding, piece);
-    test.shard.accumulate = begun[shard];
-    test.shard.statistics.assign(own.begin(), own.end());
-    std::ranges::copy(runner.run(test, plan).statistics, own.begin());
+    Case test = shard_of(whole, sharding, piece);
+    test.arguments.set("accumulate_statistics", begun[shard] ? 1 : 0);
+    test["own_statistics"].assign(own.begin(), own.end());
+    std::ranges::copy(runner.run(test, plan)["own_statistics"], own.begin());
     begun[shard] = true;
   }
   return all;
 }
 
-Outputs finish_shards(Runner& runner, const CrossEntropyCase& whole, const Sharding& sharding,
-                      const std::vector<std::byte>& all_statistics) {
-  const tools::Plan plan = plan_for(runner.device(), shard_of(whole, sharding, 0));
-  const bool has_gradient = whole.options.pass != LOSSRT_PASS_FORWARD;
-  std::vector<double> gradient(has_gradient ? whole.shape.elements() : 0);
-  std::vector<double> padding;
-  Outputs first;
+Outputs finish_shards(Runner& runner, const Case& whole, const Sharding& sharding,
+                      const std::vector<double>& all_statistics) {
+  const Plan plan = plan_for(runner.device(), shard_of(whole, sharding, 0));
+  Outputs shared;
+  Outputs joined;
   for (size_t piece = 0; piece < sharding.pieces.size(); ++piece) {
-    CrossEntropyCase test = shard_of(whole, sharding, piece);
-    test.shard.step = 1;
-    test.shard.statistics = all_statistics;
+    Case test = shard_of(whole, sharding, piece);
+    test.arguments.set("step", 1);
+    test["all_statistics"] = all_statistics;
     Outputs outputs = runner.run(test, plan);
-    for (int64_t i = 0; i < std::ssize(outputs.gradient); ++i) {
-      const int64_t column = test.shard.first_class + i % test.shape.columns;
-      gradient[i / test.shape.columns * whole.shape.columns + column] = outputs.gradient[i];
+    if (piece == 0) shared = shared_by_ranks(outputs);
+    require_identical(shared, shared_by_ranks(outputs));
+    if (whole.pass() == LOSSRT_PASS_FORWARD) continue;
+    std::vector<double>& gradient = joined["gradient"];
+    gradient.resize(whole.shape.elements());
+    const auto [first, count] = *test.shard;
+    for (int64_t i = 0; const double element : outputs.at("gradient")) {
+      gradient[i / count * whole.shape.columns + first + i % count] = element;
+      ++i;
     }
-    padding.insert(padding.end(), outputs.zeroed_padding.begin(), outputs.zeroed_padding.end());
-    outputs.gradient.clear();
-    if (piece == 0) first = outputs;
-    require_identical(first, outputs);
+    std::ranges::copy(outputs["zeroed_padding"], std::back_inserter(joined["zeroed_padding"]));
   }
-  first.gradient = std::move(gradient);
-  first.zeroed_padding = std::move(padding);
-  return first;
+  joined.merge(shared);
+  return joined;
 }
 
-Outputs run_sharded(Runner& runner, const CrossEntropyCase& whole, const Sharding& sharding) {
-  const auto statistics =
-      gather_statistics(runner, sharding.forward_first ? as_forward(whole) : whole, sharding);
-  return finish_shards(runner, whole, sharding, statistics);
+Outputs run_sharded(Runner& runner, const Case& whole, const Sharding& sharding) {
+  if (!is_stateless(whole)) {
+    const Plan plan = plan_for(runner.device(), shard_of(whole, sharding, 0));
+    return run_in_steps(runner.device(), whole, sharding, plan).front();
+  }
+  Case first = sharding.forward_first ? in_pass(whole, LOSSRT_PASS_FORWARD) : whole;
+  if (sharding.forward_first) first.preference.sku.clear();
+  return finish_shards(runner, whole, sharding, gather_statistics(runner, first, sharding));
 }
 
-Outputs check_sharded(Runner& runner, CrossEntropyCase whole, const Sharding& sharding) {
-  round_to_storage(whole);
-  const tools::Plan plan = plan_for(runner.device(), shard_of(whole, sharding, 0));
-  lossrt_guarantee guarantee = tools::guarantee_of(plan);
+Outputs check_sharded(Runner& runner, Case whole, const Sharding& sharding) {
+  const Plan plan = plan_for(runner.device(), shard_of(whole, sharding, 0));
+  round_to_storage(whole, plan);
+  lossrt_guarantee guarantee = guarantee_of(plan);
   const double merges =
       0x1p-21 * static_cast<double>(std::ssize(sharding.pieces) - sharding.shards);
   guarantee.loss_relative += merges;
   guarantee.gradient_relative += merges;
   try {
-    Outputs outputs = run_sharded(runner, whole, sharding);
-    judge(whole, outputs, guarantee, runner.errors());
-    return outputs;
+    if (is_stateless(whole)) {
+      Outputs outputs = run_sharded(runner, whole, sharding);
+      judge(whole, outputs, guarantee, runner.errors());
+      return outputs;
+    }
+    // A rank's gradient of the hidden states is only its part of a sum, so each is judged alone.
+    const std::vector<Outputs> ranks = run_in_steps(runner.device(), whole, sharding, plan);
+    for (size_t rank = 0; rank < ranks.size(); ++rank) {
+      judge(shard_of(whole, sharding, rank), ranks[rank], guarantee, runner.errors());
+    }
+    return ranks.front();
   } catch (const std::runtime_error& error) {
-    throw std::runtime_error(fmt::format("{}: {}; {} {}", tools::info_of(plan).sku, error.what(),
-                                         check::describe(whole), describe(sharding)));
+    fail("{}: {}; {}; {}", info_of(plan).sku, error.what(), describe(whole), text_of(sharding));
   }
 }
 
-}  // namespace lossrt::check
+}  // namespace lossrt::tools

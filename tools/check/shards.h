@@ -1,4 +1,5 @@
-// Runs a cross entropy as all of its ranks would, with copies in the all-gather's place.
+// Runs a loss with sharded classes as all of its ranks would, with copies in the all-gather's
+// place.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +8,7 @@
 #include "check/random.h"
 #include "check/runner.h"
 
-namespace lossrt::check {
+namespace lossrt::tools {
 
 struct Sharding {
   // The classes of one run. A shard's later pieces are fed with accumulate_statistics.
@@ -26,20 +27,24 @@ struct Sharding {
 // One piece for each shard, in the order of the classes.
 Sharding sharding_of(const std::vector<int64_t>& widths);
 // Uneven and empty pieces, on shards in any order.
-Sharding draw_sharding(Random& random, int64_t classes);
+Sharding draw_sharding(Random& random, const Case& whole);
+
+// Whether the family has two steps that share only their statistics. Only then can a shard have
+// several pieces, or a forward plan make step 0.
+inline bool is_stateless(const Case& test) { return test.arguments.has("accumulate_statistics"); }
 
 // Step 0 of one piece of `whole`, a case without shards, before it is given its statistics.
-CrossEntropyCase shard_of(const CrossEntropyCase& whole, const Sharding& sharding, size_t piece);
+Case shard_of(const Case& whole, const Sharding& sharding, size_t piece);
 
-// Step 0 of every piece. The result is all_statistics.
-std::vector<std::byte> gather_statistics(Runner& runner, const CrossEntropyCase& whole,
-                                         const Sharding& sharding);
-// Step 1 of every piece, with their gradients joined. Throws if their other outputs differ.
-Outputs finish_shards(Runner& runner, const CrossEntropyCase& whole, const Sharding& sharding,
-                      const std::vector<std::byte>& all_statistics);
+// A stateless family's step 0, of every piece. The result is all_statistics.
+std::vector<double> gather_statistics(Runner& runner, const Case& whole, const Sharding& sharding);
+// Its step 1 of every piece, with their gradients joined. Throws if their other outputs differ.
+Outputs finish_shards(Runner& runner, const Case& whole, const Sharding& sharding,
+                      const std::vector<double>& all_statistics);
 
-// Both steps. As with Runner, the second also holds the outputs to the plan's guarantee.
-Outputs run_sharded(Runner& runner, const CrossEntropyCase& whole, const Sharding& sharding);
-Outputs check_sharded(Runner& runner, CrossEntropyCase whole, const Sharding& sharding);
+// Every step. As with Runner, the second also holds the outputs to the plan's guarantee. A family
+// that is not stateless gives its first shard's outputs.
+Outputs run_sharded(Runner& runner, const Case& whole, const Sharding& sharding);
+Outputs check_sharded(Runner& runner, Case whole, const Sharding& sharding);
 
-}  // namespace lossrt::check
+}  // namespace lossrt::tools

@@ -1,16 +1,14 @@
 // Finds a device's SKUs through the candidates calls, and reads their geometry from their names.
 #include "check/skus.h"
 
-#include <algorithm>
 #include <map>
 #include <sstream>
-#include <stdexcept>
 #include <tuple>
 
-#include "check/format.h"
-#include "check/reference.h"
+#include "check/draws.h"
+#include "device/elements.h"
 
-namespace lossrt::check {
+namespace lossrt::tools {
 namespace {
 
 constexpr size_t kVariantField = 3;
@@ -23,70 +21,40 @@ std::vector<std::string> split(std::string_view text, char separator) {
   return parts;
 }
 
-class Finder {
- public:
-  explicit Finder(const tools::Device& device) : device_(device) {}
+using Found = std::map<std::tuple<std::string, bool, int32_t>, Sku>;
 
-  void add_cross_entropy(Family family, int32_t pass, int32_t dtype, int32_t layout,
-                         std::string_view variant) {
-    CrossEntropyCase test;
-    test.options.pass = pass;
-    test.options.dtype = dtype;
-    test.options.layout = layout;
-    test.shape = {1, 1, 1};
-    apply_variant(test, variant);
-    if (family == Family::kSharded) {
-      test.options.shards = 2;
-      test.options.total_classes = INT32_MAX;
+// Adds the SKUs that differ from `like` only in their variants and walks.
+void find_skus(const Device& device, const Sku& like, Found& found) {
+  const Family& family = family_of(like.loss);
+  const auto add = [&](const std::string& name) {
+    Sku sku = like;
+    sku.name = name;
+    sku.walk = walk_of(name);
+    sku.variant = split(name, '.').at(kVariantField);
+    found.try_emplace({name, sku.sharded, sku.layout}, sku);
+  };
+  for (const std::string_view variant : family.variants) {
+    Case test = like.blank_case();
+    test.shape = {1, 9, 1};
+    family.apply_variant(test, variant, nullptr);
+    if (like.sharded) {
+      test.descriptor.set("shards", 2);
+      test.descriptor.set("total_classes", INT32_MAX);
     }
-    add_at_each_length(test, family, LOSSRT_LOSS_CROSS_ENTROPY, layout);
-  }
-
-  void add_divergence(int32_t pass, int32_t dtype, int32_t loss) {
-    DivergenceCase test;
-    test.options.pass = pass;
-    test.options.dtype = dtype;
-    test.options.loss = loss;
-    add_at_each_length(test, Family::kDivergence, loss, LOSSRT_LAYOUT_CLASSES_LAST);
-  }
-
-  void add_pointwise(int32_t pass, int32_t dtype, int32_t loss) {
-    PointwiseCase test;
-    test.options.pass = pass;
-    test.options.dtype = dtype;
-    test.options.loss = loss;
-    test.shape = {1, 1, 1 << 20};
-    add(descriptor_of(test), Family::kPointwise, loss, LOSSRT_LAYOUT_CLASSES_LAST);
-  }
-
-  [[nodiscard]] std::vector<Sku> skus() const {
-    std::vector<Sku> skus;
-    skus.reserve(found_.size());
-    for (const auto& [key, sku] : found_) skus.push_back(sku);
-    return skus;
-  }
-
- private:
-  // Some walks decline long rows, and others may decline short ones.
-  void add_at_each_length(auto test, Family family, int32_t loss, int32_t layout) {
+    if (family.draw_walks != nullptr) {
+      Random random(1);
+      for (const std::string& walk : family.draw_walks({1, 9, 61}, random)) {
+        add(with_walk(candidates_for(device, test).at(0), walk));
+      }
+      continue;
+    }
+    // Some walks decline long rows, and others may decline short ones.
     for (const int64_t classes : {2, 500, 1 << 20}) {
       test.shape = {1, 64, classes};
-      add(descriptor_of(test), family, loss, layout);
+      for (const char* name : candidates_for(device, test)) add(name);
     }
   }
-
-  void add(const auto& desc, Family family, int32_t loss, int32_t layout) {
-    for (const char* name : tools::candidates(device_.context(), desc)) {
-      if (found_.contains({name, family, layout})) continue;
-      found_[{name, family, layout}] = {
-          name,      walk_of(name), family, loss,
-          desc.pass, desc.dtype,    layout, split(name, '.').at(kVariantField)};
-    }
-  }
-
-  const tools::Device& device_;
-  std::map<std::tuple<std::string_view, Family, int32_t>, Sku> found_;
-};
+}
 
 }  // namespace
 
@@ -101,39 +69,53 @@ Walk walk_of(std::string_view sku) {
   return walk;
 }
 
-std::vector<Sku> skus_of(const tools::Device& device) {
-  Finder finder(device);
-  for (const int32_t pass : {LOSSRT_PASS_FORWARD, LOSSRT_PASS_BACKWARD, LOSSRT_PASS_FUSED}) {
-    for (const int32_t dtype : kDtypes) {
-      for (const std::string_view variant : kVariants) {
-        for (const auto& [family, layout] :
-             {std::pair{Family::kCrossEntropy, LOSSRT_LAYOUT_CLASSES_LAST},
-              {Family::kCrossEntropy, LOSSRT_LAYOUT_CLASSES_MIDDLE},
-              {Family::kSharded, LOSSRT_LAYOUT_CLASSES_LAST}}) {
-          finder.add_cross_entropy(family, pass, dtype, layout, variant);
+std::string with_walk(std::string_view sku, std::string_view walk) {
+  const size_t end = sku.rfind('.');
+  const size_t start = sku.rfind('.', end - 1) + 1;
+  return std::string(sku).replace(start, end - start, walk);
+}
+
+Case Sku::blank_case() const {
+  Case test(loss);
+  test.preference.sku = name;
+  test.descriptor.set("pass", pass);
+  test.descriptor.set("dtype", dtype);
+  test.descriptor.set_if_present("layout", layout);
+  return test;
+}
+
+std::string why_unavailable(const Device& device, const Family& family) {
+  Case test(family.first_loss);
+  test.shape = {1, 1, 1};
+  family.apply_variant(test, family.variants.front(), nullptr);
+  try {
+    plan_for(device, test);
+  } catch (const StatusError& error) {
+    if (error.status() != LOSSRT_STATUS_NO_CUBLASLT) throw;
+    return error.what();
+  }
+  return "";
+}
+
+std::vector<Sku> skus_of(const Device& device) {
+  Found found;
+  for (const auto& [family, sharded] : kinds_of_cases()) {
+    if (!why_unavailable(device, *family).empty()) continue;
+    for (const int32_t loss : family->losses()) {
+      for (const auto& [word, pass] : tables::kPassWords) {
+        for (const int32_t dtype : kDtypes) {
+          Sku like{"", {}, "", loss, pass, dtype, LOSSRT_LAYOUT_CLASSES_LAST, sharded};
+          find_skus(device, like, found);
+          like.layout = LOSSRT_LAYOUT_CLASSES_MIDDLE;
+          if (!sharded && family->calls.descriptor.has("layout")) find_skus(device, like, found);
         }
       }
-      for (const int32_t loss : kDivergences) finder.add_divergence(pass, dtype, loss);
-      for (const int32_t loss : kPointwiseLosses) finder.add_pointwise(pass, dtype, loss);
     }
   }
-  return finder.skus();
+  std::vector<Sku> skus;
+  skus.reserve(found.size());
+  for (const auto& [key, sku] : found) skus.push_back(sku);
+  return skus;
 }
 
-void apply_variant(CrossEntropyCase& test, std::string_view variant) {
-  if (std::ranges::count(kVariants, variant) == 0) {
-    throw std::invalid_argument("no options are known for the variant " + std::string(variant));
-  }
-  const bool all = variant == "general";
-  if (all || variant == "smooth") test.options.label_smoothing = 0.1;
-  if (all || variant == "soft") test.options.target_kind = LOSSRT_TARGET_SOFT;
-  if (all || variant == "softcap") test.options.softcap = 30;
-  if (all || variant == "policy") test.options.has_entropy = test.options.has_argmax = 1;
-  if (!all) return;
-  test.class_weights.resize(test.shape.columns);
-  for (size_t i = 0; i < test.class_weights.size(); ++i) {
-    test.class_weights[i] = 0.25 * static_cast<double>((i + 3) % 11);
-  }
-}
-
-}  // namespace lossrt::check
+}  // namespace lossrt::tools

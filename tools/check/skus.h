@@ -6,39 +6,37 @@
 #include <string_view>
 #include <vector>
 
-#include "check/case.h"
-#include "device/device.h"
+#include "model/case.h"
 
-namespace lossrt::check {
+namespace lossrt::tools {
 
-// Such as "wide_t256_c4": the family "wide", 256 threads, 4 slices.
+// Such as "wide_t256_c4": the kind "wide", 256 threads, 4 slices.
 struct Walk {
   std::string name;
-  std::string family;
-  int64_t lanes = 1;   // of a block, on one row
-  int64_t slices = 1;  // blocks on one row
+  std::string kind;
+  int64_t lanes = 1;   // of a block, on one row; for a linear loss, the rows of a chunk
+  int64_t slices = 1;  // blocks on one row; for a linear loss, the classes of a chunk
 };
 
 Walk walk_of(std::string_view sku);
+std::string with_walk(std::string_view sku, std::string_view walk);
 
 struct Sku {
   std::string name;
   Walk walk;
-  Family family;
-  int32_t loss;
-  int32_t pass;
-  int32_t dtype;
-  int32_t layout;
   std::string variant;
+  int32_t loss, pass, dtype, layout;
+  bool sharded;
+
+  // Pins it, but has neither a shape nor the variant's options.
+  Case blank_case() const;
 };
 
-// Sorted by name. A SKU that serves both layouts, or with and without shards, is listed for each.
-std::vector<Sku> skus_of(const tools::Device& device);
+// Why the device cannot run the family at all, or nothing if it can.
+std::string why_unavailable(const Device& device, const Family& family);
 
-inline constexpr std::string_view kVariants[] = {"plain",   "smooth", "soft",
-                                                 "softcap", "policy", "general"};
+// Of the available families, sorted by name. A SKU that serves both layouts, or with and without
+// shards, is listed for each. Of walks that may name any sizes, there is one of each kind.
+std::vector<Sku> skus_of(const Device& device);
 
-// Turns on the options that a variant is for; all of them for "general". The shape must be set.
-void apply_variant(CrossEntropyCase& test, std::string_view variant);
-
-}  // namespace lossrt::check
+}  // namespace lossrt::tools

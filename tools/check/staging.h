@@ -4,25 +4,23 @@
 #include <functional>
 
 #include "check/arena.h"
-#include "check/case.h"
 
-namespace lossrt::check {
+namespace lossrt::tools {
 
-template <typename Args>
+template <typename Args = Record>
 struct Staged {
   Args args;
   void* workspace = nullptr;
   size_t workspace_bytes = 0;
-  // Call once, after the run. Throws if anything but an output or the workspace has changed.
+  // Call once, after the run. Throws if anything but an output or the workspace has changed. The
+  // gradients' padding, if the run zeroes it, comes as "zeroed_padding".
   std::function<Outputs()> collect{};
 };
 
-// The arena must have been cleared, and must outlive the result.
-Staged<lossrt_cross_entropy_args> stage(Arena& arena, const CrossEntropyCase& test,
-                                        size_t workspace_bytes);
-Staged<lossrt_divergence_args> stage(Arena& arena, const DivergenceCase& test,
-                                     size_t workspace_bytes);
-Staged<lossrt_pointwise_args> stage(Arena& arena, const PointwiseCase& test,
-                                    size_t workspace_bytes);
+// Replaces each value with the one that its buffer will hold under this plan.
+void round_to_storage(Case& test, const Plan& plan);
 
-}  // namespace lossrt::check
+// The arena must have been cleared, and must outlive the result.
+Staged<> stage(Arena& arena, const Case& test, const Plan& plan);
+
+}  // namespace lossrt::tools

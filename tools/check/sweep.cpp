@@ -3,15 +3,13 @@
 
 #include <algorithm>
 #include <map>
-#include <stdexcept>
 
-#include "check/format.h"
-#include "check/generator.h"
-#include "check/judge.h"
+#include "check/draws.h"
 #include "check/shards.h"
-#include "check/values.h"
+#include "device/elements.h"
+#include "oracle/judge.h"
 
-namespace lossrt::check {
+namespace lossrt::tools {
 namespace {
 
 // The kernels' geometry, in vectors of 16 bytes.
@@ -23,7 +21,7 @@ constexpr int64_t kPiecesBeforeSpill = 8;
 constexpr int64_t kStridedClasses = 8;
 
 // With one lane, a row goes in runs of 8, 4, 2 and 1 classes, and a span has 128 rows.
-std::vector<Shape> solo_shapes(int64_t vector) {
+std::vector<Shape> thread_per_row_shapes(int64_t vector) {
   std::vector<Shape> shapes{{1, vector + 1, 15}, {3, 3, 8}, {2, 257, 1}, {2, 256, 19}};
   for (const int64_t classes : {2, 3, 4, 7, 9, 16, 17, 31}) shapes.push_back({1, 131, classes});
   // The longest that it takes with soft targets.
@@ -81,22 +79,37 @@ std::vector<Shape> flat_shapes(const Walk& walk, int64_t vector) {
   return shapes;
 }
 
+// Around the rows and classes of a chunk. From 512 classes on, a dense weight gradient holds part
+// of its own sum, and beyond 1024 the products take the odd ones apart.
+std::vector<Shape> chunked_shapes(const Walk& walk) {
+  const int64_t rows = walk.lanes;
+  const int64_t classes = walk.slices == 1 ? 24 : walk.slices;
+  std::vector<Shape> shapes{{1, 2 * rows + 1, 2 * classes + 1},
+                            {1, rows, classes},
+                            {1, rows + 1, classes - 1},
+                            {1, 1, 1},
+                            {1, rows + 1, 767},
+                            {1, 3, 1029}};
+  if (walk.kind == "whole") shapes.push_back({1, 130, 520});
+  return shapes;
+}
+
 // The first is cheap, and serves a SKU that gets no other.
 std::vector<Shape> shapes_of(const Sku& sku) {
   const int64_t vector = format_of(sku.dtype).per_vector;
-  const std::string& family = sku.walk.family;
-  if (sku.family == Family::kPointwise) return flat_shapes(sku.walk, vector);
-  if (family == "narrow" && sku.walk.lanes == 1) return solo_shapes(vector);
-  if (family == "narrow") return narrow_shapes(sku.walk, vector);
-  if (family == "wide" || family == "split" || family == "shard")
-    return sliced_shapes(sku.walk, vector);
-  if (family == "strided" || family == "host") return strided_shapes(sku.walk);
-  throw std::invalid_argument("no sizes are known for the walk " + sku.walk.name);
+  const std::string& kind = sku.walk.kind;
+  if (!family_of(sku.loss).is_over_rows()) return flat_shapes(sku.walk, vector);
+  if (family_of(sku.loss).draw_walks != nullptr) return chunked_shapes(sku.walk);
+  if (kind == "narrow" && sku.walk.lanes == 1) return thread_per_row_shapes(vector);
+  if (kind == "narrow") return narrow_shapes(sku.walk, vector);
+  if (kind == "wide" || kind == "split" || kind == "shard") return sliced_shapes(sku.walk, vector);
+  if (kind == "strided" || kind == "host") return strided_shapes(sku.walk);
+  fail("no sizes are known for the walk {}", sku.walk.name);
 }
 
 int64_t cost_of(const Sku& sku, const Shape& shape, const Effort& effort) {
-  const int64_t teams = sku.family == Family::kPointwise ? 1 : shape.all_rows();
-  const int64_t runs = sku.family == Family::kSharded ? 4 : 1;
+  const int64_t teams = family_of(sku.loss).is_over_rows() ? shape.all_rows() : 1;
+  const int64_t runs = sku.sharded ? 4 : 1;
   return shape.elements() +
          effort.cost_per_thread * runs * teams * sku.walk.lanes * sku.walk.slices;
 }
@@ -105,86 +118,34 @@ int64_t cost_of(const Sku& sku, const Shape& shape, const Effort& effort) {
 void halve_the_longest_rows(Case& test, const Sku& sku) {
   const int64_t half =
       kNarrowMostTiles / 2 * sku.walk.lanes * kTile * format_of(sku.dtype).per_vector;
-  if (sku.walk.family == "narrow" && test.shape.columns > half) test.shape.columns -= half;
+  if (sku.walk.kind != "narrow" || test.has_index_targets() || test.shape.columns <= half) return;
+  test.shape.columns -= half;
+  for (const Operand& operand : test.family->operands) {
+    std::vector<double>& values = test[operand.name];
+    if (operand.axes == Axes::kAllClasses && !values.empty()) values.resize(test.shape.columns);
+  }
 }
 
 // A third of the points stay dense and aligned, which is the fast path.
 void place_oddly(Case& test, Random& random, int64_t contiguous) {
   if (random.chance(0.33)) return;
-  const auto draw = [&] {
+  const bool some_dense = random.chance(0.3);
+  place_operands(test, random, [&] {
+    if (some_dense && random.chance(0.7)) return Placement{random.between(0, 7)};
     return Placement{random.between(0, 7), (contiguous + 1) % 2 + 2 * random.between(0, 3),
                      random.between(0, 3)};
-  };
-  const bool alike = random.chance(0.4);
-  test.input_at = draw();
-  if (random.chance(0.3)) test.input_at = {.misalignment = test.input_at.misalignment};
-  test.targets_at = alike ? test.input_at : draw();
-  test.gradient_at = alike ? test.input_at : draw();
-  test.misalignment = random.between(0, 7);
+  });
   test.planned_strides = random.chance(0.5);
-}
-
-template <typename AnyCase>
-AnyCase start_case(const SweepPoint& point) {
-  AnyCase test;
-  test.shape = point.shape;
-  test.preference.sku = point.sku->name;
-  test.options.pass = point.sku->pass;
-  test.options.dtype = point.sku->dtype;
-  return test;
-}
-
-// `run` makes the case's calls, and holds them to the guarantee if its second argument says so.
-void finish_case(auto test, Random& random, Promise promise, const auto& run) {
-  draw_operands(test, random);
-  fill_values(test, random, draw_kind_of_values(random));
-  if (promise == Promise::kBounds) {
-    run(test, true);
-    return;
-  }
-  const Outputs first = run(test, false);
-  const Outputs second = run(test, false);
-  try {
-    require_identical(first, second);
-  } catch (const std::runtime_error& error) {
-    throw std::runtime_error(test.preference.sku + ": " + error.what() + "; " + describe(test));
-  }
-}
-
-CrossEntropyCase start_cross_entropy(const SweepPoint& point, int64_t other_classes,
-                                     Random& random) {
-  const Sku& sku = *point.sku;
-  auto test = start_case<CrossEntropyCase>(point);
-  test.shape.columns += other_classes;
-  test.options.layout = sku.layout;
-  if (sku.variant == "general" && random.chance(0.7)) {
-    draw_variant(test, random);
-  } else {
-    apply_variant(test, sku.variant);
-  }
-  if (test.is_soft()) halve_the_longest_rows(test, sku);
-  if (!test.class_weights.empty()) test.class_weights.resize(test.shape.columns);
-  place_oddly(test, random,
-              sku.layout == LOSSRT_LAYOUT_CLASSES_LAST ? test.shape.columns - other_classes
-                                                       : test.shape.rows);
-  return test;
-}
-
-template <typename AnyCase>
-AnyCase start_other_loss(const SweepPoint& point, Random& random) {
-  auto test = start_case<AnyCase>(point);
-  test.options.loss = point.sku->loss;
-  halve_the_longest_rows(test, *point.sku);
-  place_oddly(test, random, test.shape.columns);
-  return test;
 }
 
 }  // namespace
 
 std::vector<SweepPoint> plan_sweep(const std::vector<Sku>& skus, const Effort& effort,
                                    uint64_t seed) {
-  std::map<std::pair<Family, std::string>, std::vector<const Sku*>> by_walk;
-  for (const Sku& sku : skus) by_walk[{sku.family, sku.walk.name}].push_back(&sku);
+  std::map<std::tuple<int32_t, bool, std::string>, std::vector<const Sku*>> by_walk;
+  for (const Sku& sku : skus) {
+    by_walk[{family_of(sku.loss).first_loss, sku.sharded, sku.walk.name}].push_back(&sku);
+  }
 
   Random random(seed);
   std::vector<SweepPoint> points;
@@ -208,32 +169,36 @@ std::vector<SweepPoint> plan_sweep(const std::vector<Sku>& skus, const Effort& e
 }
 
 void check_point(Runner& runner, const SweepPoint& point, Random random, Promise promise) {
-  const auto run = [&](const auto& test, bool judged) {
-    return judged ? runner.check(test) : runner.run(test);
-  };
-  switch (point.sku->family) {
-    case Family::kCrossEntropy:
-      finish_case(start_cross_entropy(point, 0, random), random, promise, run);
-      break;
-    case Family::kDivergence:
-      finish_case(start_other_loss<DivergenceCase>(point, random), random, promise, run);
-      break;
-    case Family::kPointwise:
-      finish_case(start_other_loss<PointwiseCase>(point, random), random, promise, run);
-      break;
-    case Family::kSharded: {
-      // The point's size is one shard's, and a small one lies before or after it.
-      const int64_t own = point.shape.columns;
-      const int64_t other = random.between(0, std::min<int64_t>(own, 40));
-      const Sharding sharding =
-          random.chance(0.5) ? sharding_of({own, other}) : sharding_of({other, own});
-      finish_case(start_cross_entropy(point, other, random), random, promise,
-                  [&](const CrossEntropyCase& test, bool judged) {
-                    return judged ? check_sharded(runner, test, sharding)
-                                  : run_sharded(runner, test, sharding);
-                  });
-    }
+  const Sku& sku = *point.sku;
+  Case test = sku.blank_case();
+  const Family& family = *test.family;
+  // With shards, the point's size is one shard's, and a small one lies before or after it.
+  const int64_t own = point.shape.columns;
+  const int64_t other = sku.sharded ? random.between(0, std::min<int64_t>(own, 40)) : 0;
+  const Sharding sharding =
+      random.chance(0.5) ? sharding_of({own, other}) : sharding_of({other, own});
+  test.shape = {point.shape.batches, point.shape.rows, own + other};
+  if (family.variants.size() > 1 && std::ranges::count(family.variants, sku.variant) == 0) {
+    fail("no options are known for the variant {}", sku.variant);
   }
+  family.apply_variant(test, sku.variant, &random);
+  halve_the_longest_rows(test, sku);
+  place_oddly(
+      test, random,
+      sku.layout == LOSSRT_LAYOUT_CLASSES_LAST ? test.shape.columns - other : test.shape.rows);
+  family.draw_operands(test, random);
+  family.fill_values(test, random, draw_kind_of_values(random));
+
+  if (promise == Promise::kBounds) {
+    sku.sharded ? check_sharded(runner, std::move(test), sharding) : runner.check(std::move(test));
+    return;
+  }
+  const auto run = [&] {
+    return sku.sharded ? run_sharded(runner, test, sharding) : runner.run(test);
+  };
+  const Outputs first = run();
+  const Outputs second = run();
+  in_context_of(test, nullptr, [&] { require_identical(first, second); });
 }
 
-}  // namespace lossrt::check
+}  // namespace lossrt::tools

@@ -8,7 +8,7 @@
 #include "check/runner.h"
 #include "check/skus.h"
 
-namespace lossrt::check {
+namespace lossrt::tools {
 
 // Every SKU runs at least once, and every size of a walk with at least one of its SKUs. Between
 // those limits, a dear size is spread over fewer SKUs.
@@ -33,4 +33,4 @@ enum class Promise : uint8_t { kBounds, kDeterminism };
 void check_point(Runner& runner, const SweepPoint& point, Random random,
                  Promise promise = Promise::kBounds);
 
-}  // namespace lossrt::check
+}  // namespace lossrt::tools

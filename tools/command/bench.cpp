@@ -1,15 +1,12 @@
-// `lossrt bench`: checks and times each workload's plans beside the memory floor.
-#include <fmt/core.h>
-
+// `lossrt bench`: checks and times each workload's plans beside their floor.
 #include <algorithm>
-#include <stdexcept>
 
 #include "bench/report.h"
 #include "bench/spot_check.h"
 #include "bench/timing.h"
 #include "command/commands.h"
 #include "command/describe.h"
-#include "problem/words.h"
+#include "text.h"
 
 namespace lossrt::tools {
 namespace {
@@ -17,19 +14,18 @@ namespace {
 // Enough input that a set has left the GPU's cache before its next turn.
 constexpr size_t kRotatedBytes = 200'000'000;
 
-int replays(const BenchRequest& request) { return request.quick ? 3 : 21; }
+int replays(const Request& request) { return request.quick ? 3 : 21; }
 
 SetLayout layout_of(const Device& device, const Workload& workload) {
-  return {workload.problem, device.is_cuda() ? kRotatedBytes : 0};
+  return {device, workload.problem, device.is_cuda() ? kRotatedBytes : 0};
 }
 
 // A line that the library refuses stops the command before anything is measured.
-std::vector<Workload> requested_workloads(const BenchRequest& request, const Device& device) {
+std::vector<Workload> requested_workloads(const Request& request, const Device& device) {
   std::vector<Workload> workloads = read_workloads(request.workloads);
   for (const std::string& name : request.only) {
     if (std::ranges::count(workloads, name, &Workload::name) == 0) {
-      throw std::invalid_argument(
-          fmt::format("--only names '{}', which {} does not list", name, request.workloads));
+      reject("--only names '{}', which {} does not list", name, request.workloads);
     }
   }
   std::erase_if(workloads, [&](const Workload& workload) {
@@ -37,10 +33,9 @@ std::vector<Workload> requested_workloads(const BenchRequest& request, const Dev
   });
   for (const Workload& workload : workloads) {
     try {
-      candidates(device.context(), workload.problem, LOSSRT_PASS_FUSED, {});
+      plan_for(device, workload.problem);
     } catch (const std::exception& error) {
-      throw std::runtime_error(
-          fmt::format("{}: {}: {}", request.workloads, workload.name, error.what()));
+      fail("{}: {}: {}", request.workloads, workload.name, error.what());
     }
   }
   return workloads;
@@ -52,11 +47,10 @@ std::string_view up_to_walk(std::string_view sku) {
 }
 
 // The chosen SKU comes first, whatever the filter.
-std::vector<const char*> skus_to_time(const BenchRequest& request, const InputSets& inputs,
-                                      int32_t pass) {
-  std::vector<const char*> skus =
-      candidates(inputs.rig.device.context(), inputs.workload.problem, pass, request.preference);
-  if (skus.empty()) throw std::runtime_error("no kernel meets the preference");
+std::vector<const char*> skus_to_time(const Request& request, const Device& device,
+                                      const Case& problem) {
+  std::vector<const char*> skus = candidates_for(device, problem);
+  if (skus.empty()) fail("no kernel meets the preference");
   const std::string_view chosen = skus.front();
   std::erase_if(skus, [&](std::string_view sku) {
     return sku != chosen && (!request.all_skus || up_to_walk(sku) != up_to_walk(chosen) ||
@@ -65,32 +59,33 @@ std::vector<const char*> skus_to_time(const BenchRequest& request, const InputSe
   return skus;
 }
 
-void measure_plan(const BenchRequest& request, const InputSets& inputs, const SpotCheck& check,
-                  int32_t pass, Measurement& measurement) {
-  const Rig& rig = inputs.rig;
-  const Plan plan = select_plan(
-      rig.device.context(), inputs.workload.problem, pass,
-      measurement.chosen ? request.preference : request.preference.pinning(measurement.sku));
+void measure_plan(const Request& request, const InputSets& inputs, SpotCheck& check, Case problem,
+                  Measurement& measurement) {
+  const BenchmarkDevice& bench = inputs.bench;
+  if (!measurement.chosen) problem.preference.sku = measurement.sku;
+  const Plan plan = plan_for(bench.device, problem);
   const lossrt_plan_info info = info_of(plan);
   measurement.sku = info.sku;
-  measurement.origin = word_for(kOrigins, info.origin);
+  measurement.origin = word_for(tables::kOriginWords, info.origin);
   measurement.workspace_bytes = info.workspace_bytes;
-  const Buffer workspace(rig.device, info.workspace_bytes);
+  const Buffer workspace(bench.device, info.workspace_bytes);
   check.require_correct(plan, workspace);
-  measurement.time_us = time_call_us(inputs, replays(request), [&](int set) {
-    run_plan(plan, inputs.arguments(set, pass), workspace, rig.stream);
-  });
+  const std::vector<Record> arguments = inputs.arguments(plan);
+  measurement.time_us = time_call_us(inputs, replays(request),
+                                     [&](int set) { inputs.run(plan, arguments[set], workspace); });
 }
 
 // The chosen plan, then the other candidates from the fastest, then the failures.
-std::vector<Measurement> measure_pass(const BenchRequest& request, const InputSets& inputs,
-                                      const SpotCheck& check, const Word& pass) {
+std::vector<Measurement> measure_pass(const Request& request, const InputSets& inputs,
+                                      SpotCheck& check, const std::string& name, const Word& pass) {
+  Case problem = in_pass(inputs.problem, pass.value);
+  problem.preference = request.preference;
   Measurement blank;
-  blank.name = inputs.workload.name;
-  blank.pass = pass.text;
+  blank.name = name;
+  blank.pass = pass.name;
   std::vector<const char*> skus;
   try {
-    skus = skus_to_time(request, inputs, pass.value);
+    skus = skus_to_time(request, inputs.bench.device, problem);
   } catch (const std::runtime_error& error) {
     blank.error = error.what();
     return {blank};
@@ -102,7 +97,7 @@ std::vector<Measurement> measure_pass(const BenchRequest& request, const InputSe
     measurements[i].sku = skus[i];
     measurements[i].chosen = i == 0;
     try {
-      measure_plan(request, inputs, check, pass.value, measurements[i]);
+      measure_plan(request, inputs, check, problem, measurements[i]);
     } catch (const std::runtime_error& error) {
       measurements[i].error = error.what();
     }
@@ -117,7 +112,7 @@ std::vector<Measurement> measure_pass(const BenchRequest& request, const InputSe
   return measurements;
 }
 
-void bench_workloads(const BenchRequest& request) {
+void bench_workloads(const Request& request) {
   const Device device(request.device);
   const std::vector<Workload> workloads = requested_workloads(request, device);
   size_t arena_bytes = 0;
@@ -126,7 +121,7 @@ void bench_workloads(const BenchRequest& request) {
     arena_bytes = std::max(arena_bytes, layout_of(device, workload).arena_bytes);
     name_width = std::max(name_width, workload.name.size());
   }
-  Rig rig(device, arena_bytes);
+  BenchmarkDevice bench(device, arena_bytes);
   if (!request.json) {
     print_device(device);
     print_heading(name_width);
@@ -135,26 +130,28 @@ void bench_workloads(const BenchRequest& request) {
   std::vector<Measurement> all;
   int failures = 0;
   for (const Workload& workload : workloads) {
-    const InputSets inputs(rig, workload, layout_of(device, workload));
-    const SpotCheck check(inputs);
+    const InputSets inputs(bench, workload, layout_of(device, workload));
+    SpotCheck check(inputs);
     for (const Word& pass : kBenchPasses) {
       if (request.pass.value_or(pass.value) != pass.value) continue;
-      for (const Measurement& m : measure_pass(request, inputs, check, pass)) {
+      for (const Measurement& m : measure_pass(request, inputs, check, workload.name, pass)) {
         all.push_back(m);
         if (!request.json) print_row(m, name_width);
         if (m.error.empty()) continue;
         ++failures;
-        fmt::print(stderr, "lossrt: {} {} {}: {}\n", m.name, m.pass, m.sku, m.error);
+        print_to_stderr(formatted("{} {} {}: {}", m.name, m.pass, m.sku, m.error));
       }
     }
   }
   if (request.json) print_json(all);
-  if (failures > 0) throw std::runtime_error(fmt::format("{} measurements failed", failures));
+  if (failures > 0) fail("{} measurements failed", failures);
 }
 
 }  // namespace
 
-void bench_command(const BenchRequest& request) {
+void bench_command(const Request& request) {
+  if (request.workloads.empty() && !request.host_time)
+    reject("bench needs --workloads or --host-time");
   if (!request.host_time) return bench_workloads(request);
   const HostTime times =
       measure_host_time(request.device, request.preference, request.quick ? 3 : 101);

@@ -1,62 +1,56 @@
 // The subcommands and what each is asked. They print to stdout and throw what they refuse.
 #pragma once
 
-#include <cstdint>
 #include <optional>
-#include <string>
-#include <vector>
 
-#include "problem/problem.h"
+#include "model/options.h"
+#include "model/words.h"
 
 namespace lossrt::tools {
 
-struct PlanRequest {
-  std::string device = "auto";
-  Problem problem;
-  Preference preference;
-  int32_t pass = LOSSRT_PASS_FUSED;
-};
+// The command's own pass: a forward plan, then a backward plan.
+inline constexpr int32_t kSplitPass = -1;
+inline constexpr Word kRunPasses[] = {
+    {"forward", LOSSRT_PASS_FORWARD}, {"split", kSplitPass}, {"fused", LOSSRT_PASS_FUSED}};
+inline constexpr Word kBenchPasses[] = {{"forward", LOSSRT_PASS_FORWARD},
+                                        {"train", LOSSRT_PASS_FUSED}};
 
-// An empty path means that the file was not asked for.
-struct RunRequest {
+// The flags of all subcommands. Each reads those that it declares.
+struct Request {
   std::string device = "auto";
-  Problem problem;  // its shape and types come from the files
   Preference preference;
-  std::vector<std::string> skus;  // one for each plan
-  std::optional<int32_t> dtype;
   std::optional<int32_t> pass;
+
+  // plan, tune and run
+  int32_t loss = LOSSRT_LOSS_NONE;
+  std::optional<int32_t> dtype;
+  Settings options;
+
+  // plan and tune
+  int64_t rows = 0, classes = 0, inner = 1;
+  bool channels_last = false;
+
+  // run
+  Settings files;
+  std::vector<std::string> skus;  // one for each plan
   std::optional<int64_t> class_axis;
   std::optional<int32_t> integers_are_bf16;
 
-  std::string input, target, upstream, upstream_lse, upstream_entropy;
-  std::string class_weight, row_weight, row_mask, weight, pos_weight;
-  std::string save_loss, save_grad, save_target_grad, save_lse, save_entropy, save_argmax;
-};
-
-struct BenchRequest {
-  std::string device = "auto";
-  std::string workloads;
+  // bench
+  std::string workloads, sku_filter;
   std::vector<std::string> only;
-  std::optional<int32_t> pass;
-  Preference preference;
-  std::string sku_filter;
   int64_t top = INT64_MAX;
-  bool all_skus = false;
-  bool quick = false;
-  bool json = false;
-  bool host_time = false;
-};
+  bool all_skus = false, quick = false, json = false, host_time = false;
 
-struct VerifyRequest {
-  std::string device = "auto";
+  // verify
   int64_t seed = 1;
 };
 
-void info_command();
-void plan_command(const PlanRequest& request);
-void tune_command(const PlanRequest& request);
-void run_command(const RunRequest& request);
-void bench_command(const BenchRequest& request);
-void verify_command(const VerifyRequest& request);
+void info_command(const Request& request);
+void plan_command(const Request& request);
+void tune_command(const Request& request);
+void run_command(const Request& request);
+void bench_command(const Request& request);
+void verify_command(const Request& request);
 
 }  // namespace lossrt::tools

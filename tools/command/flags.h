@@ -1,16 +1,12 @@
-// Declares a subcommand's flags, each for the losses of one scope.
+// Declares a subcommand's flags, by hand or from the families' tables.
 #pragma once
 
 #include <CLI/CLI.hpp>
 #include <functional>
-#include <memory>
-#include <stdexcept>
-#include <string>
-#include <utility>
-#include <vector>
 
-#include "problem/losses.h"
-#include "problem/words.h"
+#include "model/options.h"
+#include "model/words.h"
+#include "text.h"
 
 namespace lossrt::tools {
 
@@ -18,19 +14,6 @@ namespace lossrt::tools {
 class Flags {
  public:
   explicit Flags(CLI::App* command) : command_(command) {}
-
-  // Declares into the same subcommand, for these losses only.
-  [[nodiscard]] Flags of(const Scope& scope) const {
-    Flags narrowed = *this;
-    narrowed.scope_ = scope;
-    return narrowed;
-  }
-
-  void refuse_those_of_other_losses(int32_t loss) const {
-    for (const auto& [option, scope] : *declared_) {
-      if (option->count() > 0) scope.require(loss, option->get_name());
-    }
-  }
 
   CLI::Option* word(const char* name, auto& value, Words words, const char* help) const {
     return add(name, choices(words), help,
@@ -40,19 +23,9 @@ class Flags {
     return add(name, "N", help,
                [=, &value](const std::string& text) { value = parse_integer(text, name, least); });
   }
-  CLI::Option* real(const char* name, auto& value, const char* help) const {
-    return add(name, "X", help,
-               [=, &value](const std::string& text) { value = parse_real(text, name); });
-  }
   CLI::Option* text(const char* name, std::string& value, const char* type,
                     const char* help) const {
-    return add(name, type, help, [=, &value](const std::string& given) {
-      if (given.empty()) throw std::invalid_argument(std::string(name) + " is empty");
-      value = given;
-    });
-  }
-  CLI::Option* file(const char* name, std::string& path, const char* help) const {
-    return text(name, path, "FILE", help);
+    return add(name, type, help, [&value](const std::string& given) { value = given; });
   }
   CLI::Option* list(const char* name, std::vector<std::string>& values, const char* help) const {
     return command_->add_option(name, values, help)
@@ -61,28 +34,61 @@ class Flags {
         ->type_name("NAME,...");
   }
   CLI::Option* flag(const char* name, bool& value, const char* help) const {
-    return declare(command_->add_flag(name, value, help));
+    return command_->add_flag(name, value, help);
+  }
+
+  // Every family's operands. Which of them the loss has is settled later.
+  void files(Settings& settings) const {
+    for (const Family& family : families()) {
+      for (const Operand& operand : family.operands) add_row(family, operand, "FILE", settings);
+    }
+  }
+
+  // Likewise for options.
+  void options(Settings& settings, bool has_files) const {
+    for (const Family& family : families()) {
+      for (const Option& option : family.options) {
+        if (has_files && option.follows_from_files) continue;
+        const tables::Field& field = field_of(option, family);
+        std::string type = field.kind == tables::Kind::kDouble ? "X" : "N";
+        if (field.kind == tables::Kind::kEnum) type = choices(field.words);
+        add_row(family, option, field.kind == tables::Kind::kFlag ? "" : type, settings);
+      }
+    }
   }
 
  private:
-  CLI::Option* add(const char* name, const std::string& type, const char* help,
+  CLI::Option* add(const std::string& name, const std::string& type, const std::string& help,
                    const std::function<void(const std::string&)>& store) const {
-    const auto convert = [store](const CLI::results_t& values) {
+    const auto convert = [name, store](const CLI::results_t& values) {
+      if (values.front().empty()) reject("{} is empty", name);
       store(values.front());
       return true;
     };
-    return declare(command_->add_option(name, CLI::callback_t(convert), help)->type_name(type));
-  }
-  CLI::Option* declare(CLI::Option* option) const {
-    declared_->emplace_back(option, scope_);
-    return option->group(scope_.title);
+    return command_->add_option(name, CLI::callback_t(convert), help)->type_name(type);
   }
 
-  using Declared = std::vector<std::pair<const CLI::Option*, Scope>>;
+  // A switch has no type. The help lists a flag once, under all the losses that have it.
+  void add_row(const Family& family, const auto& row, const std::string& type,
+               Settings& settings) const {
+    const std::string& name = row.flag;
+    const std::string losses =
+        row.only == LOSSRT_LOSS_NONE ? family.title : word_for(kLosses, row.only);
+    if (CLI::Option* earlier = command_->get_option_no_throw(name)) {
+      earlier->group(earlier->get_group() + ", " + losses);
+      if (earlier->get_description().find(row.help) != std::string::npos) return;
+      earlier->description(
+          formatted("{}. For {}: {}", earlier->get_description(), losses, row.help));
+      return;
+    }
+    const auto store = [&](const std::string& text) { settings[name] = text; };
+    const auto turn = [store](int64_t count) { store(count > 0 ? "1" : "0"); };
+    (type.empty() ? command_->add_flag_function(name, turn, row.help)
+                  : add(name, type, row.help, store))
+        ->group("For " + losses);
+  }
 
   CLI::App* command_;
-  Scope scope_ = kAnyLoss;
-  std::shared_ptr<Declared> declared_ = std::make_shared<Declared>();
 };
 
 }  // namespace lossrt::tools

@@ -1,18 +1,12 @@
-// `lossrt run`: a loss and its gradient, from files to files.
-#include <fmt/core.h>
-
+// `lossrt run`: a loss and its gradients, from files to files.
 #include <algorithm>
 #include <cmath>
-#include <stdexcept>
 
 #include "bench/timing.h"
-#include "command/commands.h"
 #include "command/describe.h"
-#include "command/run_operands.h"
-#include "device/elements.h"
-#include "files/conversion.h"
+#include "command/run_files.h"
 #include "files/output_files.h"
-#include "problem/words.h"
+#include "text.h"
 
 namespace lossrt::tools {
 namespace {
@@ -20,119 +14,159 @@ namespace {
 constexpr int kTimedReplays = 9;
 constexpr size_t kLossesShown = 6;
 
-std::vector<int32_t> passes_of(const RunRequest& request) {
-  const bool asks_gradient = !request.save_grad.empty() || !request.save_target_grad.empty() ||
-                             !request.upstream.empty() || !request.upstream_lse.empty() ||
-                             !request.upstream_entropy.empty();
+struct OperandBuffer {
+  Buffer buffer;
+  int32_t type;
+
+  std::vector<double> values() const { return decode(type, buffer.download()); }
+};
+using Buffers = std::map<std::string, OperandBuffer>;
+
+std::vector<int32_t> passes_of(const Request& request) {
+  const auto is_for_gradient = [&](const Operand& operand) {
+    return request.files.contains(operand.flag) &&
+           (is_gradient(operand.name) || operand.name.starts_with("upstream"));
+  };
+  const bool asks_gradient = std::ranges::any_of(family_of(request.loss).operands, is_for_gradient);
   const int32_t pass =
       request.pass.value_or(asks_gradient ? LOSSRT_PASS_FUSED : LOSSRT_PASS_FORWARD);
   if (pass == LOSSRT_PASS_FORWARD && asks_gradient) {
-    throw std::invalid_argument(
-        "--pass forward makes no gradient, so it neither saves one nor takes an --upstream");
+    reject("--pass forward makes no gradient, so it neither saves one nor takes an --upstream");
   }
   if (!request.skus.empty() && request.skus.size() != (pass == kSplitPass ? 2 : 1)) {
-    throw std::invalid_argument("give --sku once for each plan: twice for --pass split, else once");
+    reject("give --sku once for each plan: twice for --pass split, else once");
   }
   if (pass == kSplitPass) return {LOSSRT_PASS_FORWARD, LOSSRT_PASS_BACKWARD};
   return {pass};
 }
 
-void save(const RunRequest& request, const RunOperands& operands) {
-  OutputFiles files(operands.files.paths());
-  const auto stage = [&](const std::string& path, const Buffer& buffer, int32_t dtype,
-                         const Extents& shape) {
-    if (!path.empty()) files.stage(path, from_elements(buffer.download(), dtype, shape));
-  };
-  const int32_t real = real_dtype(operands.problem.dtype);
-  stage(request.save_loss, operands.loss, real, operands.loss_shape);
-  if (!request.save_grad.empty()) {
-    Extents stored = operands.input_shape;
-    if (operands.class_axis != operands.stored_class_axis) {
-      stored = operands.term_shape;
-      stored.push_back(operands.problem.classes);
-    }
-    files.stage(request.save_grad, move_axis(from_elements(operands.gradient.download(),
-                                                           operands.problem.dtype, stored),
-                                             operands.stored_class_axis, operands.class_axis));
+// Where the descriptor chooses among gradients and some are saved, the others are not made.
+Case with_saved_gradients(const RunFiles& files) {
+  Case problem = files.problem;
+  bool saves_one = false;
+  for (const Operand& operand : problem.family->operands) {
+    if (!is_gradient(operand.name)) continue;
+    const bool saved = !files.path_of(operand.name).empty();
+    const Operand& source = *problem.family->find(source_of(*problem.family, operand.name));
+    if (saved && files.path_of(source.name).empty())
+      reject("{} needs {}", operand.flag, source.flag);
+    saves_one |= saved;
+    if (!saved) problem.descriptor.set_if_present(operand.name + "_kind", LOSSRT_GRADIENT_NONE);
   }
-  stage(request.save_target_grad, operands.targets_gradient, operands.problem.dtype,
-        operands.input_shape);
-  stage(request.save_lse, operands.lse, real, operands.term_shape);
-  stage(request.save_entropy, operands.entropy, real, operands.term_shape);
-  if (!request.save_argmax.empty()) {
-    files.stage(request.save_argmax, {Array::Kind::kSigned, sizeof(int64_t), operands.term_shape,
-                                      operands.argmax.download()});
-  }
-  files.commit();
+  return saves_one ? problem : files.problem;
 }
 
-std::string loss_text(const RunOperands& operands) {
-  const int32_t real = real_dtype(operands.problem.dtype);
-  std::vector<std::byte> shown(std::min(operands.loss.size(), kLossesShown * element_bytes(real)));
-  operands.loss.download(shown);
-  std::string text;
-  for (const double value : decode(real, shown)) {
-    text += text.empty() ? "" : " ";
-    text += real == LOSSRT_DTYPE_F64 ? fmt::format("{}", value)
-                                     : fmt::format("{}", static_cast<float>(value));
+// Makes the buffers that the plan needs or has files for, unless an earlier plan has.
+Record bind_buffers(const Device& device, const Plan& plan, const Case& problem, RunFiles& files,
+                    Buffers& buffers) {
+  Record arguments = arguments_of(problem);
+  for (const lossrt_operand& operand : operands_of(plan, arguments.data())) {
+    const std::string name = operand.name;
+    // Only the first plan counts, so that each bad target is counted once.
+    const bool counter = name == "invalid_count" && !buffers.contains(name);
+    const bool wanted = counter || !files.path_of(name).empty();
+    if (operand.usage < (wanted ? LOSSRT_OPERAND_OPTIONAL : LOSSRT_OPERAND_REQUIRED)) continue;
+    if (operand.written == 0 && !wanted) continue;  // the library says what is missing
+    if (!buffers.contains(name)) {
+      const int32_t type = operand.element_type;
+      buffers[name] = {operand.written != 0
+                           ? Buffer(device, operand.bytes)
+                           : Buffer(device, files.take_input(*problem.family->find(name), type)),
+                       type};
+    }
+    if (counter) buffers[name].buffer.fill(0);
+    arguments.point(name, buffers[name].buffer.data());
   }
-  if (operands.loss_shape.empty()) return text;
-  return fmt::format("[{}{}], shape {}", text, shown.size() < operands.loss.size() ? " ..." : "",
-                     shape_text(operands.loss_shape));
+  return arguments;
+}
+
+void save(const RunFiles& files, const Buffers& buffers) {
+  const auto is_finite = [](double value) { return std::isfinite(value); };
+  if (!files.masked_by_overflow.empty() &&
+      !std::ranges::all_of(buffers.at("loss").values(), is_finite)) {
+    fail("{}, and the loss is not finite; choose a wider --dtype", files.masked_by_overflow);
+  }
+  OutputFiles outputs(files.inputs.paths());
+  const Family& family = *files.problem.family;
+  for (const Operand& operand : family.operands) {
+    const std::string path = files.path_of(operand.name);
+    if (path.empty() || !family.writes(operand)) continue;
+    const auto& [buffer, type] = buffers.at(operand.name);
+    outputs.stage(path, files.output(operand, type, buffer.download()));
+  }
+  outputs.commit();
+}
+
+std::string loss_text(const OperandBuffer& loss, const Extents& shape) {
+  std::vector<std::byte> shown(
+      std::min(loss.buffer.size(), kLossesShown * element_bytes(loss.type)));
+  loss.buffer.download(shown);
+  std::string text;
+  for (const double value : decode(loss.type, shown)) {
+    text += text.empty() ? "" : " ";
+    text += loss.type == LOSSRT_DTYPE_F64 ? formatted("{}", value)
+                                          : formatted("{}", static_cast<float>(value));
+  }
+  if (shape.empty()) return text;
+  return formatted("[{}{}], shape {}", text, shown.size() < loss.buffer.size() ? " ..." : "",
+                   shape_text(shape));
+}
+
+void report_invalid_targets(const RunFiles& files, double count) {
+  const Case& problem = files.problem;
+  const std::string finding = formatted(
+      "{:.0f} of {} targets are outside 0 to {} and are not the ignore index {}", count,
+      problem.terms(), problem.shape.columns - 1, problem.descriptor.integer("ignore_index"));
+  if (problem.descriptor.integer("invalid_target") != LOSSRT_INVALID_TARGET_REPORT) {
+    return print_field("note", finding);
+  }
+  fail("{}: {}; their losses are NaN (see --invalid-target)", files.path_of("targets"), finding);
 }
 
 }  // namespace
 
-void run_command(const RunRequest& request) {
+void run_command(const Request& request) {
   const std::vector<int32_t> passes = passes_of(request);
   const Device device(request.device);
-  const RunOperands operands(device, request, passes.back() != LOSSRT_PASS_FORWARD);
-  const Problem& problem = operands.problem;
+  RunFiles files(request);
+  const Family& family = *files.problem.family;
 
   std::vector<Plan> plans;
+  std::vector<Record> arguments;
+  Buffers buffers;
   uint64_t workspace_bytes = 0;
-  for (size_t i = 0; i < passes.size(); ++i) {
-    const std::string sku = request.skus.empty() ? "" : request.skus[i];
-    plans.push_back(
-        select_plan(device.context(), problem, passes[i], request.preference.pinning(sku)));
-    workspace_bytes = std::max(workspace_bytes, info_of(plans.back()).workspace_bytes);
+  for (const int32_t pass : passes) {
+    Case problem = in_pass(with_saved_gradients(files), pass);
+    problem.preference = request.preference;
+    if (!request.skus.empty()) problem.preference.sku = request.skus[plans.size()];
+    const Plan& plan = plans.emplace_back(plan_for(device, problem));
+    arguments.push_back(bind_buffers(device, plan, problem, files, buffers));
+    workspace_bytes = std::max(workspace_bytes, info_of(plan).workspace_bytes);
   }
   const Buffer workspace(device, workspace_bytes);
   const Stream stream(device);
   const auto enqueue = [&] {
-    for (size_t i = 0; i < passes.size(); ++i) {
-      run_plan(plans[i], operands.arguments(passes[i]), workspace, stream);
+    for (size_t i = 0; i < plans.size(); ++i) {
+      require_ok(family.calls.run(plans[i].get(), arguments[i], workspace.data(), workspace.size(),
+                                  stream.get()));
     }
   };
 
   double time_us = stream.time_us(1, enqueue).front();
-  int64_t invalid_count = 0;
-  operands.invalid_count.download(std::as_writable_bytes(std::span(&invalid_count, 1)));
+  const double invalid =
+      buffers.contains("invalid_count") ? buffers["invalid_count"].values().front() : 0;
   // A GPU's first run mostly times its waking up.
   if (device.is_cuda()) time_us = median(stream.time_us(kTimedReplays, enqueue));
-  if (!operands.masked_by_overflow.empty() &&
-      !std::ranges::all_of(decode(real_dtype(problem.dtype), operands.loss.download()),
-                           [](double loss) { return std::isfinite(loss); })) {
-    throw std::runtime_error(operands.masked_by_overflow +
-                             ", and the loss is not finite; choose a wider --dtype");
-  }
-  save(request, operands);
-  for (const std::string& note : operands.notes) fmt::print(stderr, "lossrt: note: {}\n", note);
+  save(files, buffers);
+  for (const std::string& note : files.notes) print_to_stderr("note: " + note);
 
   print_device(device);
-  print_field("input",
-              fmt::format("{} {}", dtype_name(problem.dtype), shape_text(operands.input_shape)));
+  print_field("input", formatted("{} {}", dtype_name(files.problem.dtype()),
+                                 shape_text(files.shape_of(family.operands.front()))));
   for (const Plan& plan : plans) print_plan(plan);
-  print_field("loss", loss_text(operands));
-  print_field("time", fmt::format("{:.1f} us", time_us));
-  if (invalid_count == 0) return;
-
-  const std::string finding =
-      fmt::format("{} of {} targets are outside 0 to {} and are not the ignore index {}",
-                  invalid_count, problem.terms(), problem.classes - 1, problem.ignore_index);
-  if (problem.invalid_target != LOSSRT_INVALID_TARGET_REPORT) return print_field("note", finding);
-  throw std::runtime_error(
-      fmt::format("{}: {}; their losses are NaN (see --invalid-target)", request.target, finding));
+  print_field("loss", loss_text(buffers["loss"], files.shape_of(*family.find("loss"))));
+  print_field("time", formatted("{:.1f} us", time_us));
+  if (invalid != 0) report_invalid_targets(files, invalid);
 }
 
 }  // namespace lossrt::tools

@@ -2,8 +2,6 @@
 // twice.
 #include "device/elements.h"
 
-#include <lossrt.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -56,13 +54,32 @@ T load(const std::byte* source) {
 
 void store(auto value, std::byte* destination) { std::memcpy(destination, &value, sizeof value); }
 
+template <typename Integer>
+Integer saturated(double value) {
+  using Limits = std::numeric_limits<Integer>;
+  if (!(value < static_cast<double>(Limits::max()))) return Limits::max();
+  return value <= static_cast<double>(Limits::min()) ? Limits::min() : static_cast<Integer>(value);
+}
+
 }  // namespace
 
-size_t element_bytes(int32_t dtype) {
-  switch (dtype) {
-    case LOSSRT_DTYPE_F64: return 8;
-    case LOSSRT_DTYPE_F32: return 4;
-    default: return 2;
+const Format& format_of(int32_t dtype) {
+  static constexpr std::array<Format, 4> kFormats{{
+      {8, 0x1p-11, 0x1p-24, 65504},
+      {8, 0x1p-8, 0x1p-133, 0x1.fep127},
+      {4, 0x1p-24, 0x1p-149, std::numeric_limits<float>::max()},
+      {2, 0x1p-53, 0x1p-1074, std::numeric_limits<double>::max()},
+  }};
+  return kFormats.at(dtype - LOSSRT_DTYPE_F16);
+}
+
+size_t element_bytes(int32_t type) {
+  switch (type) {
+    case LOSSRT_ELEMENT_F64:
+    case LOSSRT_ELEMENT_I64: return 8;
+    case LOSSRT_ELEMENT_F32:
+    case LOSSRT_ELEMENT_I32: return 4;
+    default: return is_float(type) ? 2 : 1;
   }
 }
 
@@ -80,41 +97,51 @@ int32_t real_dtype(int32_t dtype) {
   return dtype == LOSSRT_DTYPE_F64 ? LOSSRT_DTYPE_F64 : LOSSRT_DTYPE_F32;
 }
 
-double load_element(int32_t dtype, const std::byte* source) {
-  switch (dtype) {
+int32_t stored_dtype(int32_t dtype, int64_t value_type) {
+  return value_type == LOSSRT_VALUE_TYPE_INPUT ? dtype : real_dtype(dtype);
+}
+
+double load_element(int32_t type, const std::byte* source) {
+  switch (type) {
     case LOSSRT_DTYPE_F16: return F16::widen(load<uint16_t>(source));
     case LOSSRT_DTYPE_BF16: return Bf16::widen(load<uint16_t>(source));
     case LOSSRT_DTYPE_F32: return load<float>(source);
-    default: return load<double>(source);
+    case LOSSRT_DTYPE_F64: return load<double>(source);
+    case LOSSRT_ELEMENT_I64: return static_cast<double>(load<int64_t>(source));
+    case LOSSRT_ELEMENT_I32: return load<int32_t>(source);
+    default: return load<uint8_t>(source);
   }
 }
 
-void store_element(int32_t dtype, double value, std::byte* destination) {
-  switch (dtype) {
+void store_element(int32_t type, double value, std::byte* destination) {
+  switch (type) {
     case LOSSRT_DTYPE_F16: store(F16::narrow(value), destination); break;
     case LOSSRT_DTYPE_BF16: store(Bf16::narrow(value), destination); break;
     case LOSSRT_DTYPE_F32: store(static_cast<float>(value), destination); break;
-    default: store(value, destination);
+    case LOSSRT_DTYPE_F64: store(value, destination); break;
+    case LOSSRT_ELEMENT_I64: store(saturated<int64_t>(value), destination); break;
+    case LOSSRT_ELEMENT_I32: store(saturated<int32_t>(value), destination); break;
+    default: store(saturated<uint8_t>(value), destination);
   }
 }
 
-double round_to(int32_t dtype, double value) {
+double round_to(int32_t type, double value) {
   std::array<std::byte, sizeof(double)> element{};
-  store_element(dtype, value, element.data());
-  return load_element(dtype, element.data());
+  store_element(type, value, element.data());
+  return load_element(type, element.data());
 }
 
-std::vector<std::byte> encode(int32_t dtype, std::span<const double> values) {
-  const size_t width = element_bytes(dtype);
+std::vector<std::byte> encode(int32_t type, std::span<const double> values) {
+  const size_t width = element_bytes(type);
   std::vector<std::byte> bytes(values.size() * width);
-  for (size_t i = 0; i < values.size(); ++i) store_element(dtype, values[i], &bytes[i * width]);
+  for (size_t i = 0; i < values.size(); ++i) store_element(type, values[i], &bytes[i * width]);
   return bytes;
 }
 
-std::vector<double> decode(int32_t dtype, std::span<const std::byte> bytes) {
-  const size_t width = element_bytes(dtype);
+std::vector<double> decode(int32_t type, std::span<const std::byte> bytes) {
+  const size_t width = element_bytes(type);
   std::vector<double> values(bytes.size() / width);
-  for (size_t i = 0; i < values.size(); ++i) values[i] = load_element(dtype, &bytes[i * width]);
+  for (size_t i = 0; i < values.size(); ++i) values[i] = load_element(type, &bytes[i * width]);
   return values;
 }
 

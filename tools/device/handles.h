@@ -96,6 +96,15 @@ inline lossrt_guarantee guarantee_of(const Plan& plan) {
   return guarantee;
 }
 
+// For a run with these arguments, or else with the defaults.
+inline std::vector<lossrt_operand> operands_of(const Plan& plan, const void* args = nullptr) {
+  size_t count = 0;
+  require_ok(lossrt_plan_get_operands(plan.get(), args, nullptr, 0, &count));
+  std::vector<lossrt_operand> operands(count, initialised(lossrt_operand_init));
+  require_ok(lossrt_plan_get_operands(plan.get(), args, operands.data(), count, &count));
+  return operands;
+}
+
 inline std::string launches_of(const Plan& plan) {
   const char* text = nullptr;
   require_ok(lossrt_plan_describe(plan.get(), &text));

@@ -1,25 +1,23 @@
 // Checks an array's size against its shape, and brings its elements into C order.
 #include "files/array.h"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
-#include <stdexcept>
+
+#include "text.h"
 
 namespace lossrt::tools {
 namespace {
 
 // An empty array's other extents must multiply safely too, since callers take their products.
 uint64_t data_bytes(const Array& array) {
-  if (array.shape.size() > kMaxAxes) {
-    throw std::runtime_error(fmt::format("its shape has over {} axes", kMaxAxes));
-  }
+  if (array.shape.size() > kMaxAxes) fail("its shape has over {} axes", kMaxAxes);
   auto bytes = static_cast<int64_t>(array.element_bytes);
   for (const int64_t extent : array.shape) {
     if (__builtin_mul_overflow(bytes, std::max<int64_t>(extent, 1), &bytes)) {
-      throw std::runtime_error(fmt::format("its shape {} is too large", shape_text(array.shape)));
+      fail("its shape {} is too large", shape_text(array.shape));
     }
   }
   return std::ranges::count(array.shape, 0) > 0 ? 0 : bytes;
@@ -46,13 +44,11 @@ void gather(std::span<const std::byte> source, const Extents& strides, Array& ar
 void Array::take_data(std::span<const std::byte> stored, bool fortran_order) {
   const uint64_t bytes = data_bytes(*this);
   if (bytes != stored.size()) {
-    throw std::runtime_error(fmt::format("it is {}: shape {} takes {} bytes of data, and it has {}",
-                                         bytes > stored.size() ? "truncated" : "too long",
-                                         shape_text(shape), bytes, stored.size()));
+    fail("it is {}: shape {} takes {} bytes of data, and it has {}",
+         bytes > stored.size() ? "truncated" : "too long", shape_text(shape), bytes, stored.size());
   }
   if (bytes > max_array_bytes()) {
-    throw std::runtime_error(
-        fmt::format("it is too large: {} bytes, over half of this machine's memory", bytes));
+    fail("it is too large: {} bytes, over half of this machine's memory", bytes);
   }
   if (!fortran_order) return data.assign(stored.begin(), stored.end());
   Extents strides(shape.size(), static_cast<int64_t>(element_bytes));
@@ -82,8 +78,8 @@ Array move_axis(Array array, size_t from, size_t to) {
 
 std::string shape_text(const Extents& shape) {
   std::string text;
-  for (const int64_t extent : shape) text += fmt::format("{}{}", text.empty() ? "" : ", ", extent);
-  return fmt::format("({}{})", text, shape.size() == 1 ? "," : "");
+  for (const int64_t extent : shape) text += formatted("{}{}", text.empty() ? "" : ", ", extent);
+  return formatted("({}{})", text, shape.size() == 1 ? "," : "");
 }
 
 std::string printable(std::string_view text) {

@@ -1,8 +1,6 @@
 // Converts arrays element by element, or hands their bytes over where the types agree.
 #include "files/conversion.h"
 
-#include <lossrt.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -48,12 +46,12 @@ int32_t dtype_of(const Array& floats) {
 
 // Floats of everyday size lie in one band of the integers, far from 0: 1e-19 to 4e19 in bf16, and
 // 0.008 to 512 in f16. Masks are the lowest value or -inf.
-bool looks_like_float_bits(const Array& integers) {
-  if (integers.element_bytes == 1) return false;
+double share_like_float_bits(const Array& integers) {
+  if (integers.element_bytes == 1) return 0;
   size_t nonzero = 0;
   size_t like_floats = 0;
   for (size_t i = 0; i < integers.size(); ++i) {
-    if (!fits_16_bits(value_at(integers, i))) return false;
+    if (!fits_16_bits(value_at(integers, i))) return 0;
     const auto bits = static_cast<uint16_t>(integer_bits(integers, i));
     const int magnitude = bits & 0x7fff;
     if (magnitude == 0) continue;
@@ -62,10 +60,11 @@ bool looks_like_float_bits(const Array& integers) {
       ++like_floats;
     }
   }
-  return nonzero > 0 && 4 * like_floats >= 3 * nonzero;
+  return nonzero == 0 ? 0 : static_cast<double>(like_floats) / static_cast<double>(nonzero);
 }
 
 std::optional<Array> bits_as_bf16(const Array& integers) {
+  if (integers.element_bytes == 1) return {};
   Array floats{Array::Kind::kBfloat, 2, integers.shape,
                std::vector<std::byte>(2 * integers.size())};
   for (size_t i = 0; i < integers.size(); ++i) {
@@ -90,9 +89,10 @@ Elements to_elements(Array array, int32_t dtype) {
   return elements;
 }
 
-Array from_elements(std::vector<std::byte> elements, int32_t dtype, Extents shape) {
-  if (dtype != LOSSRT_DTYPE_BF16) {
-    return {Array::Kind::kFloat, element_bytes(dtype), std::move(shape), std::move(elements)};
+Array from_elements(std::vector<std::byte> elements, int32_t type, Extents shape) {
+  if (type != LOSSRT_DTYPE_BF16) {
+    const Array::Kind kind = is_float(type) ? Array::Kind::kFloat : Array::Kind::kSigned;
+    return {kind, element_bytes(type), std::move(shape), std::move(elements)};
   }
   std::vector<std::byte> widened(2 * elements.size());
   for (size_t at = 0; at < elements.size(); at += 2) {
@@ -101,14 +101,17 @@ Array from_elements(std::vector<std::byte> elements, int32_t dtype, Extents shap
   return {Array::Kind::kFloat, sizeof(float), std::move(shape), std::move(widened)};
 }
 
-Indices to_indices(Array integers, int64_t ignore_index) {
+int32_t target_kind_of(const Array& targets) {
+  if (!targets.holds_integers()) return LOSSRT_TARGET_SOFT;
+  const bool is_signed = targets.kind == Array::Kind::kSigned;
+  if (!is_signed && targets.element_bytes == 1) return LOSSRT_TARGET_INDEX_U8;
+  return is_signed && targets.element_bytes == 4 ? LOSSRT_TARGET_INDEX_I32
+                                                 : LOSSRT_TARGET_INDEX_I64;
+}
+
+std::vector<std::byte> to_indices(Array integers, int64_t ignore_index) {
+  if (target_kind_of(integers) != LOSSRT_TARGET_INDEX_I64) return std::move(integers.data);
   const bool is_signed = integers.kind == Array::Kind::kSigned;
-  if (!is_signed && integers.element_bytes == 1) {
-    return {LOSSRT_TARGET_INDEX_U8, std::move(integers.data)};
-  }
-  if (is_signed && integers.element_bytes == 4) {
-    return {LOSSRT_TARGET_INDEX_I32, std::move(integers.data)};
-  }
   constexpr int64_t kLargest = std::numeric_limits<int64_t>::max();
   const int64_t out_of_range = ignore_index == kLargest ? kLargest - 1 : kLargest;
   std::vector<std::byte> data(integers.size() * sizeof(int64_t));
@@ -117,7 +120,7 @@ Indices to_indices(Array integers, int64_t ignore_index) {
     if (!is_signed && index < 0) index = out_of_range;
     std::memcpy(&data[i * sizeof index], &index, sizeof index);
   }
-  return {LOSSRT_TARGET_INDEX_I64, std::move(data)};
+  return data;
 }
 
 }  // namespace lossrt::tools

@@ -10,10 +10,10 @@ namespace lossrt::tools {
 // The lossrt_dtype of an array of floats.
 int32_t dtype_of(const Array& floats);
 
-// Whether integers are more likely the bits of 16-bit floats than numbers.
-bool looks_like_float_bits(const Array& integers);
+// Of the integers that are not 0, the share that would be ordinary as the bits of 16-bit floats.
+double share_like_float_bits(const Array& integers);
 
-// The bf16 values that have these bits. Empty if an integer has over 16.
+// The bf16 values that have these bits. Empty if the integers are too narrow or too large.
 std::optional<Array> bits_as_bf16(const Array& integers);
 
 struct Elements {
@@ -25,14 +25,12 @@ struct Elements {
 Elements to_elements(Array array, int32_t dtype);
 
 // NumPy has no bf16, so that widens to float32.
-Array from_elements(std::vector<std::byte> elements, int32_t dtype, Extents shape);
+Array from_elements(std::vector<std::byte> elements, int32_t type, Extents shape);
 
-struct Indices {
-  int32_t target_kind;
-  std::vector<std::byte> data;
-};
+// The lossrt_target_kind of targets. Floats are soft, and widths that lossrt lacks become i64.
+int32_t target_kind_of(const Array& targets);
 
-// Widths that lossrt lacks become i64. What i64 cannot hold stays out of range, and not ignored.
-Indices to_indices(Array integers, int64_t ignore_index);
+// In that kind. What i64 cannot hold stays out of range, and not ignored.
+std::vector<std::byte> to_indices(Array integers, int64_t ignore_index);
 
 }  // namespace lossrt::tools

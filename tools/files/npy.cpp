@@ -1,14 +1,13 @@
 // Parses and writes .npy headers.
 #include "files/npy.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <bit>
 #include <charconv>
 #include <cstring>
 #include <optional>
-#include <stdexcept>
+
+#include "text.h"
 
 namespace lossrt::tools {
 namespace {
@@ -17,8 +16,6 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr size_t kMaxHeaderBytes = 1 << 16;
-
-[[noreturn]] void refuse(const std::string& cause) { throw std::runtime_error(cause); }
 
 struct Header {
   std::string_view descr;
@@ -40,7 +37,7 @@ class HeaderParser {
       const std::string_view key = string();
       expect(":");
       if (key == "descr" && !descr) {
-        if (accept("[")) refuse("it holds records; save one field as a plain array");
+        if (accept("[")) fail("it holds records; save one field as a plain array");
         descr = string();
       } else if (key == "fortran_order" && !fortran_order) {
         fortran_order = accept("True");
@@ -50,13 +47,13 @@ class HeaderParser {
         expect("(");
         sequence(")", [&] { shape->push_back(extent()); });
       } else {
-        refuse("its header has an unknown or repeated key");
+        fail("its header has an unknown or repeated key");
       }
     });
     skip_space();
-    if (!rest_.empty()) refuse("its header is malformed: text follows the closing brace");
+    if (!rest_.empty()) fail("its header is malformed: text follows the closing brace");
     if (!descr || !fortran_order || !shape) {
-      refuse("its header lacks one of descr, fortran_order and shape");
+      fail("its header lacks one of descr, fortran_order and shape");
     }
     return {*descr, *fortran_order, *shape};
   }
@@ -74,7 +71,7 @@ class HeaderParser {
   }
 
   void expect(std::string_view token) {
-    if (!accept(token)) refuse(fmt::format("its header is malformed: expected {}", token));
+    if (!accept(token)) fail("its header is malformed: expected {}", token);
   }
 
   void sequence(std::string_view close, const auto& item) {
@@ -97,8 +94,8 @@ class HeaderParser {
     skip_space();
     int64_t value = 0;
     const auto [stop, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
-    if (error == std::errc::result_out_of_range) refuse("its shape is too large");
-    if (error != std::errc{} || value < 0) refuse("its shape is not a list of sizes");
+    if (error == std::errc::result_out_of_range) fail("its shape is too large");
+    if (error != std::errc{} || value < 0) fail("its shape is not a list of sizes");
     rest_.remove_prefix(stop - rest_.data());
     accept("L");  // Python 2's long integers
     return value;
@@ -108,7 +105,7 @@ class HeaderParser {
 };
 
 std::string_view take(std::string_view& file, size_t bytes) {
-  if (file.size() < bytes) refuse("it is truncated inside its header");
+  if (file.size() < bytes) fail("it is truncated inside its header");
   const std::string_view taken = file.substr(0, bytes);
   file.remove_prefix(bytes);
   return taken;
@@ -120,12 +117,12 @@ Header take_header(std::string_view& file) {
   const int major = static_cast<uint8_t>(version[0]);
   const int minor = static_cast<uint8_t>(version[1]);
   if (major < 1 || major > 3 || minor != 0) {
-    refuse(fmt::format("its format version is {}.{}; 1.0 to 3.0 are known", major, minor));
+    fail("its format version is {}.{}; 1.0 to 3.0 are known", major, minor);
   }
   uint32_t length = 0;
   const std::string_view length_bytes = take(file, major == 1 ? 2 : 4);
   std::memcpy(&length, length_bytes.data(), length_bytes.size());
-  if (length > kMaxHeaderBytes) refuse(fmt::format("its header of {} bytes is too large", length));
+  if (length > kMaxHeaderBytes) fail("its header of {} bytes is too large", length);
   return HeaderParser(take(file, length)).parse();
 }
 
@@ -141,9 +138,8 @@ void set_type(Array& array, std::string_view descr) {
     array.element_bytes = known[1] - '0';
     return;
   }
-  refuse(
-      fmt::format("its dtype '{}' is not float16, bfloat16, float32, float64, an integer or bool",
-                  printable(descr)));
+  fail("its dtype '{}' is not float16, bfloat16, float32, float64, an integer or bool",
+       printable(descr));
 }
 
 }  // namespace
@@ -154,7 +150,7 @@ bool starts_like_npy(std::span<const std::byte> file) {
 }
 
 Array parse_npy(std::span<const std::byte> file) {
-  if (!starts_like_npy(file)) refuse("it is not a .npy file");
+  if (!starts_like_npy(file)) fail("it is not a .npy file");
   std::string_view rest(reinterpret_cast<const char*>(file.data()), file.size());
   const Header header = take_header(rest);
   Array array;
@@ -171,8 +167,8 @@ Array parse_npy(std::span<const std::byte> file) {
 
 std::string npy_header(const Array& array) {
   std::string dict =
-      fmt::format("{{'descr': '<{}{}', 'fortran_order': False, 'shape': {}, }}",
-                  static_cast<char>(array.kind), array.element_bytes, shape_text(array.shape));
+      formatted("{{'descr': '<{}{}', 'fortran_order': False, 'shape': {}, }}",
+                static_cast<char>(array.kind), array.element_bytes, shape_text(array.shape));
   // The format aligns the data to 64 bytes; 10 precede the dict and a newline ends it.
   dict.append(63 - (10 + dict.size()) % 64, ' ').push_back('\n');
   return std::string(kMagic) + '\1' + '\0' + static_cast<char>(dict.size() & 0xff) +

@@ -1,7 +1,6 @@
 // Stages files under temporary names and renames them together.
 #include "files/output_files.h"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,10 +8,10 @@
 #include <cstdio>
 #include <memory>
 #include <random>
-#include <stdexcept>
 #include <system_error>
 
 #include "files/npy.h"
+#include "text.h"
 
 namespace lossrt::tools {
 namespace {
@@ -36,16 +35,16 @@ OutputFiles::~OutputFiles() {
 void OutputFiles::stage(const std::string& path, const Array& array) {
   const fs::path destination = resolved(path);
   if (std::ranges::count(taken_, destination) > 0) {
-    throw std::runtime_error(path + ": it is also an input or another output");
+    fail("{}: it is also an input or another output", path);
   }
   if (!destination.has_filename() ||
       (fs::exists(destination) && !fs::is_regular_file(destination))) {
-    throw std::runtime_error(path + ": it is not a regular file");
+    fail("{}: it is not a regular file", path);
   }
   taken_.push_back(destination);
 
   const fs::path temporary =
-      destination.parent_path() / fmt::format(".lossrt-{}-{:x}", getpid(), std::random_device()());
+      destination.parent_path() / formatted(".lossrt-{}-{:x}", getpid(), std::random_device()());
   const auto close_file = [](std::FILE* opened) { static_cast<void>(std::fclose(opened)); };
   const std::unique_ptr<std::FILE, decltype(close_file)> file(std::fopen(temporary.c_str(), "wbx"));
   if (!file) throw std::system_error(errno, std::generic_category(), path);

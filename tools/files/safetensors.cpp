@@ -1,12 +1,11 @@
 // Finds one tensor in a safetensors file, trusting nothing that its header says.
 #include "files/safetensors.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cstring>
 #include <nlohmann/json.hpp>
-#include <stdexcept>
+
+#include "text.h"
 
 namespace lossrt::tools {
 namespace {
@@ -27,19 +26,17 @@ constexpr struct {
               {"U16", Kind::kUnsigned, 2}, {"U32", Kind::kUnsigned, 4}, {"U64", Kind::kUnsigned, 8},
               {"BOOL", Kind::kUnsigned, 1}};
 
-[[noreturn]] void refuse(const std::string& cause) { throw std::runtime_error(cause); }
-
 // Leaves the data in `file`.
 Json take_header(std::span<const std::byte>& file) {
   uint64_t length = 0;
   std::memcpy(&length, file.data(), sizeof length);
   file = file.subspan(sizeof length);
-  if (length > kMaxHeaderBytes) refuse(fmt::format("its header of {} bytes is too large", length));
-  if (length > file.size()) refuse("it is truncated inside its header");
+  if (length > kMaxHeaderBytes) fail("its header of {} bytes is too large", length);
+  if (length > file.size()) fail("it is truncated inside its header");
   const std::string_view text(reinterpret_cast<const char*>(file.data()), length);
   file = file.subspan(length);
   Json header = Json::parse(text, nullptr, /*allow_exceptions=*/false);
-  if (!header.is_object()) refuse("its header is malformed: it is not a JSON object");
+  if (!header.is_object()) fail("its header is malformed: it is not a JSON object");
   header.erase("__metadata__");
   return header;
 }
@@ -50,7 +47,7 @@ Extents sizes_in(const Json& tensor, const char* key) {
   };
   if (!tensor.contains(key) || !tensor[key].is_array() ||
       !std::all_of(tensor[key].begin(), tensor[key].end(), is_size)) {
-    refuse(fmt::format("its header is malformed: a tensor's {} is not a list of sizes", key));
+    fail("its header is malformed: a tensor's {} is not a list of sizes", key);
   }
   return tensor[key].get<Extents>();
 }
@@ -63,13 +60,13 @@ void require_filled(const Json& header, int64_t data_bytes) {
   int64_t end = 0;
   for (const Extents& range : ranges) {
     if (range.size() != 2 || range[0] != end || range[1] < end) {
-      refuse("its header is malformed: the data_offsets do not follow each other");
+      fail("its header is malformed: the data_offsets do not follow each other");
     }
     end = range[1];
   }
   if (end == data_bytes) return;
-  refuse(fmt::format("it is {}: its tensors take {} bytes of data, and it has {}",
-                     end > data_bytes ? "truncated" : "too long", end, data_bytes));
+  fail("it is {}: its tensors take {} bytes of data, and it has {}",
+       end > data_bytes ? "truncated" : "too long", end, data_bytes);
 }
 
 const Json& find_tensor(const Json& header, const std::string& name) {
@@ -80,9 +77,9 @@ const Json& find_tensor(const Json& header, const std::string& name) {
     if (++count > kNamesShown) break;
     names += (count > 1 ? ", " : ": ") + printable(tensor.key());
   }
-  refuse(fmt::format("{}; it holds {} tensors{}{}",
-                     name.empty() ? "name one, as FILE:NAME" : "it has no tensor of that name",
-                     header.size(), names, header.size() > kNamesShown ? ", ..." : ""));
+  fail("{}; it holds {} tensors{}{}",
+       name.empty() ? "name one, as FILE:NAME" : "it has no tensor of that name", header.size(),
+       names, header.size() > kNamesShown ? ", ..." : "");
 }
 
 }  // namespace
@@ -92,7 +89,7 @@ bool starts_like_safetensors(std::span<const std::byte> file) {
 }
 
 Array parse_safetensors(std::span<const std::byte> file, const std::string& name) {
-  if (!starts_like_safetensors(file)) refuse("it is not a safetensors file");
+  if (!starts_like_safetensors(file)) fail("it is not a safetensors file");
   const Json header = take_header(file);
   require_filled(header, std::ssize(file));
   const Json& tensor = find_tensor(header, name);
@@ -105,8 +102,7 @@ Array parse_safetensors(std::span<const std::byte> file, const std::string& name
     array.take_data(file.subspan(range[0], range[1] - range[0]));
     return array;
   }
-  refuse(fmt::format("its dtype '{}' is not F16, BF16, F32, F64, an integer or BOOL",
-                     printable(dtype)));
+  fail("its dtype '{}' is not F16, BF16, F32, F64, an integer or BOOL", printable(dtype));
 }
 
 }  // namespace lossrt::tools

@@ -1,0 +1,152 @@
+// Opens cuBLASLt, and times the products with the algorithms that its heuristic picks.
+#include "bench/bare_products.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "bench/timing.h"
+#include "cuda/cublaslt_api.h"
+#include "text.h"
+
+namespace lossrt::tools {
+namespace {
+
+namespace lt = cuda::lt;
+
+constexpr uint64_t kWorkspaceBytes = 32 << 20;
+// Far more than a GPU needs for its full speed, and it bounds the logits' memory.
+constexpr int64_t kMostRows = 16384;
+
+void require(int32_t status, const char* call) {
+  if (status != lt::kSuccess) fail("the floor's cublasLt{} failed with status {}", call, status);
+}
+
+// Selecting a plan has loaded it.
+lt::Calls find_cublaslt() {
+  const char* const names[] = {std::getenv("LOSSRT_CUBLASLT"), "libcublasLt.so.13",
+                               "libcublasLt.so.12"};
+  for (const char* name : names) {
+    void* library = name != nullptr && *name != 0 ? dlopen(name, RTLD_NOW | RTLD_NOLOAD) : nullptr;
+    if (library == nullptr) continue;
+    lt::Calls calls;
+#define LOSSRT_FIND(call, ...) \
+  calls.call = reinterpret_cast<decltype(calls.call)>(dlsym(library, "cublasLt" #call));
+    LOSSRT_CUBLASLT_CALLS(LOSSRT_FIND)
+#undef LOSSRT_FIND
+    return calls;
+  }
+  fail("cuBLASLt is not loaded");
+}
+
+struct Matrix {  // row-major
+  std::byte* data;
+  int64_t rows, columns;
+  bool transposed = false;
+};
+
+class Multiplier {
+ public:
+  Multiplier(const BenchmarkDevice& bench, int32_t dtype)
+      : bench_(bench), dtype_(dtype), workspace_(bench.device, kWorkspaceBytes) {}
+
+  // cuBLASLt is column-major, so it computes out^T = right^T * left^T.
+  void multiply(const Matrix& left, const Matrix& right, const Matrix& out) const {
+    const CurrentContext current(bench_.device.cuda_context());
+    static const lt::Calls calls = find_cublaslt();
+    static lt::Handle* handle = nullptr;
+    if (handle == nullptr) require(calls.Create(&handle), "Create");
+
+    const bool f64 = dtype_ == LOSSRT_DTYPE_F64;
+    const int32_t type = std::array{lt::kF16, lt::kBf16, lt::kF32, lt::kF64}.at(dtype_ - 1);
+    const auto layout_of = [&](const Matrix& matrix) {
+      return made(calls.MatrixLayoutCreate, calls.MatrixLayoutDestroy, type, matrix.columns,
+                  matrix.rows, matrix.columns);
+    };
+    const auto a = layout_of(right);
+    const auto b = layout_of(left);
+    const auto d = layout_of(out);
+    const auto operation = made(calls.MatmulDescCreate, calls.MatmulDescDestroy,
+                                f64 ? lt::kComputeF64 : lt::kComputeF32, f64 ? lt::kF64 : lt::kF32);
+    if (right.transposed) {
+      set(calls.MatmulDescSetAttribute, operation.get(), lt::kTransposeA, lt::kTransposed);
+    }
+    if (left.transposed) {
+      set(calls.MatmulDescSetAttribute, operation.get(), lt::kTransposeB, lt::kTransposed);
+    }
+    const auto preference = made(calls.MatmulPreferenceCreate, calls.MatmulPreferenceDestroy);
+    set(calls.MatmulPreferenceSetAttribute, preference.get(), lt::kMaxWorkspace, kWorkspaceBytes);
+    lt::Heuristic best{};
+    int found = 0;
+    calls.MatmulAlgoGetHeuristic(handle, operation.get(), a.get(), b.get(), d.get(), d.get(),
+                                 preference.get(), 1, &best, &found);
+
+    const std::vector<std::byte> one = encode(real_dtype(dtype_), std::vector{1.0});
+    const double zero = 0;  // in f32 too
+    require(calls.Matmul(handle, operation.get(), one.data(), right.data, a.get(), left.data,
+                         b.get(), &zero, out.data, d.get(), out.data, d.get(),
+                         found != 0 ? &best.algorithm : nullptr, workspace_.data(),
+                         workspace_.size(), static_cast<CUstream>(bench_.stream.get())),
+            "Matmul");
+  }
+
+ private:
+  template <typename Object>
+  static std::unique_ptr<Object, int32_t (*)(Object*)> made(auto create,
+                                                            int32_t (*destroy)(Object*),
+                                                            auto... arguments) {
+    Object* object = nullptr;
+    require(create(&object, arguments...), "...Create");
+    return {object, destroy};
+  }
+  static void set(auto call, auto* object, int32_t attribute, auto value) {
+    require(call(object, attribute, &value, sizeof value), "...SetAttribute");
+  }
+
+  const BenchmarkDevice& bench_;
+  int32_t dtype_;
+  Buffer workspace_;
+};
+
+}  // namespace
+
+double time_bare_products_us(const InputSets& inputs, int32_t pass, int replays) {
+  const Case& problem = inputs.problem;
+  const int64_t features = problem.descriptor.integer("features");
+  const auto bytes = static_cast<int64_t>(element_bytes(problem.dtype()));
+  // Odd classes would cost the fast kernels, and a floor may leave them out.
+  const int64_t all = problem.shape.columns;
+  const int64_t classes = all < 8 ? all : all / 8 * 8;
+  const Buffer space(inputs.bench.device,
+                     std::min(problem.shape.rows, kMostRows) * classes * bytes);
+  const Multiplier multiplier(inputs.bench, problem.dtype());
+
+  const auto enqueue = [&](int set) {
+    const auto at = [&](Axes axes, bool written) {
+      const auto is_it = [&](const Region& region) {
+        return region.operand->axes == axes && region.written == written;
+      };
+      return inputs.at(*std::ranges::find_if(inputs.layout.regions, is_it), set);
+    };
+    std::byte* const weight = at(Axes::kClassesByFeatures, false);
+    for (int64_t first = 0; first < problem.shape.rows; first += kMostRows) {
+      const int64_t rows = std::min(problem.shape.rows - first, kMostRows);
+      const int64_t offset = first * features * bytes;
+      const Matrix hidden{at(Axes::kRowsByFeatures, false) + offset, rows, features};
+      const Matrix logits{space.data(), rows, classes};
+      multiplier.multiply(hidden, {weight, classes, features, true}, logits);
+      if (pass == LOSSRT_PASS_FORWARD) continue;
+      multiplier.multiply(logits, {weight, classes, features},
+                          {at(Axes::kRowsByFeatures, true) + offset, rows, features});
+      multiplier.multiply({logits.data, rows, classes, true}, hidden,
+                          {at(Axes::kClassesByFeatures, true), classes, features});
+    }
+  };
+  // cuBLASLt loads a kernel when it first needs it, which a capture would bar.
+  enqueue(0);
+  return time_call_us(inputs, replays, enqueue);
+}
+
+}  // namespace lossrt::tools

@@ -1,0 +1,56 @@
+// The worst errors seen, for each quantity and dtype.
+#include "oracle/error_record.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "device/elements.h"
+#include "text.h"
+
+namespace lossrt::tools {
+
+void ErrorRecord::note(Quantity quantity, int32_t dtype, const Expected& expected, double result) {
+  const double error = std::abs(result - expected.value);
+  if (!std::isfinite(error) || expected.bound() == 0) return;
+  Worst& worst = worst_[static_cast<size_t>(quantity)][dtype - LOSSRT_DTYPE_F16];
+  ++worst.results;
+  worst.share_of_bound = std::max(worst.share_of_bound, error / expected.bound());
+  if (expected.relative_part > expected.absolute_part) {
+    worst.relative = std::max(worst.relative, error / std::abs(expected.value));
+  }
+}
+
+void ErrorRecord::merge(const ErrorRecord& other) {
+  for (size_t quantity = 0; quantity < kQuantities; ++quantity) {
+    for (size_t dtype = 0; dtype < std::size(kDtypes); ++dtype) {
+      Worst& ours = worst_[quantity][dtype];
+      const Worst& theirs = other.worst_[quantity][dtype];
+      ours = {ours.results + theirs.results, std::max(ours.share_of_bound, theirs.share_of_bound),
+              std::max(ours.relative, theirs.relative)};
+    }
+  }
+}
+
+const ErrorRecord::Worst& ErrorRecord::worst(Quantity quantity, int32_t dtype) const {
+  return worst_.at(static_cast<size_t>(quantity)).at(dtype - LOSSRT_DTYPE_F16);
+}
+
+std::string ErrorRecord::table() const {
+  static constexpr std::array<const char*, kQuantities> kNames{"loss", "sum or mean", "lse",
+                                                               "entropy", "gradient"};
+  std::string text = "| Worst relative error, and share of the bound |";
+  for (const int32_t dtype : kDtypes) text += formatted(" {} |", dtype_name(dtype));
+  text += "\n|---|---|---|---|---|\n";
+  for (size_t quantity = 0; quantity < kQuantities; ++quantity) {
+    text += formatted("| {} |", kNames[quantity]);
+    for (const Worst& cell : worst_[quantity]) {
+      text += cell.results == 0
+                  ? " - |"
+                  : formatted(" {:.1e}, {:.1f}% |", cell.relative, 100 * cell.share_of_bound);
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace lossrt::tools
