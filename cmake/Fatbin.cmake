@@ -1,33 +1,52 @@
 # Compiles device code to compressed fatbins, and embeds files in a binary.
 
-# lossrt_add_fatbin(<output> <source> [nvcc options...])
-function(lossrt_add_fatbin output source)
-  # The source has two levels, before and from sm_90, so the front end runs at most twice.
-  set(before_90 "")
-  set(from_90 "")
-  foreach(architecture IN LISTS LOSSRT_CUDA_ARCHITECTURES)
-    if(NOT architecture MATCHES "^[0-9]+$" OR architecture LESS 80)
-      message(FATAL_ERROR "LOSSRT_CUDA_ARCHITECTURES takes numbers from 80 up: ${architecture}")
-    elseif(architecture LESS 90)
-      list(APPEND before_90 sm_${architecture})
-    else()
-      list(APPEND from_90 sm_${architecture})
+# The nvcc options for a source's machine code, or none if the build leaves all of it out.
+# With no further argument, that is every architecture of the build, and PTX for other GPUs. Else it
+# is just those named that the build has, such as 90a for instructions that only sm_90 knows.
+function(lossrt_code_targets result)
+  foreach(architecture IN LISTS LOSSRT_CUDA_ARCHITECTURES ARGN)
+    if(NOT architecture MATCHES "^([0-9]+)a?$" OR CMAKE_MATCH_1 LESS 80)
+      message(FATAL_ERROR "An architecture is a number from 80 up, as 90 or 90a: ${architecture}")
     endif()
   endforeach()
-  list(APPEND from_90 compute_90)
-  list(JOIN from_90 , from_90)
-  set(targets "-gencode=arch=compute_90,code=[${from_90}]")
-  if(before_90)
-    list(APPEND before_90 compute_80)
-    list(JOIN before_90 , before_90)
-    list(APPEND targets "-gencode=arch=compute_80,code=[${before_90}]")
+  string(REPLACE a "" built "${LOSSRT_CUDA_ARCHITECTURES}")
+  set(targets "")
+  if(ARGN)
+    foreach(architecture IN LISTS ARGN)
+      string(REPLACE a "" number ${architecture})
+      if(number IN_LIST built)
+        list(APPEND targets -gencode=arch=compute_${architecture},code=sm_${architecture})
+      endif()
+    endforeach()
+  else()
+    # The source has two levels, before and from sm_90, so the front end runs at most twice. The
+    # later one is always there, since plans give a later GPU work that the earlier PTX cannot do.
+    set(code_80 "")
+    set(code_90 "")
+    foreach(number IN LISTS built)
+      if(number LESS 90)
+        string(APPEND code_80 sm_${number},)
+      else()
+        string(APPEND code_90 sm_${number},)
+      endif()
+    endforeach()
+    set(targets "-gencode=arch=compute_90,code=[${code_90}compute_90]")
+    if(code_80)
+      list(APPEND targets "-gencode=arch=compute_80,code=[${code_80}compute_80]")
+    endif()
   endif()
+  set(${result} ${targets} PARENT_SCOPE)
+endfunction()
 
+# lossrt_add_fatbin(<output> <source> [nvcc options...] [ARCHITECTURES <architecture>...])
+function(lossrt_add_fatbin output source)
+  cmake_parse_arguments(PARSE_ARGV 2 "" "" "" ARCHITECTURES)
+  lossrt_code_targets(targets ${_ARCHITECTURES})
   cmake_path(GET output FILENAME name)
   add_custom_command(
     OUTPUT ${output}
     COMMAND ${LOSSRT_NVCC} -fatbin -std=c++20 --compress-mode=size ${targets}
-            $<$<BOOL:${LOSSRT_WERROR}>:--Werror=all-warnings> ${ARGN}
+            $<$<BOOL:${LOSSRT_WERROR}>:--Werror=all-warnings> ${_UNPARSED_ARGUMENTS}
             -MD -MF ${output}.d -o ${output} ${source}
     DEPENDS ${source}
     DEPFILE ${output}.d

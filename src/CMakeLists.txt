@@ -1,16 +1,25 @@
-# The library: device code in one fatbin for each family and dtype, and the host code around it.
+# The library: device code in one fatbin for each module and dtype, and the host code around it.
 
 # Small modules keep the first `select` quick, since the driver unpacks a whole fatbin at once.
+# A module with a line such as "// Architectures: 90a" is built for those alone.
 set(modules "")
 set(fatbins "")
-file(GLOB families CONFIGURE_DEPENDS kernels/modules/*.cu)
-foreach(family IN LISTS families)
-  cmake_path(GET family STEM family)
+file(GLOB module_sources CONFIGURE_DEPENDS kernels/modules/*.cu)
+foreach(source IN LISTS module_sources)
+  cmake_path(GET source STEM name)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+  file(STRINGS ${source} line REGEX "^// Architectures: ")
+  string(REGEX MATCHALL "[0-9]+a?" own_architectures "${line}")
+  lossrt_code_targets(targets ${own_architectures})
+  if(NOT targets)
+    continue()
+  endif()
   foreach(dtype f16 bf16 f32 f64)
-    set(module ${CMAKE_CURRENT_BINARY_DIR}/modules/${family}_${dtype})
+    set(module ${CMAKE_CURRENT_BINARY_DIR}/modules/${name}_${dtype})
     file(CONFIGURE OUTPUT ${module}.cu CONTENT "#define LOSSRT_ELEMENT ${dtype}
-#define LOSSRT_ELEMENT_IS_${dtype}\n#include \"kernels/modules/${family}.cu\"\n")
-    lossrt_add_fatbin(${module}.fatbin ${module}.cu -I${CMAKE_CURRENT_SOURCE_DIR} --fmad=false)
+#define LOSSRT_ELEMENT_IS_${dtype}\n#include \"kernels/modules/${name}.cu\"\n")
+    lossrt_add_fatbin(${module}.fatbin ${module}.cu -I${CMAKE_CURRENT_SOURCE_DIR} --fmad=false
+                      ARCHITECTURES ${own_architectures})
     list(APPEND modules ${module}.cu)
     list(APPEND fatbins ${module}.fatbin)
   endforeach()
@@ -28,6 +37,7 @@ set_target_properties(lossrt_embedded PROPERTIES POSITION_INDEPENDENT_CODE ON
                       CXX_VISIBILITY_PRESET hidden)
 
 list(JOIN LOSSRT_CUDA_ARCHITECTURES ", " architectures)
+string(REPLACE a "" architectures ${architectures})
 string(REPLACE "${CMAKE_CURRENT_SOURCE_DIR}/" "" source_names "${kernel_sources}")
 list(JOIN source_names "\", \"" source_names)
 configure_file(cuda/built.h.in cuda/built.h @ONLY)

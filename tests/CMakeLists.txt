@@ -4,6 +4,7 @@ find_package(GTest REQUIRED)
 
 add_subdirectory(simulator)
 add_subdirectory(plans)
+add_subdirectory(machine_code)
 add_subdirectory(tool)
 add_subdirectory(bindings)
 

@@ -38,6 +38,7 @@ constexpr int kOldestDriverForPtx = CUDA_VERSION;
   X(FuncLoad, 12040)                        \
   X(FuncSetAttribute, 9000)                 \
   X(OccupancyMaxActiveClusters, 11070)      \
+  X(TensorMapEncodeTiled, 12000)            \
   X(LaunchKernelEx, 11060)                  \
   X(MemAlloc, 3020)                         \
   X(MemFree, 3020)                          \

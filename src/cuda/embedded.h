@@ -6,6 +6,6 @@
 namespace lossrt::cuda {
 
 std::string_view embedded_fatbin(std::string_view name);  // such as "linear_bf16.fatbin"
-std::string_view embedded_source(std::string_view name);  // such as "kernels/hardware/staging.h"
+std::string_view embedded_source(std::string_view name);  // such as "kernels/totals.h"
 
 }  // namespace lossrt::cuda

@@ -1,11 +1,11 @@
 // Finds a GPU's context and properties, loads kernels once, and launches them.
 #include "cuda/gpu.h"
 
-#include <algorithm>
 #include <array>
 #include <map>
 #include <mutex>
 
+#include "cuda/architectures.h"
 #include "cuda/built.h"
 #include "cuda/embedded.h"
 #include "error.h"
@@ -15,7 +15,6 @@ namespace {
 
 constexpr int kPortableClusterBlocks = 8;
 constexpr std::array kBuiltArchitectures{LOSSRT_ARCHITECTURES};
-constexpr int kOrin = 87;  // a Tegra, for which NVIDIA promises no other architecture's cubins
 
 struct LoadedCode {
   std::mutex mutex;
@@ -147,7 +146,7 @@ Gpu::Gpu(CUcontext context) : context_(context) {
 
 void Gpu::require_code() const {
   if (cubin_architecture() != 0) return;
-  const int oldest_ptx = std::ranges::min(kBuiltArchitectures) < 90 ? 80 : 90;
+  const int oldest_ptx = oldest_for_ptx(kBuiltArchitectures);
   if (properties_.architecture < oldest_ptx) {
     fail(LOSSRT_STATUS_UNSUPPORTED_DEVICE,
          "device {} ({}) is sm_{}; this build has code for {}, and PTX for sm_{} and later",
@@ -158,13 +157,7 @@ void Gpu::require_code() const {
 }
 
 int Gpu::cubin_architecture() const {
-  const int own = properties_.architecture;
-  int best = 0;
-  for (const int built : kBuiltArchitectures) {
-    const bool is_compatible = built / 10 == own / 10 && built <= own && own != kOrin;
-    if (built == own || is_compatible) best = std::max(best, built);
-  }
-  return best;
+  return cubin_for(properties_.architecture, kBuiltArchitectures);
 }
 
 CUcontext Gpu::context_for(CUstream stream, int cluster_blocks) const {

@@ -1,6 +1,7 @@
 // Selection is a pure function, so it is checked here for GPUs that nobody has at hand.
 #include <gtest/gtest.h>
 
+#include "cuda/architectures.h"
 #include "gpus.h"
 #include "plans/core/select.h"
 #include "plans/cross_entropy/family.h"
@@ -178,6 +179,16 @@ TEST(Selection, EachRegimeGetsItsWalk) {
   EXPECT_EQ(walk_of(choose(fused(1, 1 << 26), kH100)), "split_t256_s128");
   EXPECT_EQ(walk_of(choose(fused(8192, 128256), kA100)), "wide_t256_c1_async");
   EXPECT_EQ(walk_of(choose(fused(8, 128256), kA100)), "split_t256_s16_async");
+}
+
+TEST(MachineCode, ATegraGetsPtxWhereADesktopGpuGetsAnEarlierCubin) {
+  constexpr std::array kBuilt{80, 90, 100, 120};
+  EXPECT_EQ(cuda::cubin_for(86, kBuilt), 80);
+  EXPECT_EQ(cuda::cubin_for(103, kBuilt), 100);
+  EXPECT_EQ(cuda::cubin_for(87, kBuilt), 0);
+  EXPECT_EQ(cuda::cubin_for(87, std::array{80, 87}), 87);
+  EXPECT_EQ(cuda::oldest_for_ptx(kBuilt), 80);
+  EXPECT_EQ(cuda::oldest_for_ptx(std::array{120}), 90);
 }
 
 TEST(FastDivisor, IsExactBelowTwoToThe31) {

@@ -294,6 +294,13 @@ void launch_kernel(const CUlaunchConfig* config, CUfunction handle, void** param
   });
 }
 
+void encode_tensor_map(CUtensorMap*, CUtensorMapDataType, cuuint32_t, void*, const cuuint64_t*,
+                       const cuuint64_t*, const cuuint32_t*, const cuuint32_t*,
+                       CUtensorMapInterleave, CUtensorMapSwizzle, CUtensorMapL2promotion,
+                       CUtensorMapFloatOOBfill) {
+  refuse(CUDA_ERROR_NOT_SUPPORTED, "tensor maps are not simulated");
+}
+
 }  // namespace
 
 std::vector<Symbol> kernel_symbols() {
@@ -310,6 +317,7 @@ std::vector<Symbol> kernel_symbols() {
       LOSSRT_SYMBOL(cuFuncGetAttribute, 2020, get_attribute),
       LOSSRT_SYMBOL(cuOccupancyMaxActiveBlocksPerMultiprocessor, 6050, get_max_active_blocks),
       LOSSRT_SYMBOL(cuOccupancyMaxActiveClusters, 11070, get_max_active_clusters),
+      LOSSRT_SYMBOL(cuTensorMapEncodeTiled, 12000, encode_tensor_map),
       LOSSRT_SYMBOL(cuLaunchKernelEx, 11060, launch_kernel),
   };
 }

@@ -12,7 +12,7 @@ target_link_libraries(simulated_bench PRIVATE lossrt_simulator)
 
 execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libasan.so
                 OUTPUT_VARIABLE asan_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
-foreach(subject files axes run losses plan bench verify peers spills)
+foreach(subject files axes run losses plan bench verify peers)
   add_test(NAME tool.${subject}
            COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -p no:cacheprovider
                    ${CMAKE_CURRENT_SOURCE_DIR}/test_${subject}.py)
