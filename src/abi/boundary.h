@@ -39,10 +39,28 @@ T& required(const char* name, T* pointer) {
   return *pointer;
 }
 
-// The size of a struct in the release that introduced it. When a struct first grows, specialise
-// this with the offset of the first new field.
+// The size of a struct in the release that introduced it, which every later one accepts.
 template <class Struct>
-constexpr size_t kFirstSize = sizeof(Struct);
+constexpr size_t kFirstSize = sizeof(Struct);  // of one that no release has had yet
+
+#define LOSSRT_FIRST_SIZE(name, bytes) \
+  template <>                          \
+  inline constexpr size_t kFirstSize<lossrt_##name> = bytes;
+LOSSRT_FIRST_SIZE(context_info, 40)
+LOSSRT_FIRST_SIZE(preference, 32)
+LOSSRT_FIRST_SIZE(plan_info, 80)
+LOSSRT_FIRST_SIZE(guarantee, 104)
+LOSSRT_FIRST_SIZE(cross_entropy_desc, 208)
+LOSSRT_FIRST_SIZE(cross_entropy_args, 320)
+LOSSRT_FIRST_SIZE(linear_cross_entropy_desc, 184)
+LOSSRT_FIRST_SIZE(linear_cross_entropy_args, 264)
+LOSSRT_FIRST_SIZE(pointwise_desc, 144)
+LOSSRT_FIRST_SIZE(pointwise_args, 184)
+LOSSRT_FIRST_SIZE(divergence_desc, 128)
+LOSSRT_FIRST_SIZE(divergence_args, 200)
+LOSSRT_FIRST_SIZE(rescale_desc, 16)
+LOSSRT_FIRST_SIZE(rescale_args, 72)
+#undef LOSSRT_FIRST_SIZE
 
 void check_size(const char* name, uint64_t size, size_t first_size);
 void check_unknown_tail(const char* name, const void* given, uint64_t size, size_t known_size);

@@ -7,6 +7,7 @@
 
 #include "../../src/hash.h"
 #include "fixture.h"
+#include "lossrt_tables.h"
 #include "skus/sample.h"
 
 namespace lossrt::test {
@@ -24,14 +25,20 @@ uint64_t hash_of_c_library() {
   return hash.value();
 }
 
-// Those of the release, and any that has joined their problems' candidates since.
+// Those of the release, and any that has joined them since: as a candidate for one of their
+// problems, or as another loss of the same family.
 std::set<std::string> all_skus(const tools::Device& device) {
   std::set<std::string> skus;
   for (const std::string& sku : released_skus(device.info().architecture, 16)) {
-    const bool has_any_size = sku.starts_with("linear");
     skus.emplace(tools::info_of(Sample(device, sku).select(device.context())).sku);
-    if (has_any_size) continue;
-    for (const char* candidate : Sample(device, sku).candidates()) skus.emplace(candidate);
+    if (sku.starts_with("linear")) continue;  // its candidates may have any sizes
+    for (const tables::Word& loss : tables::kLossWords) {
+      const std::string other = loss.name + sku.substr(sku.find('.'));
+      const bool stands_for_family = (sku.starts_with("mse.") && loss.value / 100 == 1) ||
+                                     (sku.starts_with("forward_kl.") && loss.value / 100 == 2);
+      if (other != sku && !stands_for_family) continue;
+      for (const char* candidate : Sample(device, other).candidates()) skus.emplace(candidate);
+    }
   }
   return skus;
 }
