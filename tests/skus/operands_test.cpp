@@ -10,15 +10,6 @@ namespace lossrt::test {
 namespace {
 
 using tools::initialised;
-using tools::require_ok;
-
-std::vector<lossrt_operand> operands_of(const tools::Plan& plan, const void* args = nullptr) {
-  size_t count = 0;
-  require_ok(lossrt_plan_get_operands(plan.get(), args, nullptr, 0, &count));
-  std::vector operands(count, initialised(lossrt_operand_init));
-  require_ok(lossrt_plan_get_operands(plan.get(), args, operands.data(), count, &count));
-  return operands;
-}
 
 lossrt_operand find(const std::vector<lossrt_operand>& operands, std::string_view name) {
   return operands.at(std::ranges::find(operands, name, &lossrt_operand::name) - operands.begin());
