@@ -38,7 +38,7 @@ class Differentiable:
         outputs: tuple[str, ...] = LOSS,
     ) -> Sequence[Tensor]:
         """The input comes first among the operands. Both dicts are given away."""
-        may_be_usual = when is IN_BACKWARD and outputs is LOSS and not is_compiling()
+        may_be_usual = not is_compiling() and when is IN_BACKWARD and outputs is LOSS
         if may_be_usual and (usual := self._apply_usual(options, operands)):
             return usual
 
