@@ -22,6 +22,12 @@ from lossrt.torch import LinearCrossEntropyLoss, linear_cross_entropy
 ALL_ROWS = ("argmax", "entropy", "lse", "row_losses", "z_terms")
 
 
+class Redefining(torch.Tensor):
+    @classmethod
+    def __torch_function__(cls, *call, **keywords):
+        return super().__torch_function__(*call, **keywords)
+
+
 def agrees(operands, options=None, **only_ours):
     ours = functools.partial(linear_cross_entropy, **options or {}, **only_ours)
     theirs = functools.partial(oracle.linear_cross_entropy, **options or {})
@@ -259,6 +265,7 @@ def test_second_derivatives_raise(device):
         ({"weight": torch.ones(37, 12).half()}, TypeError, "weight is torch.float16"),
         ({"weight": torch.ones(37, 12, device="meta")}, RuntimeError, "on meta"),
         ({"hidden": torch.ones(2, 7, 12).long()}, TypeError, "int64"),
+        ({"weight": torch.ones(37, 12).as_subclass(Redefining)}, TypeError, "may redefine"),
         ({"bias": torch.ones(36)}, ValueError, "bias has shape"),
         ({"target": torch.ones(14).long()}, ValueError, "target has shape"),
         ({"target": torch.ones(2, 7)}, TypeError, "class indices"),
@@ -333,6 +340,7 @@ def test_a_layer_that_has_become_more_than_its_weight_is_refused(compiled, chang
 def test_a_subclass_of_parameter_that_changes_no_operator_is_plain():
     (hidden, _, targets, _), linear = problem("cpu"), torch.nn.Linear(12, 37)
     linear.weight = type("Tagged", (torch.nn.Parameter,), {})(linear.weight.data)
+    linear.forward = linear.forward
     expected = oracle.cross_entropy(linear(hidden), targets)
     assert_close(LinearCrossEntropyLoss(linear)(hidden, targets), expected)
 

@@ -23,7 +23,7 @@ def compiled(function):
 def test_a_held_number_is_read_at_each_call_and_kept_for_its_backward(hold, case, device):
     def make(value):
         place = device if hold == "device" else "cpu"
-        return np.array(value) if hold == "array" else torch.tensor([value], device=place)
+        return np.array([value]) if hold == "array" else torch.tensor([value], device=place)
 
     def spoil():
         for name in held.keys() - {"normalizer"}:  # Autograd refuses a write to that.

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import math
+import pickle
 
 import oracle
 import pytest
@@ -183,6 +184,14 @@ def test_modules_and_legacy_arguments_match_pytorchs(device):
     assert_agrees(SmoothL1Loss(beta=0.5), torch.nn.SmoothL1Loss(beta=0.5), logits, other)
     with pytest.warns(UserWarning, match="deprecated"):
         assert cross_entropy(logits, targets, reduce=False).shape == targets.shape
+
+
+def test_a_module_that_release_1_0_pickled_loads():
+    module = CrossEntropyLoss(shift=1)
+    del module._settings
+    old = pickle.dumps(module, 0).replace(b"_cross_entropy_functions", b"_cross_entropy_modules")
+    logits, tokens = problem("cpu")
+    assert pickle.loads(old)(logits, tokens) == cross_entropy(logits, tokens, shift=1)
 
 
 def test_the_module_passes_every_option_on(monkeypatch):

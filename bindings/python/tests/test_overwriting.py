@@ -11,6 +11,7 @@ from torch.utils.checkpoint import checkpoint
 
 from lossrt.torch import cross_entropy, linear_cross_entropy
 
+BOTH = {"overwrite_logits": True, "gradient_in_forward": True}
 IN_BACKWARD_ONLY = ("token_logprobs", "sharded_cross_entropy", "sigmoid_focal_loss")
 ROUTES = [
     (name, {"gradient_in_forward": True} if is_early else {})
@@ -97,18 +98,27 @@ def test_overwritten_memory_is_freed_with_its_tensor(route):
     assert storage() is None
 
 
-def test_a_later_operator_on_the_overwritten_part_raises_in_backward(device):
-    input, targets = (
-        torch.randn(6, 5, device=device, requires_grad=True),
-        torch.arange(3, device=device),
-    )
+@pytest.mark.parametrize("view", [lambda x: x, lambda x: x.T.view(6, 6)], ids=["whole", "view"])
+@pytest.mark.parametrize("is_leaf", [False, True])
+def test_a_later_operator_on_overwritten_logits_raises_in_backward(is_leaf, view, device):
+    logits = torch.randn(6, 6, device=device, requires_grad=True)
+    logits = logits if is_leaf else logits + 0
+    loss = cross_entropy(view(logits), torch.arange(6, device=device), **BOTH)
+    with pytest.raises(RuntimeError, match="has another use"):
+        (loss + logits.logsumexp(1).sum()).backward()
 
-    def gradient(rows, **route):
-        logits = input + 0
-        loss = cross_entropy(logits[3:], targets, **route)
-        return torch.autograd.grad(loss + logits[rows].logsumexp(1).sum(), input)
 
-    route = {"overwrite_logits": True, "gradient_in_forward": True}
-    assert_near(gradient(slice(3), **route), gradient(slice(3)))
-    with pytest.raises(RuntimeError, match="was overwritten"):
-        gradient(slice(4), **route)
+def test_a_parameter_or_a_slice_is_kept_and_a_later_hook_runs(device):
+    input, targets = torch.randn(6, 5, device=device), torch.arange(6, device=device) % 5
+    for whole, rows in (
+        (torch.nn.Parameter(input.clone()), 6),
+        (input.clone().requires_grad_(), 3),
+    ):
+        cross_entropy(whole if rows == 6 else whole[:rows], targets[:rows], **BOTH).backward()
+        assert torch.equal(whole, input)
+    cross_entropy(input[:3].requires_grad_(), targets[:3], **BOTH).backward()
+    (expected,) = torch.autograd.grad(cross_entropy(input.requires_grad_(), targets), input)
+    logits = input + 0
+    loss = cross_entropy(logits[None].squeeze(0), targets, **BOTH)
+    logits.register_hook(lambda gradient: 2 * gradient)
+    assert_near([logits.detach(), *torch.autograd.grad(loss, input)], [expected, 2 * expected])

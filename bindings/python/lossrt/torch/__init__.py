@@ -1,6 +1,8 @@
 """PyTorch's losses, with the same signatures and more options, computed by lossrt."""
 
-from lossrt.torch import _pointwise
+import sys
+
+from lossrt.torch import _cross_entropy_functions, _divergence, _pointwise
 from lossrt.torch._cross_entropy_functions import CrossEntropyLoss, cross_entropy, token_logprobs
 from lossrt.torch._divergence import (
     ForwardKLLoss,
@@ -28,3 +30,8 @@ __all__ = [
     "token_logprobs",
 ]
 __all__ += _pointwise.__all__
+
+# Where pickles from release 1.0 look for the modules' classes.
+sys.modules[f"{__name__}._cross_entropy_modules"] = _cross_entropy_functions
+sys.modules[f"{__name__}._divergence_modules"] = _divergence
+sys.modules[f"{__name__}._pointwise_modules"] = _pointwise

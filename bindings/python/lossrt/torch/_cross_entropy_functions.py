@@ -151,6 +151,8 @@ class PerStep(TypedDict, total=False):
 class CrossEntropyLoss(Configured, torch.nn.CrossEntropyLoss):
     """torch.nn.CrossEntropyLoss, with the options of lossrt.torch.cross_entropy."""
 
+    _settings = tuple(Settings.__annotations__)  # which a pickle from release 1.0 lacks
+
     def __init__(
         self,
         weight: Tensor | None = None,

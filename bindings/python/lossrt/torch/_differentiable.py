@@ -52,7 +52,10 @@ class Differentiable:
         early = wanted if when.in_forward and can_fuse else ()
         input = inputs[loss.input_name]
         if when.overwrite and not (
-            is_direct and can_fuse and "gradient" in wanted and _overwriting.is_safe(input)
+            is_direct
+            and can_fuse
+            and "gradient" in wanted
+            and _overwriting.is_safe(input, when.in_forward)
         ):
             when = Schedule(False, when.in_forward, when.gradient_scale)
         if not is_direct:

@@ -15,7 +15,7 @@ from lossrt.torch._linear import LinearCrossEntropy
 from lossrt.torch._numbers import Number
 from lossrt.torch._rows import RowOutput
 from lossrt.torch._shard import Shard, untraced
-from lossrt.torch._tensors import DTYPE_WORDS, real_dtype
+from lossrt.torch._tensors import DTYPE_WORDS, PLAIN_TYPES, real_dtype
 
 _LINEAR = Differentiable(LinearCrossEntropy())
 
@@ -129,12 +129,19 @@ def _product_dtype(layer: dict[str, Tensor], is_autocast: bool) -> torch.dtype:
             raise TypeError(
                 f"{name} is {tensor.dtype}; it must be float16, bfloat16, float32 or float64"
             )
+        if type(tensor) not in PLAIN_TYPES and _redefines_functions(type(tensor)):
+            raise TypeError(f"{name} is a {type(tensor).__name__}, which may redefine `linear`")
         is_cast = is_autocast and tensor.dtype != torch.float64
         device = "cuda" if tensor.is_cuda else "cpu"
         dtypes[name] = torch.get_autocast_dtype(device) if is_cast else tensor.dtype
         if dtypes[name] != dtypes["hidden"]:
             raise TypeError(f"{name} is {dtypes[name]}, but hidden is {dtypes['hidden']}")
     return dtypes["hidden"]
+
+
+def _redefines_functions(kind: Any) -> bool:
+    own, stock = (getattr(each.__torch_function__, "__func__", None) for each in (kind, Tensor))
+    return own is not None and own is not stock
 
 
 def _check_accumulator(accumulator: Tensor, weight: Tensor) -> None:

@@ -83,7 +83,10 @@ def _what_it_adds(linear: torch.nn.Module) -> str | None:
     for method in ("forward", "__call__", "_call_impl"):
         if getattr(kind, method, None) is not getattr(torch.nn.Linear, method):
             return f"is a {kind.__name__}, which has a {method} of its own"
-        if method in linear.__dict__:
+        # Undoing a patch may leave the layer's own method on the instance.
+        if method in linear.__dict__ and getattr(linear, method) != getattr(kind, method).__get__(
+            linear
+        ):
             return f"has had its {method} replaced"
     for hooks in ("forward_pre_hooks", "forward_hooks", "backward_pre_hooks", "backward_hooks"):
         # torch.nn.utils.weight_norm, spectral_norm and prune are such hooks.

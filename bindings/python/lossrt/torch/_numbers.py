@@ -30,6 +30,7 @@ def separate_tensors(loss: Loss, options: Options, inputs: dict[str, Any], reads
             if not reads_now or tensor.requires_grad or forward_ad._current_level >= 0:
                 inputs[name] = tensor.clone()  # so that backward has the value of this call
         else:
+            value = value.item() if hasattr(value, "item") else value
             options[name] = float(value) if isinstance(default, float) else operator.index(value)
 
 

@@ -22,19 +22,20 @@ class _Record:
     spans: list[range]
 
 
-_WAS_OVERWRITTEN = (
-    "was overwritten with an earlier loss's gradient; only the last use of a tensor may be given "
-    "overwrite_logits or overwrite_input"
-)
+_RESHAPES = ("ViewBack", "ReshapeAlias", "Permute", "Transpose", "TBack", "Squeeze", "Unsqueeze")
 #: By the id of the storage, for as long as that lives.
 records: dict[int, _Record] = {}
 
 
-def is_safe(input: Tensor) -> bool:
-    """Autograd notices a write to a saved tensor, unless saved-tensor hooks hold that."""
+def is_safe(input: Tensor, in_forward: bool) -> bool:
+    """Whether every other use of this memory that autograd knows of would be noticed."""
+    whole = _whole(input)
+    if isinstance(whole, torch.nn.Parameter) or (in_forward and not _is_watchable(input, whole)):
+        return False
+    # Autograd notices a write to a saved tensor, unless saved-tensor hooks hold that.
     if torch._C._autograd._top_saved_tensors_default_hooks(True) is not None:
         return False
-    producer: Any = _producer(input)
+    producer: Any = whole.grad_fn
     for name in _saved_outputs(producer.__class__):
         saved = getattr(producer, name)
         saved = saved if isinstance(saved, tuple) else (saved,)
@@ -49,12 +50,35 @@ def _saved_outputs(node: type) -> list[str]:
     return [name for name in dir(node) if name.startswith(("_raw_saved_res", "_raw_saved_tensors"))]
 
 
-def _producer(tensor: Tensor) -> torch.autograd.graph.Node | None:
-    return (tensor if tensor._base is None else tensor._base).grad_fn
+def _whole(tensor: Tensor) -> Tensor:
+    return tensor if tensor._base is None else tensor._base
+
+
+def _is_watchable(input: Tensor, whole: Tensor) -> bool:
+    """Whether the input's gradient reaches the whole tensor in the same memory."""
+    node: Any = input.grad_fn
+    while node and node is not whole.grad_fn and node.name().startswith(_RESHAPES):
+        node = node.next_functions[0][0]
+    is_reached = node is whole.grad_fn or getattr(node, "variable", None) is whole
+    return is_reached and (input is whole or node is not None) and not whole._backward_hooks
+
+
+def _refuse_other_gradients(whole: Tensor, counter: Tensor, address: int) -> None:
+    """A sum with the gradient of another use, which may have read the memory, lies elsewhere."""
+    version = counter._version
+
+    def check(gradient: Tensor | None) -> None:
+        handle.remove()
+        if gradient is not None and counter._version == version and gradient.data_ptr() != address:
+            raise RuntimeError(
+                "a tensor that was overwritten with its gradient in forward has another use"
+            )
+
+    handle = whole.register_hook(check)
 
 
 def _producer_number(tensor: Tensor) -> int:
-    node = _producer(tensor)
+    node = _whole(tensor).grad_fn
     return -1 if node is None else node._sequence_nr()
 
 
@@ -65,23 +89,6 @@ def _span(tensor: Tensor, origin: int) -> range:
     return range(first, first + elements * tensor.itemsize)
 
 
-class _Tripwire(torch.autograd.Function):
-    """Becomes the producer of an overwritten tensor, so that any later use's gradient passes it."""
-
-    @staticmethod
-    def forward(ctx: Any, whole: Tensor, part: tuple[Any, ...]) -> Tensor:
-        ctx.mark_dirty(whole)
-        ctx.strides, ctx.part = whole.stride(), part
-        return whole
-
-    @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None]:
-        like_whole = upstream.new_empty_strided(upstream.shape, ctx.strides).copy_(upstream)
-        if like_whole.as_strided(*ctx.part).any():
-            raise RuntimeError(f"an operator's input {_WAS_OVERWRITTEN}")
-        return upstream, None
-
-
 def record(input: Tensor, watches_uses: bool) -> int:
     """Returns the input's new version."""
     storage, counter = input.untyped_storage(), input.detach()
@@ -90,10 +97,8 @@ def record(input: Tensor, watches_uses: bool) -> int:
     if (earlier := records.get(key)) and earlier.counter._version == earlier.version:
         spans = list({*spans, *earlier.spans})
     torch.autograd.graph.increment_version(input)
-    whole = input if input._base is None else input._base
-    if watches_uses and not (whole.is_leaf or whole.retains_grad):
-        offset = input.storage_offset() - whole.storage_offset()
-        _Tripwire.apply(whole, (input.shape, input.stride(), offset))  # type: ignore[no-untyped-call]
+    if watches_uses:
+        _refuse_other_gradients(_whole(input), counter, input.data_ptr())
     alive = weakref.ref(storage, lambda _, known=records: known.pop(key, None))  # type: ignore[misc]
     records[key] = _Record(alive, counter, counter._version, _producer_number(input), spans)
     return counter._version
@@ -114,6 +119,9 @@ def refuse_overwritten(inputs: Mapping[str, Tensor]) -> None:
             if any(max(own.start, span.start) < min(own.stop, span.stop) for span in each.spans):
                 # A CUDA graph refills its outputs without a new version, but under a newer node.
                 if "upstream" in inputs or _producer_number(tensor) <= each.producer:
-                    raise RuntimeError(f"{name} {_WAS_OVERWRITTEN}")
+                    raise RuntimeError(
+                        f"{name} was overwritten with an earlier loss's gradient; only the last "
+                        "use of a tensor may be given overwrite_logits or overwrite_input"
+                    )
                 records.pop(key, None)
                 break
