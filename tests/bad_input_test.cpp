@@ -109,7 +109,7 @@ TEST_P(BadInput, RunRefusesAMissingShortMisalignedOrSharedWorkspace) {
   using S = Staged<Args>;
   const CrossEntropyCase test = ordinary_cross_entropy({1, 3000, 10});
   if (!device().is_cuda()) {
-    EXPECT_EQ(tools::info_of(plan_for(device(), test)).workspace_bytes, 0U);
+    EXPECT_EQ(info_of(plan_for(device(), test)).workspace_bytes, 0U);
     return;
   }
   expect_run_refuses(
@@ -130,7 +130,7 @@ TEST_P(BadInput, APlanOfAnotherLossIsRefused) {
   EXPECT_TRUE(refused(pointwise.run(), kWrong, "plan"));
   Desc desc = entropy.test.desc();
   EXPECT_TRUE(refused(lossrt_cross_entropy_get_desc(entropy.plan.get(), &desc), kWrong, "plan"));
-  const auto rescale = tools::initialised(lossrt_rescale_args_init);
+  const auto rescale = initialised(lossrt_rescale_args_init);
   EXPECT_TRUE(refused(lossrt_rescale_run(entropy.plan.get(), &rescale, nullptr), kWrong, "plan"));
   EXPECT_EQ(launches_so_far(), launches);
 }
@@ -139,7 +139,7 @@ TEST_P(BadInput, NullHandlesAndStructsAreRefused) {
   lossrt_context context = device().context();
   const Desc desc = descriptor_of(small());
   const Args args = arguments_of(small());
-  const tools::Plan plan = tools::select_plan(context, desc);
+  const Plan plan = select_plan(context, desc);
   lossrt_plan out = nullptr;
   size_t count = 0;
   EXPECT_TRUE(
@@ -172,7 +172,7 @@ TEST_P(BadInput, APreferenceIsHonouredOrRefused) {
     lossrt_plan_destroy(plan);
     return status;
   };
-  const std::string sku = tools::info_of(plan_for(device(), small())).sku;
+  const std::string sku = info_of(plan_for(device(), small())).sku;
   const std::string retired = sku.substr(0, sku.size() - 1) + "0";
   EXPECT_TRUE(refused(select(small(), {.sku = retired}), LOSSRT_STATUS_UNKNOWN_SKU, "sku"));
   EXPECT_TRUE(refused(select(small(), {.sku = "{}%n"}), LOSSRT_STATUS_UNKNOWN_SKU, "{}%n"));
@@ -203,7 +203,7 @@ TEST_P(BadInput, ALongerStructIsAcceptedOnlyWhileItsTailIsZero) {
   EXPECT_EQ(desc.known.size, sizeof desc);
   desc.known.classes = 3;
   desc.known.reduction = LOSSRT_REDUCTION_NONE;
-  const tools::Plan plan = tools::select_plan(device().context(), desc.known, &preference.known);
+  const Plan plan = select_plan(device().context(), desc.known, &preference.known);
   const auto run = [&] {
     return lossrt_cross_entropy_run(plan.get(), &args.known, nullptr, 0, nullptr);
   };
@@ -224,7 +224,7 @@ TEST_P(BadInput, ALongerStructIsAcceptedOnlyWhileItsTailIsZero) {
 }
 
 TEST_P(BadInput, NothingIsWrittenPastTheSizeThatACallerStates) {
-  const tools::Plan plan = plan_for(device(), small());
+  const Plan plan = plan_for(device(), small());
   lossrt_plan_info info;
   info.fingerprint = 7;
   lossrt_plan_info_init(&info, offsetof(lossrt_plan_info, fingerprint));

@@ -14,57 +14,18 @@ using Desc = lossrt_divergence_desc;
 constexpr int32_t kForward = LOSSRT_LOSS_FORWARD_KL;
 constexpr int32_t kJensenShannon = LOSSRT_LOSS_JENSEN_SHANNON;
 
-// A row's first and last logits, and the one between them.
-struct Logits {
-  double first, rest, last;
-};
+struct Pairs : HandMadeRows<DivergenceCase> {
+  using HandMadeRows::HandMadeRows;
 
-// Rows that a test fills in, and runs in each pass under the oracle's eye too.
-class Pairs : public DivergenceCase {
- public:
-  Pairs(Runner& runner, int32_t loss, std::string walk, int64_t classes)
-      : runner_(runner), walk_(std::move(walk)) {
-    shape = {1, 0, classes};
-    desc().loss = loss;
-    desc().reduction = LOSSRT_REDUCTION_NONE;
-  }
-
-  void add(Logits student, Logits teacher) {
-    append(input(), student);
-    append((*this)["teacher"], teacher);
+  void add(RowValues student, RowValues teacher) {
+    append("logits", student);
+    append("teacher", teacher);
     ++shape.rows;
   }
-
-  Outputs run() {
-    check(LOSSRT_PASS_FORWARD);
-    check(LOSSRT_PASS_BACKWARD);
-    return check(LOSSRT_PASS_FUSED);
+  double by_loss(double forward, double reverse, double jensen_shannon) const {
+    if (loss() == kJensenShannon) return jensen_shannon;
+    return loss() == kForward ? forward : reverse;
   }
-
-  [[nodiscard]] std::span<const double> gradient_of(const Outputs& outputs, int64_t row) const {
-    return std::span(outputs.at("gradient")).subspan(row * shape.columns, shape.columns);
-  }
-  [[nodiscard]] double by_loss(double forward, double reverse, double jensen_shannon) const {
-    if (desc().loss == kJensenShannon) return jensen_shannon;
-    return desc().loss == kForward ? forward : reverse;
-  }
-
- private:
-  void append(std::vector<double>& row, Logits logits) const {
-    row.push_back(logits.first);
-    row.insert(row.end(), shape.columns - 2, logits.rest);
-    row.push_back(logits.last);
-  }
-
-  Outputs check(int32_t pass) {
-    DivergenceCase test = static_cast<const DivergenceCase&>(*this);
-    test.desc().pass = pass;
-    pin_walk(runner_.device(), test, walk_);
-    return runner_.check(std::move(test));
-  }
-
-  Runner& runner_;
-  std::string walk_;
 };
 
 // Of two classes, given the first one's probabilities.
@@ -83,7 +44,9 @@ class Divergences : public OnDevice {
     for (const int32_t loss : divergences()) {
       for (const auto& [walk, classes] : sites) {
         SCOPED_TRACE(walk + " of loss " + std::to_string(loss));
-        body(Pairs(runner(), loss, walk, classes));
+        Pairs rows(runner(), walk, classes);
+        rows.desc().loss = loss;
+        body(rows);
       }
     }
   }
@@ -155,7 +118,7 @@ TEST_P(Divergences, AClassThatOnlyOneSideMasksMakesOneKlInfinite) {
 
 TEST_P(Divergences, AnUndefinedSideMakesItsRowNanAndNoOther) {
   on_every_walk([](Pairs rows) {
-    for (const Logits bad : {Logits{1, -kInf, kNan}, {kInf, 1, 1}, {-kInf, -kInf, -kInf}}) {
+    for (const RowValues bad : {RowValues{1, -kInf, kNan}, {kInf, 1, 1}, {-kInf, -kInf, -kInf}}) {
       rows.add(bad, {1, 1, -kInf});
       rows.add({1, 1, -kInf}, bad);
     }

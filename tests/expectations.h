@@ -1,4 +1,4 @@
-// What tests with values of their own expect of a result.
+// For tests with values of their own: making their rows, and what they expect of a result.
 #pragma once
 
 #include <algorithm>
@@ -53,5 +53,49 @@ inline void expect_derivatives(Runner& runner, const Case& test) {
     }
   }
 }
+
+// A row's first and last values, and the one between them.
+struct RowValues {
+  double first, rest, last;
+};
+
+// Rows that a test fills in, and runs on one walk in each pass, under the oracle's eye too.
+template <typename AnyCase>
+class HandMadeRows : public AnyCase {
+ public:
+  HandMadeRows(Runner& runner, std::string walk, int64_t classes)
+      : runner_(runner), walk_(std::move(walk)) {
+    this->shape = {1, 0, classes};
+    this->desc().reduction = LOSSRT_REDUCTION_NONE;
+  }
+
+  Outputs check(int32_t pass) {
+    Case test = in_pass(static_cast<const Case&>(*this), pass);
+    pin_walk(runner_.device(), test, walk_);
+    return runner_.check(std::move(test));
+  }
+  Outputs run() {
+    check(LOSSRT_PASS_FORWARD);
+    check(LOSSRT_PASS_BACKWARD);
+    return check(LOSSRT_PASS_FUSED);
+  }
+
+  std::span<const double> gradient_of(const Outputs& outputs, int64_t row) const {
+    return std::span(outputs.at("gradient"))
+        .subspan(row * this->shape.columns, this->shape.columns);
+  }
+
+ protected:
+  void append(std::string_view operand, RowValues row) {
+    std::vector<double>& all = (*this)[operand];
+    all.push_back(row.first);
+    all.insert(all.end(), this->shape.columns - 2, row.rest);
+    all.push_back(row.last);
+  }
+
+ private:
+  Runner& runner_;
+  std::string walk_;
+};
 
 }  // namespace lossrt::test

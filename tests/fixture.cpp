@@ -89,8 +89,8 @@ void OnDevice::SetUp() {
     GTEST_SKIP() << "there is no GPU";
   }
   try {
-    device_ = std::make_unique<tools::Device>(GetParam());
-  } catch (const tools::StatusError& error) {
+    device_ = std::make_unique<Device>(GetParam());
+  } catch (const StatusError& error) {
     // A quick build may leave out one of the other simulated GPUs, but never the first GPU.
     if (error.status() != LOSSRT_STATUS_UNSUPPORTED_DEVICE || GetParam() == "cuda") throw;
     GTEST_SKIP() << error.what();

@@ -80,7 +80,7 @@ template <typename AnyCase>
 struct Prepared {
   using Calls = tools::Calls<typename AnyCase::Desc>;
 
-  Prepared(const tools::Device& device, AnyCase given)
+  Prepared(const Device& device, AnyCase given)
       : test(std::move(given)), plan(plan_for(device, test)), stream(device), arena(device) {
     // The second time, the arena has grown, and later stagings keep these addresses.
     restage();
@@ -105,8 +105,8 @@ struct Prepared {
   }
 
   AnyCase test;
-  tools::Plan plan;
-  tools::Stream stream;
+  Plan plan;
+  Stream stream;
   Arena arena;
   Staged<typename Calls::Args> staged{};
 };
@@ -116,9 +116,9 @@ class OnDevice : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override;
 
-  [[nodiscard]] const tools::Device& device() const { return *device_; }
+  const Device& device() const { return *device_; }
   Runner& runner() { return *runner_; }
-  [[nodiscard]] bool on_real_gpu() const { return device().is_cuda() && !driver_is_simulated(); }
+  bool on_real_gpu() const { return device().is_cuda() && !driver_is_simulated(); }
 
   // On a real GPU the oracle is the slow part, and gets every core.
   Report run_jobs(size_t count, const std::function<void(Runner&, size_t)>& job) const {
@@ -126,7 +126,7 @@ class OnDevice : public testing::TestWithParam<std::string> {
   }
 
  private:
-  std::unique_ptr<tools::Device> device_;
+  std::unique_ptr<Device> device_;
   std::unique_ptr<Runner> runner_;
 };
 

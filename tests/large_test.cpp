@@ -61,10 +61,10 @@ TEST_P(Large, CompactedTargetsGiveTheBitsOfTheOriginalOnes) {
     test.family->fill_values(test, random, Values::kOrdinary);
     // As bytes, these would pass for the marks of ignored and invalid rows, or for class 0.
     if (index != 0) std::ranges::copy(std::array{254, 255, 256, -1}, test["targets"].end() - 4);
-    const uint64_t workspace = tools::info_of(plan_for(runner.device(), test)).workspace_bytes;
+    const uint64_t workspace = info_of(plan_for(runner.device(), test)).workspace_bytes;
     const Outputs compacted = runner.check(test);
     test.preference.max_workspace_bytes = 1 << 20;
-    EXPECT_GE(workspace, tools::info_of(plan_for(runner.device(), test)).workspace_bytes + rows);
+    EXPECT_GE(workspace, info_of(plan_for(runner.device(), test)).workspace_bytes + rows);
     require_identical(compacted, runner.run(test));
   }));
 }
@@ -81,8 +81,8 @@ TEST_P(Large, SkippedWideRowsAreZeroedByTheirOwnKernel) {
 
   test.surplus.rows = copies * test.shape.rows;
   const char* launches = nullptr;
-  const tools::Plan plan = plan_for(device(), test);
-  tools::require_ok(lossrt_plan_describe(plan.get(), &launches));
+  const Plan plan = plan_for(device(), test);
+  require_ok(lossrt_plan_describe(plan.get(), &launches));
   EXPECT_NE(std::string_view(launches).find("_skipped"), std::string_view::npos) << launches;
 }
 
@@ -174,15 +174,15 @@ TEST_P(Huge, ARowOfTheMostClassesWorksWithAndWithoutAWorkspace) {
   constexpr int64_t kClasses = INT32_MAX;
   constexpr size_t kBytes = 2 * kClasses;
   // All logits are 0 but the last, which holds three fifths of the probability.
-  tools::Buffer logits(device(), kBytes);
+  Buffer logits(device(), kBytes);
   logits.fill(0);
-  logits.upload(tools::encode(kBf16, std::vector{21.875}), kBytes - 2);
+  logits.upload(encode(kBf16, std::vector{21.875}), kBytes - 2);
   const double total = kClasses - 1 + std::exp(21.875);
   const int64_t target = kClasses - 2;
-  const tools::Buffer targets(device(), std::as_bytes(std::span(&target, 1)));
-  tools::Buffer gradient(device(), kBytes);
-  tools::Buffer loss(device(), sizeof(float));
-  const tools::Stream stream(device());
+  const Buffer targets(device(), std::as_bytes(std::span(&target, 1)));
+  Buffer gradient(device(), kBytes);
+  Buffer loss(device(), sizeof(float));
+  const Stream stream(device());
 
   for (const uint64_t cap : {UINT64_MAX, uint64_t{0}}) {
     CrossEntropyCase test;
@@ -192,9 +192,9 @@ TEST_P(Huge, ARowOfTheMostClassesWorksWithAndWithoutAWorkspace) {
     test.desc().reduction = LOSSRT_REDUCTION_NONE;
     test.preference.max_workspace_bytes = cap;
     if (cap != 0) pin_walk(device(), test, "split");
-    const tools::Plan plan = plan_for(device(), test);
-    SCOPED_TRACE(tools::info_of(plan).sku);
-    const tools::Buffer workspace(device(), tools::info_of(plan).workspace_bytes);
+    const Plan plan = plan_for(device(), test);
+    SCOPED_TRACE(info_of(plan).sku);
+    const Buffer workspace(device(), info_of(plan).workspace_bytes);
     EXPECT_EQ(workspace.size() == 0, cap == 0);
     gradient.fill(0xff);
     loss.fill(0xff);
@@ -203,11 +203,11 @@ TEST_P(Huge, ARowOfTheMostClassesWorksWithAndWithoutAWorkspace) {
     args.targets = targets.data();
     args.loss = loss.data();
     args.gradient = gradient.data();
-    tools::require_ok(lossrt_cross_entropy_run(plan.get(), &args, workspace.data(),
-                                               workspace.size(), stream.get()));
+    require_ok(lossrt_cross_entropy_run(plan.get(), &args, workspace.data(), workspace.size(),
+                                        stream.get()));
 
-    const lossrt_guarantee guarantee = tools::guarantee_of(plan);
-    EXPECT_NEAR(tools::decode(LOSSRT_DTYPE_F32, loss.download())[0], std::log(total),
+    const lossrt_guarantee guarantee = guarantee_of(plan);
+    EXPECT_NEAR(decode(LOSSRT_DTYPE_F32, loss.download())[0], std::log(total),
                 guarantee.loss_relative * std::log(total));
     for (const auto& [at, expected] : {std::pair<int64_t, double>{0, 1 / total},
                                        {(int64_t{1} << 30) + 1, 1 / total},
@@ -216,7 +216,7 @@ TEST_P(Huge, ARowOfTheMostClassesWorksWithAndWithoutAWorkspace) {
                                        {target + 1, std::exp(21.875) / total}}) {
       std::byte element[2];
       gradient.download(element, 2 * at);
-      EXPECT_NEAR(tools::load_element(kBf16, element), expected,
+      EXPECT_NEAR(load_element(kBf16, element), expected,
                   guarantee.gradient_relative * std::abs(expected))
           << "class " << at;
     }

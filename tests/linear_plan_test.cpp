@@ -16,7 +16,7 @@ constexpr uint64_t kMiB = 1 << 20;
 class LinearPlan : public OnLinearDevice {
  protected:
   static LinearDesc training(int64_t rows, int64_t features, int64_t classes) {
-    auto desc = tools::initialised(lossrt_linear_cross_entropy_desc_init);
+    auto desc = initialised(lossrt_linear_cross_entropy_desc_init);
     desc.rows = rows;
     desc.features = features;
     desc.classes = classes;
@@ -28,7 +28,7 @@ class LinearPlan : public OnLinearDevice {
 
   lossrt_plan_info info_for(const LinearDesc& desc, const Preference& preference = {}) const {
     const lossrt_preference given = preference.to_abi();
-    return tools::info_of(tools::select_plan(device().context(), desc, &given));
+    return info_of(select_plan(device().context(), desc, &given));
   }
 
   lossrt_status try_select(const LinearDesc& desc, const Preference& preference = {}) const {
@@ -78,7 +78,7 @@ TEST_P(LinearPlan, EveryCandidateFitsTheCapAndCanBePinned) {
   const LinearDesc desc = training(3000, 256, 50257);
   for (uint64_t cap = 4 * kMiB; cap <= 1024 * kMiB; cap *= 4) {
     const lossrt_preference preference = Preference{.max_workspace_bytes = cap}.to_abi();
-    const std::vector<const char*> skus = tools::candidates(device().context(), desc, &preference);
+    const std::vector<const char*> skus = candidates(device().context(), desc, &preference);
     EXPECT_STREQ(skus.at(0), info_for(desc, {.max_workspace_bytes = cap}).sku);
     for (const char* sku : skus) {
       const lossrt_plan_info info = info_for(desc, {.sku = sku});
@@ -107,13 +107,12 @@ TEST_P(LinearPlan, APreferenceThatCannotBeMetIsRefused) {
 }
 
 TEST_P(LinearPlan, AShardedPlanExchangesOnceForEachChunkOfRows) {
-  const tools::Plan plan =
-      plan_for(device(), shard_of(small("tiles_r4_c8"), sharding_of({12, 8}), 0));
-  EXPECT_EQ(tools::info_of(plan).exchanges, 2);
-  EXPECT_EQ(tools::info_of(plan).exchange_bytes, 4 * 32);
+  const Plan plan = plan_for(device(), shard_of(small("tiles_r4_c8"), sharding_of({12, 8}), 0));
+  EXPECT_EQ(info_of(plan).exchanges, 2);
+  EXPECT_EQ(info_of(plan).exchange_bytes, 4 * 32);
   if (!device().is_cuda()) return;
-  EXPECT_TRUE(mentions(tools::launches_of(plan), "cuBLASLt: f32 [8, 8] += bf16 [8, 2] x [2, 8]"));
-  EXPECT_TRUE(mentions(tools::launches_of(plan), "all-gather"));
+  EXPECT_TRUE(mentions(launches_of(plan), "cuBLASLt: f32 [8, 8] += bf16 [8, 2] x [2, 8]"));
+  EXPECT_TRUE(mentions(launches_of(plan), "all-gather"));
 }
 
 TEST_P(LinearPlan, TuningNamesACandidateUnlessTheRunCannotBeRepeated) {
@@ -128,7 +127,7 @@ TEST_P(LinearPlan, TuningNamesACandidateUnlessTheRunCannotBeRepeated) {
   };
   ASSERT_EQ(tune(descriptor_of(test)), LOSSRT_STATUS_OK) << lossrt_last_error();
   EXPECT_EQ(std::ranges::count(candidates_for(device(), test), sku), 1);
-  prepared.judge_outputs(tools::guarantee_of(prepared.plan));
+  prepared.judge_outputs(guarantee_of(prepared.plan));
 
   const LinearCase shard(shard_of(test, sharding_of({6, 6}), 0));
   EXPECT_TRUE(refused(tune(descriptor_of(shard)), LOSSRT_STATUS_INCONSISTENT, "shards"));
@@ -136,33 +135,27 @@ TEST_P(LinearPlan, TuningNamesACandidateUnlessTheRunCannotBeRepeated) {
   EXPECT_TRUE(refused(tune(descriptor_of(test)), LOSSRT_STATUS_INCONSISTENT, "accumulated"));
 }
 
-#define LOSSRT_MISTAKE(status, field, change) \
-  {LOSSRT_STATUS_##status, field, [](auto& it) { change; }}
-
 TEST_P(LinearPlan, ABadDescriptorIsRefusedByName) {
   expect_select_refuses<LinearDesc>(
       device(), descriptor_of(small()),
-      {
-          LOSSRT_MISTAKE(OUT_OF_RANGE, "rows", it.rows = int64_t{1} << 31),
-          LOSSRT_MISTAKE(OUT_OF_RANGE, "features", it.features = 0),
-          LOSSRT_MISTAKE(OUT_OF_RANGE, "classes", it.classes = 0),
-          LOSSRT_MISTAKE(OUT_OF_RANGE, "hidden_row_stride", it.hidden_row_stride = 7),
-          LOSSRT_MISTAKE(OUT_OF_RANGE, "weight_gradient_row_stride",
-                         it.weight_gradient_row_stride = -8),
-          LOSSRT_MISTAKE(OUT_OF_RANGE, "label_smoothing", it.label_smoothing = 2),
-          LOSSRT_MISTAKE(OUT_OF_RANGE, "has_bias", it.has_bias = 2),
-          LOSSRT_MISTAKE(SIZE_OVERFLOW, "weight", it.weight_row_stride = INT64_MAX),
-          LOSSRT_MISTAKE(SIZE_OVERFLOW, "workspace", it.features = it.classes = INT32_MAX),
-          LOSSRT_MISTAKE(UNKNOWN_ENUM, "dtype", it.dtype = 0),
-          LOSSRT_MISTAKE(UNKNOWN_ENUM, "logits_type", it.logits_type = 2),
-          LOSSRT_MISTAKE(UNKNOWN_ENUM, "bias_gradient_kind", it.bias_gradient_kind = 4),
-          LOSSRT_MISTAKE(INCONSISTENT, "target_kind", it.target_kind = LOSSRT_TARGET_SOFT),
-          LOSSRT_MISTAKE(INCONSISTENT, "hidden_gradient_kind", it.pass = LOSSRT_PASS_FORWARD),
-          LOSSRT_MISTAKE(INCONSISTENT, "has_bias", it.has_bias = 0),
-          LOSSRT_MISTAKE(
-              INCONSISTENT, "are none",
-              it.hidden_gradient_kind = it.weight_gradient_kind = it.bias_gradient_kind = 0),
-      });
+      {{kRange, "rows", [](auto& it) { it.rows = int64_t{1} << 31; }},
+       {kRange, "features", [](auto& it) { it.features = 0; }},
+       {kRange, "classes", [](auto& it) { it.classes = 0; }},
+       {kRange, "hidden_row_stride", [](auto& it) { it.hidden_row_stride = 7; }},
+       {kRange, "weight_gradient_row_stride", [](auto& it) { it.weight_gradient_row_stride = -8; }},
+       {kRange, "label_smoothing", [](auto& it) { it.label_smoothing = 2; }},
+       {kRange, "has_bias", [](auto& it) { it.has_bias = 2; }},
+       {kOverflow, "weight", [](auto& it) { it.weight_row_stride = INT64_MAX; }},
+       {kOverflow, "workspace", [](auto& it) { it.features = it.classes = INT32_MAX; }},
+       {kEnum, "dtype", [](auto& it) { it.dtype = 0; }},
+       {kEnum, "logits_type", [](auto& it) { it.logits_type = 2; }},
+       {kEnum, "bias_gradient_kind", [](auto& it) { it.bias_gradient_kind = 4; }},
+       {kInconsistent, "target_kind", [](auto& it) { it.target_kind = LOSSRT_TARGET_SOFT; }},
+       {kInconsistent, "hidden_gradient_kind", [](auto& it) { it.pass = LOSSRT_PASS_FORWARD; }},
+       {kInconsistent, "has_bias", [](auto& it) { it.has_bias = 0; }},
+       {kInconsistent, "are none", [](auto& it) {
+          it.hidden_gradient_kind = it.weight_gradient_kind = it.bias_gradient_kind = 0;
+        }}});
 }
 
 TEST_P(LinearPlan, ABadRunIsRefusedByNameAndChangesNothing) {
@@ -170,38 +163,34 @@ TEST_P(LinearPlan, ABadRunIsRefusedByNameAndChangesNothing) {
   test.desc().hidden_gradient_kind = LOSSRT_GRADIENT_NONE;
   expect_run_refuses(
       device(), test,
-      {
-          LOSSRT_MISTAKE(NULL_POINTER, "weight", it.args.weight = nullptr),
-          LOSSRT_MISTAKE(NULL_POINTER, "bias", it.args.bias = nullptr),
-          LOSSRT_MISTAKE(NULL_POINTER, "targets", it.args.targets = nullptr),
-          LOSSRT_MISTAKE(NULL_POINTER, "loss", it.args.loss = nullptr),
-          LOSSRT_MISTAKE(NULL_POINTER, "bias_gradient", it.args.bias_gradient = nullptr),
-          LOSSRT_MISTAKE(INCONSISTENT, "hidden_gradient", it.args.hidden_gradient = it.args.lse),
-          LOSSRT_MISTAKE(INCONSISTENT, "entropy", it.args.entropy = it.args.lse),
-          LOSSRT_MISTAKE(INCONSISTENT, "rows", it.args.rows = 7),
-          LOSSRT_MISTAKE(OUT_OF_RANGE, "classes", it.args.classes = 0),
-          LOSSRT_MISTAKE(INCONSISTENT, "step", it.args.step = 1),
-          LOSSRT_MISTAKE(INCONSISTENT, "first_class", it.args.first_class = 1),
-          LOSSRT_MISTAKE(MISALIGNED_POINTER, "hidden", shift(it.args.hidden, 1)),
-          LOSSRT_MISTAKE(OVERLAPPING_BUFFERS, "weight_gradient",
-                         it.args.weight = it.args.weight_gradient),
-          LOSSRT_MISTAKE(OVERLAPPING_BUFFERS, "workspace", it.args.hidden = it.workspace),
-          LOSSRT_MISTAKE(WORKSPACE_MISSING, "workspace", it.workspace = nullptr),
-          LOSSRT_MISTAKE(WORKSPACE_TOO_SMALL, "workspace_bytes", --it.workspace_bytes),
-          LOSSRT_MISTAKE(WORKSPACE_MISALIGNED, "workspace", shift(it.workspace, 8)),
-      });
+      {{kNull, "weight", [](auto& it) { it.args.weight = nullptr; }},
+       {kNull, "bias", [](auto& it) { it.args.bias = nullptr; }},
+       {kNull, "targets", [](auto& it) { it.args.targets = nullptr; }},
+       {kNull, "loss", [](auto& it) { it.args.loss = nullptr; }},
+       {kNull, "bias_gradient", [](auto& it) { it.args.bias_gradient = nullptr; }},
+       {kInconsistent, "hidden_gradient", [](auto& it) { it.args.hidden_gradient = it.args.lse; }},
+       {kInconsistent, "entropy", [](auto& it) { it.args.entropy = it.args.lse; }},
+       {kInconsistent, "rows", [](auto& it) { it.args.rows = 7; }},
+       {kRange, "classes", [](auto& it) { it.args.classes = 0; }},
+       {kInconsistent, "step", [](auto& it) { it.args.step = 1; }},
+       {kInconsistent, "first_class", [](auto& it) { it.args.first_class = 1; }},
+       {kMisaligned, "hidden", [](auto& it) { shift(it.args.hidden, 1); }},
+       {kOverlap, "weight_gradient", [](auto& it) { it.args.weight = it.args.weight_gradient; }},
+       {kOverlap, "workspace", [](auto& it) { it.args.hidden = it.workspace; }},
+       {LOSSRT_STATUS_WORKSPACE_MISSING, "workspace", [](auto& it) { it.workspace = nullptr; }},
+       {LOSSRT_STATUS_WORKSPACE_TOO_SMALL, "workspace_bytes",
+        [](auto& it) { --it.workspace_bytes; }},
+       {LOSSRT_STATUS_WORKSPACE_MISALIGNED, "workspace",
+        [](auto& it) { shift(it.workspace, 8); }}});
   LinearCase shard(shard_of(test, sharding_of({12, 8}), 0));
   shard["own_statistics"].resize(4 * 32);
   expect_run_refuses(
       device(), shard,
-      {
-          LOSSRT_MISTAKE(NULL_POINTER, "own_statistics", it.args.own_statistics = nullptr),
-          LOSSRT_MISTAKE(NULL_POINTER, "all_statistics", it.args.step = 2),
-          LOSSRT_MISTAKE(OUT_OF_RANGE, "step", it.args.step = 3),
-          LOSSRT_MISTAKE(OUT_OF_RANGE, "first_class", it.args.first_class = 9),
-          LOSSRT_MISTAKE(OVERLAPPING_BUFFERS, "own_statistics",
-                         it.args.own_statistics = it.workspace),
-      });
+      {{kNull, "own_statistics", [](auto& it) { it.args.own_statistics = nullptr; }},
+       {kNull, "all_statistics", [](auto& it) { it.args.step = 2; }},
+       {kRange, "step", [](auto& it) { it.args.step = 3; }},
+       {kRange, "first_class", [](auto& it) { it.args.first_class = 9; }},
+       {kOverlap, "own_statistics", [](auto& it) { it.args.own_statistics = it.workspace; }}});
 }
 
 // In a new process, since a library that has been opened stays open.
@@ -209,7 +198,7 @@ TEST(LinearLibrary, AMissingCublasLtIsNamedAndLookedForAgain) {
   if (!driver_is_simulated()) GTEST_SKIP() << "it needs the simulated driver";
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto child = [] {
-    const tools::Device device("cuda");
+    const Device device("cuda");
     const LinearCase test = ordinary_linear(device, 2, 2, 2, LOSSRT_DTYPE_F32);
     const LinearDesc desc = descriptor_of(test);
     for (const char* library : {"/no/such/file.so", "libm.so.6"}) {

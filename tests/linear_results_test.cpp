@@ -127,7 +127,7 @@ TEST_P(Linear, GradientsTooSmallForF16SurviveIt) {
   test["normalizer"] = {1e9};
   Prepared prepared(device(), test);
   ASSERT_EQ(prepared.run(), LOSSRT_STATUS_OK);
-  lossrt_guarantee guarantee = tools::guarantee_of(prepared.plan);
+  lossrt_guarantee guarantee = guarantee_of(prepared.plan);
   guarantee.gradient_absolute = 0x1p-37 / 1e9;
   prepared.judge_outputs(guarantee);
 }
@@ -140,9 +140,9 @@ TEST_P(Linear, InexactLogitsAreWithinTheirBound) {
     for (const int32_t type : {LOSSRT_VALUE_TYPE_INPUT, LOSSRT_VALUE_TYPE_REAL}) {
       LinearCase test = ordinary(kRows, kFeatures, 1, dtype, "", type);
       for (auto* values : {&test["hidden"], &test["weight"]}) {
-        for (double& value : *values) value = tools::round_to(dtype, random_.uniform(0.01, 1));
+        for (double& value : *values) value = round_to(dtype, random_.uniform(0.01, 1));
       }
-      const lossrt_guarantee guarantee = tools::guarantee_of(plan_for(device(), test));
+      const lossrt_guarantee guarantee = guarantee_of(plan_for(device(), test));
       const std::vector<double> lse = runner().run(test).at("lse");
       for (int64_t row = 0; row < kRows; ++row) {
         double sum = 0;
@@ -160,7 +160,7 @@ TEST_P(Linear, InexactLogitsAreWithinTheirBound) {
 TEST_P(Linear, ThreadsAndGraphsRepeatARunToTheBit) {
   for (const int32_t dtype : {LOSSRT_DTYPE_F16, LOSSRT_DTYPE_F32}) {
     LinearCase test = ordinary(9, 72, 61, dtype, "tiles_r5_c32");
-    for (double& value : test["hidden"]) value = tools::round_to(dtype, random_.bell());
+    for (double& value : test["hidden"]) value = round_to(dtype, random_.bell());
     Prepared captured(device(), test);
     Prepared here(device(), test);
     Prepared there(device(), test);
@@ -173,7 +173,7 @@ TEST_P(Linear, ThreadsAndGraphsRepeatARunToTheBit) {
 
     // First, so that cuBLASLt meets these products during the capture.
     const auto launches = launches_so_far();
-    const tools::Graph graph(captured.stream, [&] { tools::require_ok(run(captured)); });
+    const Graph graph(captured.stream, [&] { require_ok(run(captured)); });
     EXPECT_EQ(launches_so_far(), launches);
     graph.launch(captured.stream);
     graph.launch(captured.stream);

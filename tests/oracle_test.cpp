@@ -8,7 +8,7 @@ namespace lossrt::test {
 namespace {
 
 TEST(Oracle, KeepsItsAccuracyOnConfidentRowsAndUnderOffsets) {
-  auto desc = tools::initialised(lossrt_cross_entropy_desc_init);
+  auto desc = initialised(lossrt_cross_entropy_desc_init);
   desc.pass = LOSSRT_PASS_FUSED;
   const std::vector<double> logits{0x1p40 + 60, 0x1p40};
   const ExpectedRow row = expected_row(desc, {}, {.logits = logits, .target = 0});
@@ -72,7 +72,7 @@ TEST(Oracle, RejectsAnErrorInADivergenceOrAPointwiseLoss) {
 }
 
 TEST(Oracle, NoticesAWriteToAGuardToPaddingOrToAnInput) {
-  const tools::Device host("host");
+  const Device host("host");
   CrossEntropyCase test = ordinary_cross_entropy({1, 2, 3});
   test.at["gradient"].padding = 1;
   Prepared run(host, test);

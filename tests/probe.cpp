@@ -16,18 +16,18 @@ namespace lossrt::test {
 
 int probe_main(const char* device_name) {
   try {
-    const tools::Device device(device_name);
+    const Device device(device_name);
     CrossEntropyCase test = ordinary_cross_entropy({1, 9, 3001}, LOSSRT_DTYPE_BF16);
     test.desc().label_smoothing = 0.1;
     test.desc().softcap = 30;
     test.preference.allow_compile = setting("LOSSRT_TEST_COMPILE", 0) == 1;
-    const tools::Plan plan = plan_for(device, test);
+    const Plan plan = plan_for(device, test);
     Outputs outputs = Runner(device).check(test, plan);
 
     outputs.at("gradient").push_back(outputs.at("loss").at(0));
     const std::string_view bits(reinterpret_cast<const char*>(outputs.at("gradient").data()),
                                 outputs.at("gradient").size() * sizeof(double));
-    const lossrt_plan_info info = tools::info_of(plan);
+    const lossrt_plan_info info = info_of(plan);
     std::cout << "passed " << (info.origin == LOSSRT_ORIGIN_COMPILED ? "by NVRTC " : "as built ")
               << info.sku << " " << info.fingerprint << " " << std::hash<std::string_view>()(bits);
   } catch (const std::exception& error) {

@@ -39,16 +39,16 @@ void shift(Pointer*& pointer, size_t bytes) {
 inline void* writable(const void* pointer) { return const_cast<void*>(pointer); }
 
 template <typename AnyDesc>
-void expect_select_refuses(const tools::Device& device, const AnyDesc& good,
+void expect_select_refuses(const Device& device, const AnyDesc& good,
                            std::initializer_list<Mistake<AnyDesc>> list) {
-  ASSERT_NE(tools::select_plan(device.context(), good), nullptr);
+  ASSERT_NE(select_plan(device.context(), good), nullptr);
   for (const auto& [status, field, make] : list) {
     AnyDesc desc = good;
     make(desc);
     lossrt_plan plan = nullptr;
     EXPECT_TRUE(refused(tools::Calls<AnyDesc>::select(device.context(), &desc, nullptr, &plan),
                         status, field));
-    EXPECT_EQ(tools::Plan(plan), nullptr);
+    EXPECT_EQ(Plan(plan), nullptr);
   }
 }
 
@@ -56,7 +56,7 @@ template <typename AnyCase>
 using StagedFor = Staged<typename tools::Calls<typename AnyCase::Desc>::Args>;
 
 template <typename AnyCase>
-void expect_run_refuses(const tools::Device& device, const AnyCase& test,
+void expect_run_refuses(const Device& device, const AnyCase& test,
                         std::initializer_list<Mistake<StagedFor<AnyCase>>> list) {
   Prepared prepared(device, test);
   for (const auto& [status, field, make] : list) {

@@ -15,13 +15,13 @@ constexpr int64_t kSampledCopies = 40;
 constexpr size_t kMostSampledBytes = size_t{1} << 28;
 
 // Fills the buffer with its first `period` bytes, by copies on the device.
-void replicate(const tools::Device& device, tools::Buffer& buffer, size_t period) {
-  const tools::CurrentContext current(device.cuda_context());
+void replicate(const Device& device, Buffer& buffer, size_t period) {
+  const CurrentContext current(device.cuda_context());
   for (size_t filled = period; filled < buffer.size(); filled *= 2) {
     const size_t bytes = std::min(filled, buffer.size() - filled);
     if (device.is_cuda()) {
       const auto start = reinterpret_cast<CUdeviceptr>(buffer.data());
-      tools::driver().MemcpyDtoD(start + filled, start, bytes);
+      driver().MemcpyDtoD(start + filled, start, bytes);
     } else {
       std::memcpy(buffer.data() + filled, buffer.data(), bytes);
     }
@@ -31,40 +31,40 @@ void replicate(const tools::Device& device, tools::Buffer& buffer, size_t period
 // A tensor of the case, repeated on the device.
 class Repeated {
  public:
-  Repeated(const tools::Device& device, int32_t type, const View& view, int64_t copies,
+  Repeated(const Device& device, int32_t type, const View& view, int64_t copies,
            const std::vector<double>& values)
       : type_(type),
         view_(view),
-        period_(view.shape.batches * view.batch_stride * tools::element_bytes(type)),
+        period_(view.shape.batches * view.batch_stride * element_bytes(type)),
         buffer_(device, period_ * copies) {
     buffer_.fill(static_cast<uint8_t>(Poison::kHuge));
     if (values.empty()) return;
     std::vector<double> spread(view.shape.batches * view.batch_stride, NAN);
     for (int64_t i = 0; i < std::ssize(values); ++i) spread[position(i)] = values[i];
-    buffer_.upload(tools::encode(type, spread));
+    buffer_.upload(encode(type, spread));
     replicate(device, buffer_, period_);
   }
 
-  [[nodiscard]] void* data() const { return buffer_.data(); }
-  [[nodiscard]] size_t period() const { return period_; }
+  void* data() const { return buffer_.data(); }
+  size_t period() const { return period_; }
 
   // A single copy stands for all.
-  [[nodiscard]] std::string bytes(int64_t copy) const {
+  std::string bytes(int64_t copy) const {
     std::string bytes(period_, 0);
     buffer_.download(std::as_writable_bytes(std::span(bytes)), copy * period_ % buffer_.size());
     return bytes;
   }
 
-  [[nodiscard]] std::vector<double> values(int64_t copy) const {
+  std::vector<double> values(int64_t copy) const {
     const std::string stored = bytes(copy);
-    const std::vector<double> spread = tools::decode(type_, std::as_bytes(std::span(stored)));
+    const std::vector<double> spread = decode(type_, std::as_bytes(std::span(stored)));
     std::vector<double> values(view_.shape.elements());
     for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = spread[position(i)];
     return values;
   }
 
  private:
-  [[nodiscard]] int64_t position(int64_t index) const {
+  int64_t position(int64_t index) const {
     const int64_t row = index / view_.shape.columns;
     return row / view_.shape.rows * view_.batch_stride + row % view_.shape.rows * view_.row_stride +
            index % view_.shape.columns * view_.column_stride;
@@ -73,7 +73,7 @@ class Repeated {
   int32_t type_;
   View view_;
   size_t period_;
-  tools::Buffer buffer_;
+  Buffer buffer_;
 };
 
 }  // namespace

@@ -17,56 +17,23 @@ struct Site {
   int64_t classes;
 };
 
-// Rows that a test fills in, and runs in each pass under the oracle's eye too.
-class Rows : public CrossEntropyCase {
- public:
-  Rows(Runner& runner, const Site& site) : runner_(runner), walk_(site.walk) {
-    shape = {1, 0, site.classes};
-    desc().layout = site.layout;
-    desc().reduction = LOSSRT_REDUCTION_NONE;
-  }
+struct Rows : HandMadeRows<CrossEntropyCase> {
+  using HandMadeRows::HandMadeRows;
 
-  [[nodiscard]] double classes() const { return static_cast<double>(shape.columns); }
-  [[nodiscard]] int64_t last() const { return shape.columns - 1; }
+  double classes() const { return static_cast<double>(shape.columns); }
+  int64_t last() const { return shape.columns - 1; }
 
-  // A row with these first and last logits, and `rest` between them.
   void add(double first, double rest, double final, int64_t target = 0) {
-    append(input(), first, rest, final);
+    append("logits", {first, rest, final});
     if (has_index_targets()) (*this)["targets"].push_back(static_cast<double>(target));
     ++shape.rows;
   }
   void add_soft_targets(double first, double rest, double final) {
     if (has_index_targets()) (*this)["targets"].clear();
     desc().target_kind = LOSSRT_TARGET_SOFT;
-    append((*this)["targets"], first, rest, final);
+    append("targets", {first, rest, final});
   }
-
   Outputs forward() { return check(LOSSRT_PASS_FORWARD); }
-  Outputs run() {
-    forward();
-    check(LOSSRT_PASS_BACKWARD);
-    return check(LOSSRT_PASS_FUSED);
-  }
-
-  [[nodiscard]] std::span<const double> gradient_of(const Outputs& outputs, int64_t row) const {
-    return std::span(outputs.at("gradient")).subspan(row * shape.columns, shape.columns);
-  }
-
- private:
-  void append(std::vector<double>& row, double first, double rest, double final) const {
-    row.push_back(first);
-    row.insert(row.end(), shape.columns - 2, rest);
-    row.push_back(final);
-  }
-
-  Outputs check(int32_t pass) {
-    Case test = in_pass(static_cast<const Case&>(*this), pass);
-    pin_walk(runner_.device(), test, walk_);
-    return runner_.check(std::move(test));
-  }
-
-  Runner& runner_;
-  std::string walk_;
 };
 
 class Semantics : public OnDevice {
@@ -74,7 +41,9 @@ class Semantics : public OnDevice {
   void on_every_walk(const std::function<void(Rows)>& body) {
     for (const Site& site : sites()) {
       SCOPED_TRACE(site.walk + " with " + std::to_string(site.classes) + " classes");
-      body(Rows(runner(), site));
+      Rows rows(runner(), site.walk, site.classes);
+      rows.desc().layout = site.layout;
+      body(rows);
     }
   }
 
@@ -357,7 +326,7 @@ TEST_P(Semantics, AnF16MeanSurvivesASumAndACountBeyondTheRangeOfF16) {
   test.desc().loss_type = LOSSRT_VALUE_TYPE_INPUT;
   std::ranges::fill(test.input(), 1);
   std::ranges::fill(test["targets"], 2);
-  EXPECT_EQ(runner().check(test).at("loss")[0], tools::round_to(LOSSRT_DTYPE_F16, std::log(3)));
+  EXPECT_EQ(runner().check(test).at("loss")[0], round_to(LOSSRT_DTYPE_F16, std::log(3)));
 }
 
 }  // namespace

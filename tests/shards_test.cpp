@@ -33,10 +33,10 @@ CrossEntropyCase level_rows(int64_t classes, std::vector<double> indices) {
 class Shards : public OnDevice {
  protected:
   // One piece's step, with room for its statistics.
-  [[nodiscard]] CrossEntropyCase step_of(const CrossEntropyCase& whole, const Sharding& sharding,
-                                         int64_t step) const {
+  CrossEntropyCase step_of(const CrossEntropyCase& whole, const Sharding& sharding,
+                           int64_t step) const {
     CrossEntropyCase test(shard_of(whole, sharding, 0));
-    const uint64_t bytes = tools::info_of(plan_for(device(), test)).exchange_bytes;
+    const uint64_t bytes = info_of(plan_for(device(), test)).exchange_bytes;
     test.args().step = step;
     test[step == 0 ? "own_statistics" : "all_statistics"].resize(
         step == 0 ? bytes : bytes * sharding.shards);
@@ -48,10 +48,10 @@ LOSSRT_TEST_ON(Shards, "host", "cuda");
 TEST_P(Shards, APlanHasOneExchangeOf32BytesARowOr64InF64) {
   for (const auto& [dtype, bytes] : {std::pair{LOSSRT_DTYPE_BF16, 32U}, {LOSSRT_DTYPE_F64, 64U}}) {
     const CrossEntropyCase whole = ordinary_cross_entropy({2, 5, 9}, dtype);
-    const auto info = tools::info_of(plan_for(device(), shard_of(whole, sharding_of({9}), 0)));
+    const auto info = info_of(plan_for(device(), shard_of(whole, sharding_of({9}), 0)));
     EXPECT_EQ(info.exchanges, 1);
     EXPECT_EQ(info.exchange_bytes, 10 * bytes);
-    EXPECT_EQ(tools::info_of(plan_for(device(), whole)).exchanges, 0);
+    EXPECT_EQ(info_of(plan_for(device(), whole)).exchanges, 0);
   }
 }
 

@@ -5,7 +5,7 @@ add_subdirectory(device)
 # The model of a run, the oracle, and the checks that are built on them.
 file(GLOB sources CONFIGURE_DEPENDS text.cpp model/*.cpp families/*.cpp oracle/*.cpp check/*.cpp)
 add_library(lossrt_check STATIC ${sources})
-target_link_libraries(lossrt_check PUBLIC lossrt_device lossrt_tables Threads::Threads)
+target_link_libraries(lossrt_check PUBLIC lossrt_device Threads::Threads)
 target_include_directories(lossrt_check SYSTEM PUBLIC
                            $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
 target_compile_options(lossrt_check PRIVATE -O1)

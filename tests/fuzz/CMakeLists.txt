@@ -10,7 +10,8 @@ find_package(nlohmann_json 3.9 REQUIRED)
 include(${root}/cmake/CudaToolkit.cmake)
 # Warnings are the business of the main build and of clang-tidy.
 add_compile_options(-O1 -gline-tables-only -w)
-include_directories(${root}/include ${root}/src ${root}/tools ${CMAKE_CURRENT_BINARY_DIR})
+include_directories(${root}/include ${root}/bindings/tables/include ${root}/src ${root}/tools
+                    ${CMAKE_CURRENT_BINARY_DIR})
 
 add_library(fuzzed INTERFACE)
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)

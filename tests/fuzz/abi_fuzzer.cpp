@@ -41,7 +41,7 @@ bool succeeded(lossrt_status status) {
 template <typename Struct>
 bool is_small(const Struct& value) {
   return std::ranges::all_of(fields_of<Struct>(), [&](const Field& field) {
-    return field.kind != Field::kInteger || field.get<int64_t>(&value) <= kMostOnHost;
+    return field.kind != Kind::kInt64 || get<int64_t>(&value, field.offset) <= kMostOnHost;
   });
 }
 
@@ -72,16 +72,16 @@ class Session {
     require_same_descriptor(plan, desc, preference);
 
     auto args = initialised(Calls<Desc>::args_init);
-    seed(desc, args, memory_);
     const lossrt_plan_info info = tools::info_of(plan);
     if constexpr (requires { args.step; }) args.step = choices_.below(info.exchanges + 1);
+    give_required_buffers(plan, args);
     edit(args);
     if (on_host() &&
         !(is_small(desc) && is_small(args) && info.workspace_bytes <= kMostWorkspaceOnHost &&
           info.exchange_bytes * kMostOnHost <= kBufferBytes)) {
       return false;
     }
-    const bool ran = run_with_workspace(plan, args);
+    const bool ran = run_with_workspace<Desc>(plan, args);
     if (choices_.rarely()) tune(desc, preference, args);
     const auto foreign = initialised(lossrt_rescale_args_init);
     require(lossrt_rescale_run(plan.get(), &foreign, nullptr) == LOSSRT_STATUS_WRONG_PLAN,
@@ -100,7 +100,8 @@ class Session {
     query(plan);
 
     auto args = initialised(lossrt_rescale_args_init);
-    seed(desc, args, memory_);
+    args.columns = 5;
+    give_required_buffers(plan, args);
     edit(args);
     if (on_host() && !is_small(args)) return false;
     return run(args, [&](const auto* given) { return lossrt_rescale_run(handle, given, nullptr); });
@@ -109,19 +110,32 @@ class Session {
  private:
   [[nodiscard]] bool on_host() const { return device_ == 0; }
 
+  // A plan may be too large for a run at its own extents, and then gets none.
+  void give_required_buffers(const Plan& plan, auto& args) {
+    std::vector<lossrt_operand> operands(32, initialised(lossrt_operand_init));
+    size_t count = 0;
+    if (!succeeded(lossrt_plan_get_operands(plan.get(), &args, operands.data(), 32, &count)))
+      return;
+    for (const lossrt_operand& operand : operands) {
+      if (operand.usage == LOSSRT_OPERAND_REQUIRED) set(&args, operand.offset, memory_.fresh());
+    }
+  }
+
   template <typename Struct>
   void edit(Struct& value) {
-    const std::vector<Field>& fields = fields_of<Struct>();
+    const std::vector<Field> fields = fields_of<Struct>();
     for (int32_t edits = choices_.few(); edits > 0; --edits) {
       const Field& field = fields[choices_.below(fields.size())];
       switch (field.kind) {
-        case Field::kEnum: field.set(&value, choices_.enumerator()); break;
-        case Field::kInteger:
-        case Field::kBytes: field.set(&value, choices_.integer()); break;
-        case Field::kReal: field.set(&value, choices_.real()); break;
-        case Field::kName: field.set(&value, name_.c_str()); break;
-        case Field::kInput:
-        case Field::kOutput: field.set(&value, memory_.any(choices_)); break;
+        case Kind::kFlag:
+        case Kind::kInt32:
+        case Kind::kEnum: set(&value, field.offset, choices_.enumerator()); break;
+        case Kind::kInt64:
+        case Kind::kUint64: set(&value, field.offset, choices_.integer()); break;
+        case Kind::kDouble: set(&value, field.offset, choices_.real()); break;
+        case Kind::kText: set(&value, field.offset, name_.c_str()); break;
+        case Kind::kInput:
+        case Kind::kOutput: set(&value, field.offset, memory_.any(choices_)); break;
       }
     }
   }
@@ -215,7 +229,7 @@ class Session {
             "a plan's SKU selects it again");
   }
 
-  template <typename Args>
+  template <typename Desc, typename Args>
   bool run_with_workspace(const Plan& plan, const Args& args) {
     const uint64_t needed = tools::info_of(plan).workspace_bytes;
     const uint64_t bytes =
@@ -225,7 +239,7 @@ class Session {
                       : choices_.rarely() ? memory_.any(choices_)
                                           : memory_.fresh();
     const bool ran = run(args, [&](const Args* given) {
-      return Calls<Args>::run(plan.get(), given, workspace, bytes, nullptr);
+      return Calls<Desc>::run(plan.get(), given, workspace, bytes, nullptr);
     });
     require(!ran || bytes == needed, "too small a workspace is refused");
     return ran;
@@ -242,11 +256,11 @@ class Session {
     }
     require(sized.is_understood(), "arguments of a bad size are refused");
     for (const Field& field : fields_of<Args>()) {
-      if (field.kind != Field::kInput) continue;
-      const auto* input = field.get<const void*>(&args);
+      if (field.kind != Kind::kInput) continue;
+      const auto* input = get<const void*>(&args, field.offset);
       const auto is_beside_input = [&](const Field& other) {
-        return other.kind == Field::kOutput &&
-               memory_.share_a_buffer(input, other.get<const void*>(&args));
+        return other.kind == Kind::kOutput &&
+               memory_.share_a_buffer(input, get<const void*>(&args, other.offset));
       };
       require(
           std::ranges::any_of(fields_of<Args>(), is_beside_input) || memory_.is_unchanged(input),

@@ -2,6 +2,7 @@
 #include "bench/input_sets.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 namespace lossrt::tools {
@@ -30,8 +31,9 @@ SetLayout::SetLayout(const Device& device, const Case& problem, size_t rotated_b
     regions.push_back(
         {&operand, planned.element_type, 0, planned.bytes, written, per_class && !written});
   }
-  std::ranges::stable_sort(regions, {},
-                           [](const Region& each) { return std::pair(each.shared, each.written); });
+  std::ranges::sort(regions, {}, [](const Region& each) {
+    return std::tuple(each.shared, each.written, each.operand);
+  });
 
   const auto place = [this](Region& region) {
     region.offset = arena_bytes;

@@ -97,7 +97,7 @@ void place_operands(Case& test, Random& random, const std::function<Placement()>
   test.misalignment = random.between(0, 7);
 }
 
-void draw_reduction(Case& test, Random& random) {
+void draw_shared_operands(Case& test, Random& random) {
   const int32_t reduction = random.pick(tables::kReductionWords).value;
   test.descriptor.set("reduction", reduction);
   test.descriptor.set("empty_mean", random.pick(tables::kEmptyMeanWords).value);
@@ -116,20 +116,21 @@ void draw_reduction(Case& test, Random& random) {
   for (const tables::Field& field : test.arguments.fields()) {
     if (field.kind == tables::Kind::kOutput && random.chance(0.3)) test.unwanted.insert(field.name);
   }
-}
-
-void draw_shared_operands(Case& test, Random& random) {
-  draw_reduction(test, random);
   if (test.pass() == LOSSRT_PASS_FORWARD) return;
   if (random.chance(0.6)) {
-    const bool reduced = test.descriptor.integer("reduction") != LOSSRT_REDUCTION_NONE;
+    const bool reduced = reduction != LOSSRT_REDUCTION_NONE;
     const bool broadcast = !reduced && random.chance(0.2);
     test.arguments.set("broadcast_upstream", broadcast);
     test["upstream"] = draw_noise(reduced || broadcast ? 1 : test.terms(), random);
   }
   if (random.chance(0.2)) test["gradient_scale"] = {random.pick({0.3, 1024.0, 65536.0})};
   if (random.chance(0.2)) test.arguments.set("gradient_scale_value", random.pick({-0.7, 128.0}));
+}
+
+void draw_gradient_placement(Case& test, Random& random) {
+  if (test.pass() == LOSSRT_PASS_FORWARD) return;
   if (random.chance(0.25)) test.in_place.insert("gradient");
+  if (test.descriptor.integer("layout") != LOSSRT_LAYOUT_CLASSES_LAST) return;
   test.arguments.set("zero_padding", random.chance(0.2));
 }
 

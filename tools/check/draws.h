@@ -27,10 +27,10 @@ void draw_placement(Case& test, Random& random);
 // Gives each operand with strides a placement from `draw`, or all the same one.
 void place_operands(Case& test, Random& random, const std::function<Placement()>& draw);
 
-// How the terms become the loss, and which optional outputs are wanted.
-void draw_reduction(Case& test, Random& random);
-// That, and the operands of a gradient that has the input's shape.
+// The reduction, the upstream gradient with its scales, and which optional outputs are wanted.
 void draw_shared_operands(Case& test, Random& random);
+// Whether a gradient of the input's shape takes the input's place, and zeroes its padding.
+void draw_gradient_placement(Case& test, Random& random);
 
 struct KindOfCase {
   const Family* family;

@@ -11,6 +11,10 @@
 
 namespace lossrt::tools {
 
+Plan Runner::own_plan(const Case& test) const {
+  return in_context_of(test, nullptr, [&] { return plan_for(device_, test); });
+}
+
 Outputs Runner::execute(const Case& test, const Plan& plan) {
   arena_.clear(allocation_);
   const Staged<> staged = stage(arena_, test, plan);
@@ -21,13 +25,13 @@ Outputs Runner::execute(const Case& test, const Plan& plan) {
 }
 
 Outputs Runner::run(const Case& test, const Plan& plan) {
-  if (!plan) return run(test, plan_for(device_, test));
+  if (!plan) return run(test, own_plan(test));
   return in_context_of(test, plan, [&] { return execute(test, plan); });
 }
 
 Outputs Runner::check(Case test, const Plan& plan) {
   if (!plan) {
-    const Plan own = plan_for(device_, test);
+    const Plan own = own_plan(test);
     return check(std::move(test), own);
   }
   round_to_storage(test, plan);

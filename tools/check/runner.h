@@ -27,6 +27,7 @@ class Runner {
   Outputs check(Case test, const Plan& plan = nullptr);
 
  private:
+  Plan own_plan(const Case& test) const;
   Outputs execute(const Case& test, const Plan& plan);
 
   const Device& device_;

@@ -95,8 +95,9 @@ void round_to_storage(Case& test, const Plan& plan) {
 }
 
 Staged<> stage(Arena& arena, const Case& test, const Plan& plan) {
-  for (const auto& [name, placement] : test.at)
-    test.arguments.field(name);  // a misspelt one throws
+  // A misspelt name throws.
+  for (const auto& [name, placement] : test.at) test.arguments.field(name);
+  for (const std::string& name : test.in_place) test.arguments.field(name);
   Record args = arguments_of(test);
   // This step is given every output, but may write only its statistics.
   const bool only_statistics = test.shard && is_stateless(test) && args.integer("step") == 0;

@@ -113,6 +113,7 @@ std::vector<Measurement> measure_pass(const Request& request, const InputSets& i
 }
 
 void bench_workloads(const Request& request) {
+  if (request.workloads.empty()) reject("bench needs --workloads or --host-time");
   const Device device(request.device);
   const std::vector<Workload> workloads = requested_workloads(request, device);
   size_t arena_bytes = 0;
@@ -150,8 +151,6 @@ void bench_workloads(const Request& request) {
 }  // namespace
 
 void bench_command(const Request& request) {
-  if (request.workloads.empty() && !request.host_time)
-    reject("bench needs --workloads or --host-time");
   if (!request.host_time) return bench_workloads(request);
   const HostTime times =
       measure_host_time(request.device, request.preference, request.quick ? 3 : 101);

@@ -1,7 +1,7 @@
 // lossrt's handles as owning values, its structs initialised, and its statuses as exceptions.
 #pragma once
 
-#include <lossrt.h>
+#include <lossrt_tables.h>
 
 #include <memory>
 #include <stdexcept>
@@ -41,30 +41,18 @@ struct Destroyer {
 using Context = std::unique_ptr<lossrt_context_s, Destroyer<lossrt_context_destroy>>;
 using Plan = std::unique_ptr<lossrt_plan_s, Destroyer<lossrt_plan_destroy>>;
 
-// The calls of one descriptor or arguments type, so that code can be written once for every loss.
-template <typename Struct>
-struct Calls;
-
-#define LOSSRT_CALLS(family)                                         \
-  template <>                                                        \
-  struct Calls<lossrt_##family##_desc> {                             \
-    using Desc = lossrt_##family##_desc;                             \
-    using Args = lossrt_##family##_args;                             \
-    static constexpr auto desc_init = lossrt_##family##_desc_init;   \
-    static constexpr auto args_init = lossrt_##family##_args_init;   \
-    static constexpr auto select = lossrt_##family##_select;         \
-    static constexpr auto get_desc = lossrt_##family##_get_desc;     \
-    static constexpr auto candidates = lossrt_##family##_candidates; \
-    static constexpr auto tune = lossrt_##family##_tune;             \
-    static constexpr auto run = lossrt_##family##_run;               \
-  };                                                                 \
-  template <>                                                        \
-  struct Calls<lossrt_##family##_args> : Calls<lossrt_##family##_desc> {};
-LOSSRT_CALLS(cross_entropy)
-LOSSRT_CALLS(linear_cross_entropy)
-LOSSRT_CALLS(pointwise)
-LOSSRT_CALLS(divergence)
-#undef LOSSRT_CALLS
+// The calls of one descriptor type, so that code can be written once for every loss.
+template <typename Desc, typename Family = tables::Family<Desc>>
+struct Calls {
+  using Args = Family::Args;
+  static constexpr auto desc_init = tables::Members<Desc>::kInit;
+  static constexpr auto args_init = tables::Members<Args>::kInit;
+  static constexpr auto select = Family::kSelect;
+  static constexpr auto get_desc = Family::kGetDesc;
+  static constexpr auto candidates = Family::kCandidates;
+  static constexpr auto tune = Family::kTune;
+  static constexpr auto run = Family::kRun;
+};
 
 template <typename Desc>
 Plan select_plan(lossrt_context context, const Desc& desc,

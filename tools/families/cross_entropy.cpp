@@ -15,16 +15,8 @@ using Desc = lossrt_cross_entropy_desc;
 void draw_variant(Case& test, Random& random) {
   // Few options reach the specialised kernels, and many the general one.
   const double often = random.pick({0.0, 0.15, 0.15, 0.6});
-  Desc& desc = test.descriptor.as<Desc>();
-  if (random.chance(often)) desc.target_kind = LOSSRT_TARGET_SOFT;
-  if (random.chance(often)) desc.label_smoothing = random.pick({1e-4, 0.1, 0.1, 0.6, 1.0});
-  if (random.chance(often)) desc.softcap = random.pick({0.5, 15.0, 30.0, 100.0});
-  desc.has_entropy = random.chance(often);
-  desc.has_argmax = random.chance(often);
-  if (random.chance(std::max(often, 0.2))) {
-    test["class_weights"] = draw_many(
-        test.shape.columns, [&] { return random.chance(0.1) ? 0 : random.uniform(0.05, 4); });
-  }
+  if (random.chance(often)) test.descriptor.set("target_kind", LOSSRT_TARGET_SOFT);
+  draw_cross_entropy_variant(test, random, often);
 }
 
 void apply_variant(Case& test, std::string_view variant, Random* random) {
@@ -48,54 +40,23 @@ void draw_problem(Case& test, Random& random, int64_t most_elements) {
 }
 
 void draw_operands(Case& test, Random& random) {
-  Desc& desc = test.descriptor.as<Desc>();
-  const int64_t rows = test.shape.all_rows();
-  draw_shared_operands(test, random);
-  if (desc.layout != LOSSRT_LAYOUT_CLASSES_LAST) test.arguments.set("zero_padding", 0);
-  if (random.chance(0.25)) desc.z_loss = random.pick({1e-4, 0.1});
-  if (random.chance(0.25)) desc.logit_scale = random.pick({0.05, 0.7, 1.25, 14.3});
-  if (test.has_index_targets()) {
-    desc.target_kind =
-        random.pick({LOSSRT_TARGET_INDEX_I64, LOSSRT_TARGET_INDEX_I32, LOSSRT_TARGET_INDEX_U8});
-    if (random.chance(0.3)) desc.ignore_index = random.pick<int64_t>({-1, 1, 255, 1LL << 32});
-    if (random.chance(0.3)) desc.invalid_target = LOSSRT_INVALID_TARGET_IGNORE;
-    if (desc.pass == LOSSRT_PASS_FORWARD && test["class_weights"].empty() &&
-        desc.label_smoothing == 0 && desc.z_loss == 0 && random.chance(0.3)) {
-      desc.invalid_target = LOSSRT_INVALID_TARGET_TOP;
-    }
-  }
-  if (random.chance(0.25)) test["row_weights"] = draw_weights(rows, random);
-  if (desc.pass == LOSSRT_PASS_FORWARD) return;
-  if (random.chance(0.2)) test["upstream_lse"] = draw_noise(rows, random);
-  if (desc.has_entropy && random.chance(0.6)) test["upstream_entropy"] = draw_noise(rows, random);
+  draw_cross_entropy_operands(test, random);
+  draw_gradient_placement(test, random);
 }
 
-// The least and the greatest.
-std::pair<int64_t, int64_t> range_of(int32_t target_kind) {
+// The least and the greatest index that the targets' type holds.
+std::pair<int64_t, int64_t> range_of(const Case& test) {
+  const int64_t target_kind = test.descriptor.integer("target_kind");
   if (target_kind == LOSSRT_TARGET_INDEX_U8) return {0, UINT8_MAX};
   if (target_kind == LOSSRT_TARGET_INDEX_I32) return {INT32_MIN, INT32_MAX};
   return {INT64_MIN, INT64_MAX};
-}
-
-// Sometimes replaces a good target with the ignored one or a bad one that the index type holds.
-int64_t draw_index(const Desc& desc, int64_t classes, Random& random, Values kind, int64_t good) {
-  const auto [least, most] = range_of(desc.target_kind);
-  const bool keeps_sums_finite = desc.invalid_target != LOSSRT_INVALID_TARGET_REPORT;
-  int64_t index = good;
-  if (random.chance(0.1)) {
-    index = desc.ignore_index;
-  } else if ((keeps_sums_finite || kind == Values::kNonFinite) && random.chance(0.1)) {
-    index = random.pick<int64_t>({-1, classes, least, most, good + (int64_t{1} << 32)});
-  }
-  const bool names_another_class = index != desc.ignore_index && index >= 0 && index < classes;
-  return index < least || index > most || names_another_class ? good : index;
 }
 
 void fill_values(Case& test, Random& random, Values kind) {
   const Desc& desc = test.descriptor.as<Desc>();
   const bool soft = desc.target_kind == LOSSRT_TARGET_SOFT;
   const int64_t classes = test.shape.columns;
-  const int64_t nameable = std::min(classes - 1, range_of(desc.target_kind).second) + 1;
+  const int64_t nameable = nameable_classes(test);
   const bool masks_cost_nothing = desc.label_smoothing == 0 || desc.softcap > 0;
   const std::vector<double>& row_weights = test["row_weights"];
   auto& logits = test["logits"] = std::vector<double>(test.shape.elements());
@@ -111,9 +72,7 @@ void fill_values(Case& test, Random& random, Values kind) {
       drawn.draw_soft_targets(std::span(targets).subspan(row * classes, classes));
     } else {
       // A case of few rows would otherwise often test nothing but skipping.
-      if (row > 0 || kind == Values::kNonFinite) {
-        target = draw_index(desc, classes, random, kind, target);
-      }
+      if (row > 0 || kind == Values::kNonFinite) target = draw_index(test, random, kind, target);
       targets[row] = static_cast<double>(target);
       skipped |= target == desc.ignore_index;
     }
@@ -128,6 +87,60 @@ Distribution distribution(const Case& problem, const Operand& operand) {
 }
 
 }  // namespace
+
+void draw_cross_entropy_variant(Case& test, Random& random, double often) {
+  Record& desc = test.descriptor;
+  if (random.chance(often)) desc.set("label_smoothing", random.pick({1e-4, 0.1, 0.1, 0.6, 1.0}));
+  if (random.chance(often)) desc.set("softcap", random.pick({0.5, 15.0, 30.0, 100.0}));
+  desc.set("has_entropy", random.chance(often));
+  desc.set("has_argmax", random.chance(often));
+  if (!random.chance(std::max(often, 0.2))) return;
+  test["class_weights"] = draw_many(
+      test.shape.columns, [&] { return random.chance(0.1) ? 0 : random.uniform(0.05, 4); });
+}
+
+void draw_cross_entropy_operands(Case& test, Random& random) {
+  Record& desc = test.descriptor;
+  const int64_t rows = test.shape.all_rows();
+  const bool forward = test.pass() == LOSSRT_PASS_FORWARD;
+  draw_shared_operands(test, random);
+  if (random.chance(0.25)) desc.set("z_loss", random.pick({1e-4, 0.1}));
+  if (random.chance(0.25)) desc.set("logit_scale", random.pick({0.05, 0.7, 1.25, 14.3}));
+  if (test.has_index_targets()) {
+    desc.set("target_kind", random.between(LOSSRT_TARGET_INDEX_I64, LOSSRT_TARGET_INDEX_U8));
+    if (random.chance(0.3)) desc.set("ignore_index", random.pick<int64_t>({-1, 1, 255, 1LL << 32}));
+    if (random.chance(0.3)) desc.set("invalid_target", LOSSRT_INVALID_TARGET_IGNORE);
+    if (forward && test["class_weights"].empty() && desc.number("label_smoothing") == 0 &&
+        desc.number("z_loss") == 0 && random.chance(0.3)) {
+      desc.set("invalid_target", LOSSRT_INVALID_TARGET_TOP);
+    }
+  }
+  if (random.chance(0.25)) test["row_weights"] = draw_weights(rows, random);
+  if (!forward && random.chance(0.2)) test["upstream_lse"] = draw_noise(rows, random);
+  if (!forward && desc.integer("has_entropy") != 0 && random.chance(0.6)) {
+    test["upstream_entropy"] = draw_noise(rows, random);
+  }
+}
+
+int64_t nameable_classes(const Case& test) {
+  return std::min(test.shape.columns - 1, range_of(test).second) + 1;
+}
+
+int64_t draw_index(const Case& test, Random& random, Values kind, int64_t good) {
+  const auto [least, most] = range_of(test);
+  const int64_t classes = test.shape.columns;
+  const int64_t ignored = test.descriptor.integer("ignore_index");
+  const bool spoils_sums =
+      test.descriptor.integer("invalid_target") == LOSSRT_INVALID_TARGET_REPORT;
+  int64_t index = good;
+  if (random.chance(0.1)) {
+    index = ignored;
+  } else if ((!spoils_sums || kind == Values::kNonFinite) && random.chance(0.1)) {
+    index = random.pick<int64_t>({-1, classes, least, most, good + (int64_t{1} << 32)});
+  }
+  const bool names_another_class = index != ignored && index >= 0 && index < classes;
+  return index < least || index > most || names_another_class ? good : index;
+}
 
 Family with_cross_entropy_rows(Family family) {
   using enum Axes;

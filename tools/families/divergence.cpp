@@ -22,6 +22,7 @@ void draw_operands(Case& test, Random& random) {
   Desc& desc = test.descriptor.as<Desc>();
   const int64_t rows = test.shape.all_rows();
   draw_shared_operands(test, random);
+  draw_gradient_placement(test, random);
   if (random.chance(0.5)) desc.temperature = random.pick({0.07, 0.7, 2.0, 4.0, 20.0});
   if (divergence_in_effect(desc) == LOSSRT_LOSS_JENSEN_SHANNON) {
     desc.beta = random.pick({0.001, 0.1, 0.5, 0.5, 0.9, 0.999});

@@ -49,9 +49,20 @@ std::vector<std::string> draw_walks(const Shape& shape, Random& random) {
   return {"whole", "rows" + rows, "classes" + classes, "tiles" + rows + classes};
 }
 
-void draw_gradients(Case& test, Random& random) {
+void draw_operands(Case& test, Random& random) {
   Desc& desc = test.descriptor.as<Desc>();
-  auto& args = test.arguments.as<lossrt_linear_cross_entropy_args>();
+  draw_cross_entropy_variant(test, random, 0.3);
+  draw_cross_entropy_operands(test, random);
+  // So that the divisor is exact.
+  for (double& weight : test["class_weights"]) weight = std::round(8 * weight) / 8;
+  desc.has_bias = random.chance(0.6);
+  if (desc.pass == LOSSRT_PASS_FORWARD) return;
+  // The logits' gradient has the input's type, and the oracle does not follow it past f16's range.
+  if (desc.dtype == LOSSRT_DTYPE_F16) {
+    for (double& scale : test["gradient_scale"]) scale = std::min(scale, 6.0);
+    test.arguments.set("gradient_scale_value", random.pick({1.0, 1.0, 0.375}));
+    desc.logit_scale = std::min(desc.logit_scale, 1.25);
+  }
   const auto kind = [&] {
     return random.pick({LOSSRT_GRADIENT_NONE, LOSSRT_GRADIENT_INPUT, LOSSRT_GRADIENT_INPUT,
                         LOSSRT_GRADIENT_REAL, LOSSRT_GRADIENT_ACCUMULATED});
@@ -61,44 +72,6 @@ void draw_gradients(Case& test, Random& random) {
     desc.weight_gradient_kind = kind();
     desc.bias_gradient_kind = desc.has_bias ? kind() : LOSSRT_GRADIENT_NONE;
   } while (desc.hidden_gradient_kind + desc.weight_gradient_kind + desc.bias_gradient_kind == 0);
-
-  const int64_t rows = test.shape.rows;
-  const bool unreduced = desc.reduction == LOSSRT_REDUCTION_NONE;
-  args.broadcast_upstream = unreduced && random.chance(0.2);
-  const int64_t upstreams = unreduced && !args.broadcast_upstream ? rows : 1;
-  if (random.chance(0.7)) test["upstream"] = draw_on_grid(random, upstreams, 16, -3, 3);
-  if (random.chance(0.3)) test["upstream_lse"] = draw_on_grid(random, rows, 16, -1, 1);
-  if (desc.has_entropy && random.chance(0.7)) {
-    test["upstream_entropy"] = draw_on_grid(random, rows, 16, -1, 1);
-  }
-  if (random.chance(0.2)) test["gradient_scale"] = {6};
-  if (random.chance(0.2)) args.gradient_scale_value = 0.375;
-}
-
-void draw_operands(Case& test, Random& random) {
-  Desc& desc = test.descriptor.as<Desc>();
-  const auto [batches, rows, classes] = test.shape;
-  draw_reduction(test, random);
-  desc.has_bias = random.chance(0.6);
-  desc.has_entropy = random.chance(0.3);
-  desc.has_argmax = random.chance(0.4);
-  desc.target_kind = random.pick({LOSSRT_TARGET_INDEX_I64, LOSSRT_TARGET_INDEX_I32});
-  if (classes < UINT8_MAX && random.chance(0.33)) {
-    desc.target_kind = LOSSRT_TARGET_INDEX_U8;
-    desc.ignore_index = UINT8_MAX;
-  }
-  desc.invalid_target = random.pick({LOSSRT_INVALID_TARGET_REPORT, LOSSRT_INVALID_TARGET_IGNORE});
-  if (desc.pass == LOSSRT_PASS_FORWARD && random.chance(0.33)) {
-    desc.invalid_target = LOSSRT_INVALID_TARGET_TOP;
-  } else {
-    if (random.chance(0.3)) desc.label_smoothing = 0.125;
-    if (random.chance(0.3)) desc.z_loss = 0.01;
-    if (random.chance(0.3)) test["class_weights"] = draw_on_grid(random, classes, 8, 0, 4);
-  }
-  if (random.chance(0.2)) desc.softcap = 3;
-  if (random.chance(0.2)) desc.logit_scale = 0.75;
-  if (random.chance(0.3)) test["row_weights"] = draw_on_grid(random, rows, 2, 0, 2);
-  if (desc.pass != LOSSRT_PASS_FORWARD) draw_gradients(test, random);
 }
 
 // Hidden states, weights and biases have so few bits that every logit is exact, in any order of
@@ -113,9 +86,8 @@ void fill_values(Case& test, Random& random, Values kind) {
   test["weight"] = draw_on_grid(random, classes * desc.features, fine ? 128 : 4, -1, 1);
   test["bias"] = draw_on_grid(random, desc.has_bias ? classes : 0, 8, -2, 2);
   test["targets"] = draw_many(rows, [&] {
-    if (kind == Values::kNonFinite && random.chance(0.2)) return classes;
-    if (kind != Values::kOrdinary && random.chance(0.2)) return desc.ignore_index;
-    return random.between(0, classes - 1);
+    const int64_t good = random.between(0, nameable_classes(test) - 1);
+    return kind == Values::kOrdinary ? good : draw_index(test, random, kind, good);
   });
   for (const std::string source : {"hidden", "weight", "bias"}) {
     if (test.descriptor.integer(source + "_gradient_kind") != LOSSRT_GRADIENT_ACCUMULATED) continue;

@@ -17,6 +17,7 @@ void draw_operands(Case& test, Random& random) {
   Desc& desc = test.descriptor.as<Desc>();
   auto& args = test.arguments.as<lossrt_pointwise_args>();
   draw_shared_operands(test, random);
+  draw_gradient_placement(test, random);
   desc.beta = random.pick({0.0, 1e-3, 1.0 / 9, 1.0, 1.0, 2.5});
   desc.delta = random.pick({1e-3, 0.3, 1.0, 1.0, 2.5});
   desc.alpha = random.pick({-1.0, 0.0, 0.25, 0.25, 0.9, 1.0});

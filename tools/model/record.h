@@ -1,8 +1,6 @@
 // Any struct of the ABI, with its fields reached by name.
 #pragma once
 
-#include <lossrt_tables.h>
-
 #include <cstring>
 #include <stdexcept>
 #include <string>
