@@ -58,7 +58,9 @@ def test_where_both_readings_fit_the_usual_one_is_noted(lossrt, loss, shape, sof
     assert f"on axis {axis}, though axis {3 - axis} fits" in check(lossrt, loss, shape, axis, soft)
 
 
-def test_another_operand_can_confirm_the_usual_axis(lossrt):
+def test_another_operand_confirms_the_usual_axis_or_overrules_it_with_a_note(lossrt):
+    assert "axis 1" in check(lossrt, "forward-kl", (2, 3, 5), 1, True, row_mask=np.ones((2, 5)))
+    assert "axis 2" in check(lossrt, "cross-entropy", (2, 3, 5), 2, True, class_weight=np.ones(5))
     assert check(lossrt, "forward-kl", (2, 3, 5), 2, soft=True, row_mask=np.ones((2, 3))) == ""
     assert check(lossrt, "cross-entropy", (2, 3, 5), 1, soft=True, class_weight=np.ones(3)) == ""
 
@@ -79,6 +81,7 @@ def test_flag_names_any_axis(lossrt, loss, soft, axis):
         ({"class_axis": 3}, "--class-axis is 3"),
         ({"class_axis": 1}, "it must be (2, 5)"),
         ({"target": np.zeros(6, int)}, "--class-axis"),
+        ({"target": np.zeros((2, 3, 5), bool)}, "save soft targets as floats"),
     ],
 )
 def test_axis_that_does_not_fit_is_refused(lossrt, flags, cause):

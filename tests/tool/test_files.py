@@ -223,6 +223,22 @@ def test_wide_masked_and_f16_bits_are_noticed_too(lossrt, bits):
     assert "--integers" in lossrt.refusal("run", "cross-entropy", **flags)
 
 
+def test_wide_bits_are_refused_as_a_layer_and_noted_as_a_target(lossrt):
+    bits = bf16_bits(LOGITS).astype("i4")
+    flags = {"input": LOGITS, "weight": bits, "target": TARGETS % 3}
+    assert "--integers" in lossrt.refusal("run", "linear-cross-entropy", **flags)
+    done = lossrt.attempt("run", "mse", input=LOGITS, target=bits)
+    assert (done.returncode, "--integers" in done.stderr) == (0, True)
+
+
+def test_gradient_that_overflows_its_type_is_noted(lossrt):
+    flags = {"input": np.float16([0]), "target": np.float16([6e4]), "save_grad": "g.npy"}
+    assert (
+        "g.npy: the gradient has values that are inf"
+        in lossrt.attempt("run", "mse", **flags).stderr
+    )
+
+
 @OPERANDS
 def test_finite_value_never_becomes_infinite(lossrt, loss, name, shape):
     flags = files_for(loss, dtype="f32", **{name: np.full(shape, 1e39)})

@@ -5,6 +5,7 @@
 #include "bench/timing.h"
 #include "command/describe.h"
 #include "command/run_files.h"
+#include "files/conversion.h"
 #include "files/output_files.h"
 #include "text.h"
 
@@ -80,7 +81,7 @@ Record bind_buffers(const Device& device, const Plan& plan, const Case& problem,
   return arguments;
 }
 
-void save(const RunFiles& files, const Buffers& buffers) {
+void save(RunFiles& files, const Buffers& buffers) {
   const auto is_finite = [](double value) { return std::isfinite(value); };
   if (!files.masked_by_overflow.empty() &&
       !std::ranges::all_of(buffers.at("loss").values(), is_finite)) {
@@ -92,7 +93,12 @@ void save(const RunFiles& files, const Buffers& buffers) {
     const std::string path = files.path_of(operand.name);
     if (path.empty() || !family.writes(operand)) continue;
     const auto& [buffer, type] = buffers.at(operand.name);
-    outputs.stage(path, files.output(operand, type, buffer.download()));
+    const Array array = files.output(operand, type, buffer.download());
+    if (is_gradient(operand.name) && has_infinity(array)) {
+      files.notes.push_back(
+          formatted("{}: the gradient has values that are infinite in {}", path, dtype_name(type)));
+    }
+    outputs.stage(path, array);
   }
   outputs.commit();
 }

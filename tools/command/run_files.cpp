@@ -79,18 +79,21 @@ std::string RunFiles::subject(const Operand& operand) const {
   return formatted("{}: {}", path_of(operand.name), operand.flag);
 }
 
-// Wide integers in that band are ordinary as targets and weights, but not as predictions.
+// Wide integers in that band are ordinary as targets and weights, but not as a model's own tensors.
 void RunFiles::settle_integers(const Operand& operand) {
   Array& array = arrays_.at(&operand);
   const double share = share_like_float_bits(array);
-  const bool predictions = &operand == input_ || operand.holds == Holds::kLogits;
-  if (!request_.integers_are_bf16 && share >= 0.75 && (predictions || array.element_bytes == 2)) {
-    fail(
-        "{} holds integers that look like the bits of 16-bit floats; say which they are with "
-        "--integers bf16 or --integers numbers",
-        subject(operand));
+  const bool of_model =
+      &operand == input_ || operand.holds == Holds::kLogits || operand.holds == Holds::kParameters;
+  if (!request_.integers_are_bf16 && share >= 0.75) {
+    const std::string finding =
+        subject(operand) +
+        " holds integers that look like the bits of 16-bit floats; say which "
+        "they are with --integers bf16 or --integers numbers";
+    if (of_model || array.element_bytes == 2) fail("{}", finding);
+    notes.push_back(finding);
   }
-  if (request_.integers_are_bf16 != 1 || (share == 0 && !predictions)) return;
+  if (request_.integers_are_bf16 != 1 || (share == 0 && !of_model)) return;
   std::optional<Array> floats = bits_as_bf16(array);
   if (!floats) fail("{} holds integers that are not of 16 bits, so not bf16", subject(operand));
   array = std::move(*floats);
@@ -122,7 +125,7 @@ bool RunFiles::fits(const Operand& operand, size_t class_axis) const {
           shape == shape_along(operand.broadcast, class_axis));
 }
 
-// Only the targets can overrule the usual axis. The other files can confirm it.
+// The targets settle it if they can. Another file is weaker evidence, so it earns a note.
 void RunFiles::choose_class_axis() {
   const bool has_choice = input_->holds == Holds::kLogits;
   if (request_.class_axis && !has_choice) reject_for_loss("--class-axis", problem);
@@ -144,17 +147,23 @@ void RunFiles::choose_class_axis() {
     }
     class_axis_ = (*given + axes) % axes;
   } else if (has_choice && other != class_axis_ && input_shape_[other] > 1) {
-    const auto overrules = [&](const auto& file) {
+    const auto all_fit = [&](size_t axis) {
+      return std::ranges::all_of(arrays_, [&](auto& file) { return fits(*file.first, axis); });
+    };
+    const auto settles = [&](const auto& file) {
       return file.first->flag == "--target" && !fits(*file.first, class_axis_) &&
              fits(*file.first, other);
     };
-    if (std::ranges::any_of(arrays_, overrules)) {
+    if (std::ranges::any_of(arrays_, settles)) {
       class_axis_ = other;
-    } else if (std::ranges::all_of(arrays_, [&](auto& file) { return fits(*file.first, other); })) {
+    } else if (all_fit(other)) {
+      const bool both = all_fit(class_axis_);
+      if (!both) class_axis_ = other;
       notes.push_back(formatted(
-          "{} has shape {}; its classes are taken to be on axis {}, though axis {} fits too (see "
-          "--class-axis)",
-          subject(*input_), shape_text(input_shape_), class_axis_, other));
+          "{} has shape {}; its classes are taken to be on axis {}, {} (see --class-axis)",
+          subject(*input_), shape_text(input_shape_), class_axis_,
+          both ? formatted("though axis {} fits too", other)
+               : "which alone fits the weights or mask"));
     }
   }
   stored_class_axis_ = has_layouts ? class_axis_ : last;
@@ -193,6 +202,8 @@ void RunFiles::check_shape(const Operand& operand) {
   std::string hint = broadcasts ? " or " + shape_text(narrow) : "";
   if (operand.holds == Holds::kClassTargets && !array.holds_integers()) {
     hint = ", since floats are soft targets; save class indices as integers";
+  } else if (operand.holds == Holds::kClassTargets && array.shape == input_shape_) {
+    hint = ", since integers are class indices; save soft targets as floats";
   } else if (input_->holds == Holds::kLogits && full != input_shape_) {
     hint += formatted(", since the input's classes are on axis {} (see --class-axis)", class_axis_);
   }

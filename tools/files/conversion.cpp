@@ -44,6 +44,13 @@ int32_t dtype_of(const Array& floats) {
   }
 }
 
+bool has_infinity(const Array& array) {
+  for (size_t i = 0; i < array.size(); ++i) {
+    if (std::isinf(value_at(array, i))) return true;
+  }
+  return false;
+}
+
 // Floats of everyday size lie in one band of the integers, far from 0: 1e-19 to 4e19 in bf16, and
 // 0.008 to 512 in f16. Masks are the lowest value or -inf.
 double share_like_float_bits(const Array& integers) {

@@ -10,6 +10,8 @@ namespace lossrt::tools {
 // The lossrt_dtype of an array of floats.
 int32_t dtype_of(const Array& floats);
 
+bool has_infinity(const Array& array);
+
 // Of the integers that are not 0, the share that would be ordinary as the bits of 16-bit floats.
 double share_like_float_bits(const Array& integers);
 

@@ -29,6 +29,7 @@ enum class Axes : uint8_t {
 enum class Holds : uint8_t {
   kNumbers,
   kLogits,        // of classes, which -inf masks
+  kParameters,    // of a layer
   kClassTargets,  // an index for each row, or soft targets
   kMask           // 0 drops a row
 };

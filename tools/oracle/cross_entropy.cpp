@@ -131,7 +131,7 @@ void judge_counts(Judge& judge, const Desc& desc, bool exact) {
       ++(value_or(row_weights, row, 1) == 0 ? masked : invalid);
       if (desc.invalid_target == LOSSRT_INVALID_TARGET_TOP) ++count;
     } else if (!is_ignored(desc, target)) {
-      count += value_or(class_weights, static_cast<int64_t>(target), 1);
+      count += value_or(class_weights, static_cast<int64_t>(target), 1.0);
     }
     ++row;
   }
