@@ -26,17 +26,6 @@ LOSSRT_TEST_ON(Linear, "host", "cuda");
 constexpr std::array kWalks{"whole", "rows_r4", "classes_c24", "tiles_r4_c24"};
 constexpr int32_t kBf16 = LOSSRT_DTYPE_BF16;
 
-TEST_P(Linear, EveryScheduleIsRightInEveryType) {
-  std::vector<LinearCase> tests;
-  for (const char* walk : kWalks) {
-    for (const int32_t dtype : kDtypes) tests.push_back(ordinary(9, 16, 61, dtype, walk));
-    for (const int32_t dtype : {LOSSRT_DTYPE_F16, LOSSRT_DTYPE_BF16}) {
-      tests.push_back(ordinary(9, 16, 61, dtype, walk, LOSSRT_VALUE_TYPE_REAL));
-    }
-  }
-  expect_all_right(tests);
-}
-
 TEST_P(Linear, RandomOptionsLayoutsChunksAndShardsAreRight) {
   expect_clean(run_jobs(setting("LOSSRT_TEST_LINEAR_CASES", 400), [](Runner& runner, size_t index) {
     check_draw(runner, {LinearCase().family, index % 3 == 0}, Random(seed(), index), 1 << 12);

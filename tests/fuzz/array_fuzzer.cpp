@@ -7,8 +7,8 @@
 #include <string>
 
 #include "files/conversion.h"
+#include "files/formats.h"
 #include "files/input_files.h"
-#include "files/npy.h"
 #include "require.h"
 
 namespace lossrt::fuzz {

@@ -1,12 +1,11 @@
 // Opens cuBLASLt, and times the products with the algorithms that its heuristic picks.
-#include "bench/bare_products.h"
-
 #include <dlfcn.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
 
+#include "bench/floor.h"
 #include "bench/timing.h"
 #include "cuda/cublaslt_api.h"
 #include "text.h"

@@ -6,7 +6,6 @@
 #include <functional>
 #include <vector>
 
-#include "bench/bare_products.h"
 #include "bench/timing.h"
 
 namespace lossrt::tools {

@@ -15,4 +15,8 @@ struct Floor {
 // Overwrites the sets' outputs.
 Floor measure_floor(const InputSets& inputs, int32_t pass, int replays);
 
+// A linear loss's: of the logits' product, and unless the pass is forward, of the two gradients'
+// too. It needs a GPU, and overwrites the sets' gradients.
+double time_bare_products_us(const InputSets& inputs, int32_t pass, int replays);
+
 }  // namespace lossrt::tools

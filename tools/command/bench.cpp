@@ -5,7 +5,6 @@
 #include "bench/spot_check.h"
 #include "bench/timing.h"
 #include "command/commands.h"
-#include "command/describe.h"
 #include "text.h"
 
 namespace lossrt::tools {

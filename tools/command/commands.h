@@ -53,4 +53,9 @@ void run_command(const Request& request);
 void bench_command(const Request& request);
 void verify_command(const Request& request);
 
+// A label and its value, in two columns. The value may have several lines.
+void print_field(std::string_view label, std::string_view value);
+void print_device(const Device& device);
+void print_plan(const Plan& plan);
+
 }  // namespace lossrt::tools

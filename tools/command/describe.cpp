@@ -1,6 +1,4 @@
 // `lossrt info`, and the lines about devices and plans that other subcommands print too.
-#include "command/describe.h"
-
 #include <algorithm>
 #include <string>
 

@@ -1,7 +1,6 @@
 // `lossrt plan` and `lossrt tune`: what serves a problem that is given by its extents.
 #include "bench/input_sets.h"
 #include "command/commands.h"
-#include "command/describe.h"
 #include "text.h"
 
 namespace lossrt::tools {

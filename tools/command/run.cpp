@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "bench/timing.h"
-#include "command/describe.h"
 #include "command/run_files.h"
 #include "files/conversion.h"
 #include "files/output_files.h"

@@ -5,7 +5,6 @@
 #include "check/invariance.h"
 #include "check/sweep.h"
 #include "command/commands.h"
-#include "command/describe.h"
 #include "device/elements.h"
 
 namespace lossrt::tools {

@@ -10,8 +10,7 @@
 #include <cstring>
 #include <system_error>
 
-#include "files/npy.h"
-#include "files/safetensors.h"
+#include "files/formats.h"
 #include "text.h"
 
 namespace lossrt::tools {

@@ -1,12 +1,11 @@
 // Parses and writes .npy headers.
-#include "files/npy.h"
-
 #include <algorithm>
 #include <bit>
 #include <charconv>
 #include <cstring>
 #include <optional>
 
+#include "files/formats.h"
 #include "text.h"
 
 namespace lossrt::tools {

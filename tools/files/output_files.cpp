@@ -10,7 +10,7 @@
 #include <random>
 #include <system_error>
 
-#include "files/npy.h"
+#include "files/formats.h"
 #include "text.h"
 
 namespace lossrt::tools {

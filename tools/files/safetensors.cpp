@@ -1,10 +1,9 @@
 // Finds one tensor in a safetensors file, trusting nothing that its header says.
-#include "files/safetensors.h"
-
 #include <algorithm>
 #include <cstring>
 #include <nlohmann/json.hpp>
 
+#include "files/formats.h"
 #include "text.h"
 
 namespace lossrt::tools {

@@ -31,10 +31,6 @@ void ErrorRecord::merge(const ErrorRecord& other) {
   }
 }
 
-const ErrorRecord::Worst& ErrorRecord::worst(Quantity quantity, int32_t dtype) const {
-  return worst_.at(static_cast<size_t>(quantity)).at(dtype - LOSSRT_DTYPE_F16);
-}
-
 std::string ErrorRecord::table() const {
   static constexpr std::array<const char*, kQuantities> kNames{"loss", "sum or mean", "lse",
                                                                "entropy", "gradient"};

@@ -24,7 +24,6 @@ class ErrorRecord {
   void note(Quantity quantity, int32_t dtype, const Expected& expected, double result);
   void merge(const ErrorRecord& other);
 
-  [[nodiscard]] const Worst& worst(Quantity quantity, int32_t dtype) const;
   // In Markdown.
   [[nodiscard]] std::string table() const;
 

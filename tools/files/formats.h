@@ -1,4 +1,4 @@
-// NumPy's .npy format, versions 1 to 3, for arrays of plain numbers.
+// The formats of array files: NumPy's .npy, versions 1 to 3, and safetensors.
 #pragma once
 
 #include "files/array.h"
@@ -13,5 +13,11 @@ Array parse_npy(std::span<const std::byte> file);
 
 // What precedes array.data in its file.
 std::string npy_header(const Array& array);
+
+// Whether a file that starts with these bytes, at least 9 of them, could be one.
+bool starts_like_safetensors(std::span<const std::byte> file);
+
+// An empty name takes the only tensor. Throws std::runtime_error with the cause.
+Array parse_safetensors(std::span<const std::byte> file, const std::string& name);
 
 }  // namespace lossrt::tools
