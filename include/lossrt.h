@@ -530,6 +530,14 @@ LOSSRT_API lossrt_status lossrt_cross_entropy_tune(lossrt_context context,
  * summed as Reals. On a GPU, cuBLASLt does the products, without TF32. Fields and calls mean what
  * they do for cross entropy.
  *
+ * Dropped rows. A row is dropped if its weight is 0, or its target is ignored or, but for the
+ * policy top, out of range. By default such rows go through the products too, so their hidden
+ * states must be finite. With max_kept_rows, a bound on the number of other rows, they are skipped
+ * and may hold anything, and the time and the workspace are those of that many rows. Kept rows
+ * beyond the bound are never silently left out: their outputs, a mean or sum, and the gradients of
+ * all kept rows, of the weight and of the bias are NaN, and the run adds their number to
+ * excess_count.
+ *
  * The guarantee. A computed logit is within logit_relative * (sum(|hidden * weight|) + |bias|), and
  * cross entropy's bounds hold for the computed logits. With G their computed gradient, an element
  * of G * weight, of G^T * hidden or of G's column sums is within product_relative times the sum of
@@ -582,13 +590,15 @@ typedef struct lossrt_linear_cross_entropy_desc {
 
   int64_t shards;        /* default 0 */
   int64_t total_classes; /* default 0 */
+
+  int64_t max_kept_rows; /* see "Dropped rows"; default 0, which skips none */
 } lossrt_linear_cross_entropy_desc;
 
 /* No output may overlap another buffer. */
 typedef struct lossrt_linear_cross_entropy_args {
   uint64_t size;
 
-  const void* hidden;  /* of dtype [rows, features]; ignored rows must be finite too */
+  const void* hidden;  /* of dtype [rows, features] */
   const void* weight;  /* of dtype [classes, features] */
   const void* bias;    /* of dtype [classes] */
   const void* targets; /* of target_kind, dense [rows] */
@@ -629,6 +639,10 @@ typedef struct lossrt_linear_cross_entropy_args {
   int64_t total_classes;      /* default LOSSRT_AS_PLANNED */
   void* own_statistics;       /* bytes */
   const void* all_statistics; /* bytes */
+
+  /* For a plan with max_kept_rows. */
+  int64_t max_kept_rows; /* at most the descriptor's; default 0, which takes that */
+  int64_t* excess_count; /* one counter; optional */
 } lossrt_linear_cross_entropy_args;
 
 LOSSRT_API void lossrt_linear_cross_entropy_desc_init(lossrt_linear_cross_entropy_desc* desc,

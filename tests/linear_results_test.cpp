@@ -95,6 +95,60 @@ TEST_P(Linear, WithoutRowsTheLayersGradientsAreZero) {
   expect_all_right(tests);
 }
 
+// More rows than the counting warps take in one step each, and rows longer than a warp moves in
+// one.
+TEST_P(Linear, KeptRowsArePackedInOrderHoweverManyThereAre) {
+  std::vector<LinearCase> tests;
+  for (const auto& [rows, features] : {std::pair{9001, 3}, {70, 531}}) {
+    for (const int64_t period : {1, 3, 67, 10'000}) {
+      LinearCase& test = tests.emplace_back(
+          ordinary(rows, features, 5, LOSSRT_DTYPE_F32, rows > 70 ? "rows_r2000" : "rows_r16"));
+      for (int64_t row = 0; row < rows; ++row) {
+        if ((row + 1) % period == 0) continue;
+        test["targets"][row] = -100;
+        std::fill_n(test["hidden"].begin() + (row * features), features, NAN);
+      }
+      test.desc().max_kept_rows = (rows / period) + (period / 3);
+    }
+  }
+  expect_all_right(tests);
+}
+
+TEST_P(Linear, KeptRowsBeyondTheBoundAreCountedAndNothingLooksHealthy) {
+  for (const char* walk : kWalks) {
+    LinearCase test = ordinary(9, 8, 61, kBf16, walk);
+    test["targets"][2] = -100;
+    test.desc().max_kept_rows = 8;
+    test.arguments.set("max_kept_rows", 6);
+    const Outputs outputs = runner().run(test);
+    const auto nans = [&](const char* name) {
+      return std::ranges::count_if(outputs.at(name), [](double x) { return std::isnan(x); });
+    };
+    EXPECT_EQ(outputs.at("excess_count")[0], 2);
+    EXPECT_EQ(nans("loss"), 1);
+    EXPECT_EQ(nans("row_losses"), 2);
+    EXPECT_EQ(nans("lse"), 2);
+    EXPECT_EQ(nans("hidden_gradient"), 8 * 8);
+    EXPECT_EQ(nans("weight_gradient"), 61 * 8);
+    EXPECT_EQ(nans("bias_gradient"), 61);
+  }
+}
+
+TEST_P(Linear, AGraphReplaysWithOtherLabelsFromNoneKeptToAll) {
+  LinearCase test = ordinary(9, 8, 61, kBf16, "tiles_r4_c24");
+  test.desc().max_kept_rows = 9;
+  test.desc().reduction = LOSSRT_REDUCTION_SUM;
+  Prepared prepared(device(), test);
+  const tools::Graph graph(prepared.stream, [&] { tools::require_ok(prepared.run()); });
+  for (const int kept : {5, 0, 9, 1}) {
+    prepared.test["targets"] = test["targets"];
+    std::fill_n(prepared.test["targets"].begin(), 9 - kept, -100);
+    prepared.restage();
+    graph.launch(prepared.stream);
+    prepared.judge_outputs(tools::guarantee_of(prepared.plan));
+  }
+}
+
 // A sum in bf16 would stall at 256 terms, and would be off by half at 512.
 TEST_P(Linear, ThousandsOfIdenticalPartsAreNotSummedIn16Bits) {
   std::vector<LinearCase> tests;

@@ -3,13 +3,14 @@
 
 #include "host/compensated_sum.h"
 #include "kernels/products/convert.h"
+#include "kernels/products/kept_rows.h"
 #include "kernels/products/row_factors.h"
 
 namespace lossrt::host {
 
 inline void convert(kernels::Dtype dtype, const kernels::products::ConvertParams& params) {
   kernels::with_element_type(dtype, [&]<class T>(T) {
-    params.with_types<T>([&]<class From, class To>(From zero, To) {
+    kernels::with_types_of<T>(params.from, params.to, [&]<class From, class To>(From zero, To) {
       for (kernels::i64 row = 0; row < params.to.rows; ++row) {
         for (kernels::i64 column = 0; column < params.to.columns; ++column) {
           const From value = params.from.data ? *params.from.at<From>(row, column) : zero;
@@ -39,6 +40,41 @@ inline kernels::Total finish_rows(kernels::Dtype dtype,
     }
   });
   return {loss.value(), weight.value()};
+}
+
+inline void pack_kept(kernels::Dtype dtype, const kernels::products::KeptParams& params) {
+  kernels::with_element_type(dtype, [&]<class T>(T) {
+    const kernels::products::KeptRows<kernels::RealOf<T>> rows{params};
+    int kept = 0;
+    for (kernels::i64 row = 0; row < params.rows; ++row) kept += rows.target(row).kept ? 1 : 0;
+    int slot = 0;
+    for (kernels::i64 row = 0; row < params.rows; ++row) {
+      const auto target = rows.target(row);
+      rows.place(row, target, slot, kept);
+      slot += target.kept ? 1 : 0;
+    }
+    for (; slot < params.slots; ++slot) rows.pad(slot);
+  });
+}
+
+inline void unpack_kept(kernels::Dtype dtype, const kernels::products::KeptParams& params) {
+  kernels::with_element_type(dtype, [&]<class T>(T) {
+    for (kernels::i64 row = 0; row < params.rows; ++row) {
+      kernels::products::KeptRows<kernels::RealOf<T>>{params}.write_outputs(row);
+    }
+  });
+}
+
+inline void pull_rows(kernels::Dtype dtype, const kernels::products::PullParams& params) {
+  const auto pull = [&]<class From, class To>(const From* from, To* to, auto fill) {
+    for (kernels::i64 i = 0; i < params.to.columns; ++i) {
+      const auto value = from != nullptr ? kernels::widen(from[i]) : fill;
+      to[i] = kernels::round_to<To>(value + (params.accumulate ? kernels::widen(to[i]) : 0));
+    }
+  };
+  kernels::with_element_type(dtype, [&]<class T>(T) {
+    for (kernels::i64 row = 0; row < params.to.rows; ++row) params.with_row<T>(row, pull);
+  });
 }
 
 }  // namespace lossrt::host

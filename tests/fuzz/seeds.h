@@ -36,6 +36,7 @@ inline void seed(lossrt_linear_cross_entropy_desc& desc, Choices& choices) {
   seed_options(desc, choices);
   desc.features = some_extent(choices);
   desc.has_bias = choices.below(2);
+  desc.max_kept_rows = choices.below(2) * some_extent(choices);
   if (desc.pass == LOSSRT_PASS_FORWARD) return;
   desc.hidden_gradient_kind = choices.below(4);
   desc.weight_gradient_kind = 1 + choices.below(3);

@@ -41,7 +41,7 @@ Outputs as_written_by(int32_t pass, Outputs fused) {
 Outputs outputs_of_row(const Outputs& outputs, int64_t row, int64_t rows) {
   Outputs one;
   for (const auto& [name, values] : outputs) {
-    if (name == "invalid_count" || name == "zeroed_padding") continue;
+    if (is_counter(name) || name == "zeroed_padding") continue;
     const int64_t width = std::ssize(values) / rows;
     one[name].assign(values.begin() + row * width, values.begin() + (row + 1) * width);
   }

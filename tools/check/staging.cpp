@@ -10,7 +10,7 @@ namespace lossrt::tools {
 namespace {
 
 // The counter starts above 0, since a run must add to it.
-constexpr double kPriorInvalidCount = 1000;
+constexpr double kPriorCount = 1000;
 
 View dense(int64_t count) { return {.shape = {1, 1, count}}; }
 
@@ -55,8 +55,8 @@ Tensor place(Arena& arena, const Case& test, const lossrt_operand& operand) {
   const std::vector<double>& values = test[operand.name];
   const bool has_classes =
       axes == Axes::kColumns || axes == Axes::kElements || axes == Axes::kClassesByFeatures;
-  if (operand.name == std::string_view("invalid_count")) {
-    arena.write(tensor, encode(type, std::vector{kPriorInvalidCount}));
+  if (is_counter(operand.name)) {
+    arena.write(tensor, encode(type, std::vector{kPriorCount}));
   } else if (test.shard && has_classes && !values.empty()) {
     arena.write(tensor, encode(type, part_on_shard(test, axes, values)));
   } else if (!values.empty()) {
@@ -127,7 +127,9 @@ Staged<> stage(Arena& arena, const Case& test, const Plan& plan) {
               const std::vector<double> values = decode(type, arena.read(tensor));
               all[tensor.name].insert(all[tensor.name].end(), values.begin(), values.end());
             }
-            if (all.contains("invalid_count")) all["invalid_count"][0] -= kPriorInvalidCount;
+            for (auto& [name, values] : all) {
+              if (is_counter(name)) values[0] -= kPriorCount;
+            }
             arena.read(workspace);
             arena.require_rest_untouched();
             return all;

@@ -63,7 +63,7 @@ Record bind_buffers(const Device& device, const Plan& plan, const Case& problem,
   for (const lossrt_operand& operand : operands_of(plan, arguments.data())) {
     const std::string name = operand.name;
     // Only the first plan counts, so that each bad target is counted once.
-    const bool counter = name == "invalid_count" && !buffers.contains(name);
+    const bool counter = is_counter(name) && !buffers.contains(name);
     const bool wanted = counter || !files.path_of(name).empty();
     if (operand.usage < (wanted ? LOSSRT_OPERAND_OPTIONAL : LOSSRT_OPERAND_REQUIRED)) continue;
     if (operand.written == 0 && !wanted) continue;  // the library says what is missing
@@ -158,8 +158,13 @@ void run_command(const Request& request) {
   };
 
   double time_us = stream.time_us(1, enqueue).front();
-  const double invalid =
-      buffers.contains("invalid_count") ? buffers["invalid_count"].values().front() : 0;
+  const auto count_in = [&](const char* counter) {
+    return buffers.contains(counter) ? buffers[counter].values().front() : 0;
+  };
+  const double invalid = count_in("invalid_count");
+  if (const double excess = count_in("excess_count"); excess != 0) {
+    fail("{} more rows are kept than --max-kept-rows allows", excess);
+  }
   // A GPU's first run mostly times its waking up.
   if (device.is_cuda()) time_us = median(stream.time_us(kTimedReplays, enqueue));
   save(files, buffers);

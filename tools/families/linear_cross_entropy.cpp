@@ -56,6 +56,10 @@ void draw_operands(Case& test, Random& random) {
   // So that the divisor is exact.
   for (double& weight : test["class_weights"]) weight = std::round(8 * weight) / 8;
   desc.has_bias = random.chance(0.6);
+  if (random.chance(0.4)) desc.max_kept_rows = random.between(1, test.shape.rows + 4);
+  if (desc.max_kept_rows != 0 && random.chance(0.3)) {
+    test.arguments.set("max_kept_rows", random.between(1, desc.max_kept_rows));
+  }
   if (desc.pass == LOSSRT_PASS_FORWARD) return;
   // The logits' gradient has the input's type, and the oracle does not follow it past f16's range.
   if (desc.dtype == LOSSRT_DTYPE_F16) {
@@ -74,6 +78,23 @@ void draw_operands(Case& test, Random& random) {
   } while (desc.hidden_gradient_kind + desc.weight_gradient_kind + desc.bias_gradient_kind == 0);
 }
 
+// Ignores the rows beyond the bound, and puts NaN in all that are dropped.
+void drop_rows(Case& test, int64_t bound) {
+  const Desc& desc = test.descriptor.as<Desc>();
+  int64_t kept = 0;
+  for (int64_t row = 0; row < test.shape.rows; ++row) {
+    double& target = test["targets"][row];
+    if (kept == bound) target = desc.ignore_index;
+    const bool usable = (target >= 0 && target < test.shape.columns) ||
+                        desc.invalid_target == LOSSRT_INVALID_TARGET_TOP;
+    if (usable && target != desc.ignore_index && value_or(test["row_weights"], row, 1) != 0) {
+      ++kept;
+    } else {
+      std::fill_n(test["hidden"].begin() + row * desc.features, desc.features, kNan);
+    }
+  }
+}
+
 // Hidden states, weights and biases have so few bits that every logit is exact, in any order of
 // summation. So the oracle knows the computed logits, and can hold all that follows to its own
 // tight bounds. Real logits get more bits than 16 could hold.
@@ -89,6 +110,8 @@ void fill_values(Case& test, Random& random, Values kind) {
     const int64_t good = random.between(0, nameable_classes(test) - 1);
     return kind == Values::kOrdinary ? good : draw_index(test, random, kind, good);
   });
+  const int64_t own_bound = test.arguments.integer("max_kept_rows");
+  if (desc.max_kept_rows != 0) drop_rows(test, own_bound != 0 ? own_bound : desc.max_kept_rows);
   for (const std::string source : {"hidden", "weight", "bias"}) {
     if (test.descriptor.integer(source + "_gradient_kind") != LOSSRT_GRADIENT_ACCUMULATED) continue;
     test[source + "_gradient"].assign(test[source].size(), kPrior);
@@ -126,6 +149,8 @@ Family linear_cross_entropy_family() {
                      "Write the weight's gradient"},
                     {"bias_gradient", kColumns, "--save-bias-grad", "Write the bias's gradient"}},
        .options = {{"--logits-type", "logits_type", "Default: input", "logits_type"},
+                   {"--max-kept-rows", "max_kept_rows", "Multiply only the kept rows, at most N",
+                    "max_kept_rows"},
                    from_files(
                        {"--features", "features", "Of a hidden state; required", "features"}),
                    from_files({"--hidden-gradient", "hidden_gradient_kind", kind}),

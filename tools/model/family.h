@@ -149,6 +149,7 @@ struct Family {
 };
 
 inline bool is_gradient(std::string_view operand) { return operand.ends_with("gradient"); }
+inline bool is_counter(std::string_view operand) { return operand.ends_with("_count"); }
 
 // Each with the rows that all tables share, and a switch for each operand that has a has_ field.
 const std::vector<Family>& families();

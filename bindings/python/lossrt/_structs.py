@@ -110,6 +110,7 @@ class LinearCrossEntropyFields:
     has_argmax: bool = False
     shards: int = 0
     total_classes: int = 0
+    max_kept_rows: int = 0
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -375,6 +375,7 @@ struct Members<lossrt_linear_cross_entropy_desc> {
       Field{"has_argmax", offsetof(Struct, has_argmax), Kind::kFlag, {}},
       Field{"shards", offsetof(Struct, shards), Kind::kInt64, {}},
       Field{"total_classes", offsetof(Struct, total_classes), Kind::kInt64, {}},
+      Field{"max_kept_rows", offsetof(Struct, max_kept_rows), Kind::kInt64, {}},
   };
 };
 
@@ -416,6 +417,8 @@ struct Members<lossrt_linear_cross_entropy_args> {
       Field{"total_classes", offsetof(Struct, total_classes), Kind::kInt64, {}},
       Field{"own_statistics", offsetof(Struct, own_statistics), Kind::kOutput, {}},
       Field{"all_statistics", offsetof(Struct, all_statistics), Kind::kInput, {}},
+      Field{"max_kept_rows", offsetof(Struct, max_kept_rows), Kind::kInt64, {}},
+      Field{"excess_count", offsetof(Struct, excess_count), Kind::kOutput, {}},
   };
 };
 

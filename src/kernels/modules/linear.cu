@@ -1,6 +1,7 @@
 // Entry points of the small kernels around a linear cross entropy's products.
 #include "kernels/hardware/entry.h"
 #include "kernels/products/convert.h"
+#include "kernels/products/kept_kernels.h"
 #include "kernels/products/row_kernels.h"
 
 namespace lossrt::kernels::products {
@@ -13,5 +14,9 @@ LOSSRT_LINEAR_KERNEL(convert, ConvertParams, kConvertThreads)
 LOSSRT_LINEAR_KERNEL(survey, RowParams, kRowThreads)
 LOSSRT_LINEAR_KERNEL(upstream, RowParams, kRowThreads)
 LOSSRT_LINEAR_KERNEL(total, RowParams, kRowThreads)
+LOSSRT_LINEAR_KERNEL(count_kept, KeptParams, kRowThreads)
+LOSSRT_LINEAR_KERNEL(pack_kept, KeptParams, kRowThreads)
+LOSSRT_LINEAR_KERNEL(unpack_kept, KeptParams, kRowThreads)
+LOSSRT_LINEAR_KERNEL(pull_rows, PullParams, kRowThreads)
 
 }  // namespace lossrt::kernels::products

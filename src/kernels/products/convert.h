@@ -24,17 +24,6 @@ struct ConvertParams {
   LOSSRT_DEVICE i64 packs_per_turn() const {
     return in_place ? round_up<i64>(kConvertTile, packs_per_row()) : kConvertTile;
   }
-
-  // Calls `visit` with a value of each matrix's type.
-  template <class T, class Visit>
-  LOSSRT_DEVICE void with_types(Visit visit) const {
-    const auto with_type_of = [](const Matrix& matrix, auto next) {
-      matrix.element_bytes() == sizeof(T) ? next(T{}) : next(RealOf<T>{});
-    };
-    with_type_of(from, [&](auto source) {
-      with_type_of(to, [&](auto destination) { visit(source, destination); });
-    });
-  }
 };
 
 // `count` elements, as one access where they are a whole and aligned pack.
@@ -92,7 +81,7 @@ template <class T>
 LOSSRT_DEVICE void convert(const ConvertParams& params) {
   wait_for_previous_kernel();
   let_next_kernel_start();
-  params.with_types<T>([&](auto from, auto to) {
+  with_types_of<T>(params.from, params.to, [&](auto from, auto to) {
     const i64 turn = params.packs_per_turn();
     for (i64 begin = block_index() * turn; begin < params.packs(); begin += grid_blocks() * turn) {
       const i64 end = min(begin + turn, params.packs());

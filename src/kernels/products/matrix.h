@@ -42,6 +42,16 @@ struct Matrix {
   }
 };
 
+// Calls `visit` with a value of each matrix's type, which is T or its Real.
+template <class T, class Visit>
+LOSSRT_DEVICE void with_types_of(const Matrix& first, const Matrix& second, Visit visit) {
+  const auto with_type_of = [](const Matrix& matrix, auto next) {
+    matrix.element_bytes() == sizeof(T) ? next(T{}) : next(RealOf<T>{});
+  };
+  with_type_of(first,
+               [&](auto one) { with_type_of(second, [&](auto other) { visit(one, other); }); });
+}
+
 struct Factor {
   Matrix matrix;
   bool transposed = false;

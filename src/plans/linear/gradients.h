@@ -18,8 +18,6 @@ class LayerGradients {
   // Chunks of rows come in ascending order, and so do the chunks of classes within each.
   void add(Chunk chunk, const Matrix& of_logits) const {
     const Range rows = chunk.rows;
-    const Matrix hidden_sum =
-        call_.in_workspace(tiling_.hidden_sum, rows.count, layer_.features, layer_.real());
     const Matrix bias_sum =
         call_.in_workspace(tiling_.bias_sum, 1, call_.classes.extent, layer_.real());
     const Matrix ones = call_.in_workspace(tiling_.ones, 1, rows.count, layer_.dtype);
@@ -31,9 +29,7 @@ class LayerGradients {
     split_at(count - (can_split ? odd_classes(count) : 0), {0, count}, [&](Range part) {
       const Matrix columns = of_logits.column_range(part);
       const Range own{chunk.classes.first + part.first, part.count};
-      add_part({layer_.hidden_gradient, run_.hidden_gradient.row_range(rows), hidden_sum,
-                own.first == 0, own.end() == call_.classes.extent},
-               {columns}, {run_.weight.row_range(own)});
+      add_to_hidden(rows, own, columns);
       add_to_weight(rows, own, columns);
       add_part({layer_.bias_gradient, run_.bias_gradient.column_range(own),
                 bias_sum.column_range(own), rows.first == 0, rows.end() == call_.rows.extent},
@@ -64,6 +60,27 @@ class LayerGradients {
     int64_t clear_rows = INT32_MAX;  // of `gradient`, before it reaches `sum`
   };
 
+  void add_to_hidden(Range rows, Range classes, const Matrix& of_logits) const {
+    if (layer_.hidden_gradient == LOSSRT_GRADIENT_NONE) return;
+    const Matrix sum =
+        call_.in_workspace(tiling_.hidden_sum, rows.count, layer_.features, layer_.real());
+    Part part{LOSSRT_GRADIENT_REAL, sum, sum, classes.first == 0,
+              classes.end() == call_.classes.extent};
+    if (!layer_.skips_rows) {
+      part.kind = layer_.hidden_gradient;
+      part.gradient = run_.hidden_gradient.row_range(rows);
+    }
+    add_part(part, {of_logits}, {run_.weight.row_range(classes)});
+    if (!layer_.skips_rows || !part.last) return;
+    products_.pull_rows({.from = sum,
+                         .to = run_.hidden_gradient,
+                         .sources = call_.kept.slot_of_row,
+                         .first_source = rows.first,
+                         .fills = rows.first == 0,
+                         .source_limit = call_.kept.slots,
+                         .accumulate = layer_.hidden_gradient == LOSSRT_GRADIENT_ACCUMULATED});
+  }
+
   // The classes that are summed in place come first, so they are rounded before the others' results
   // take their room.
   void add_to_weight(Range rows, Range classes, const Matrix& of_logits) const {
@@ -83,7 +100,7 @@ class LayerGradients {
         part.sum = part.sum.row_range({own.first - in_place, own.count});
       }
       add_part(part, transposed(of_logits.column_range({own.first - classes.first, own.count})),
-               {run_.hidden.row_range(rows)});
+               {call_.hidden(rows)});
     });
   }
 

@@ -1,6 +1,7 @@
 // A loss from hidden states as its schedule sees it: the linear layer, and little of the loss.
 #pragma once
 
+#include "kernels/products/kept_rows.h"
 #include "kernels/products/row_factors.h"
 #include "plans/core/fields.h"
 
@@ -11,7 +12,10 @@ using kernels::Range;
 
 // At the descriptor's extents.
 struct Layer {
-  int64_t rows, features, classes;
+  int64_t rows;  // that enter the products: slots, if dropped rows are skipped
+  int64_t features, classes;
+  int64_t given_rows;
+  bool skips_rows;
   int32_t dtype;
   int32_t logits_dtype;
   bool has_bias;
@@ -39,8 +43,9 @@ struct Layer {
 struct Run {
   Matrix hidden, weight, bias;  // the bias is one row
   Matrix hidden_gradient, weight_gradient, bias_gradient;
-  kernels::products::RowParams rows;  // without its workspace
-  kernels::ScalarOutput output;       // if the loss is a scalar
+  kernels::products::RowParams rows;   // without its workspace
+  kernels::ScalarOutput output;        // if the loss is a scalar
+  kernels::products::KeptParams kept;  // without its workspace and columns
   // Of a shard.
   int64_t step;
   int64_t first_class;

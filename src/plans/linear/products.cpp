@@ -1,7 +1,7 @@
 // The launches of products by cuBLASLt.
 #include "plans/linear/products.h"
 
-#include "kernels/products/row_kernels.h"
+#include "kernels/products/kept_kernels.h"
 
 namespace lossrt::plans::linear {
 namespace {
@@ -14,12 +14,18 @@ cuda::LaunchShape row_shape(const RowParams& params) {
 
 }  // namespace
 
-void CublasLtProducts::Code::load(const Loader& loader, int32_t dtype) {
+void CublasLtProducts::Code::load(const Loader& loader, const Layer& layer) {
+  const int32_t dtype = layer.dtype;
   library.emplace(loader.gpu());
   loader.load(convert, {"linear", "convert"}, dtype);
   loader.load(survey, {"linear", "survey"}, dtype);
   loader.load(upstream, {"linear", "upstream"}, dtype);
   loader.load(total, {"linear", "total"}, dtype);
+  if (!layer.skips_rows) return;
+  loader.load(count_kept, {"linear", "count_kept"}, dtype);
+  loader.load(pack_kept, {"linear", "pack_kept"}, dtype);
+  loader.load(unpack_kept, {"linear", "unpack_kept"}, dtype);
+  loader.load(pull_rows, {"linear", "pull_rows"}, dtype);
 }
 
 void CublasLtProducts::multiply(const Product& product) const {
@@ -58,6 +64,23 @@ void CublasLtProducts::write_loss() const {
   if (call.layer.has_scalar_loss) {
     call.tiling.summation.launch(queue, call.workspace, row_blocks(params.rows), call.run.output);
   }
+}
+
+void CublasLtProducts::pack_kept() const {
+  const cuda::LaunchShape shape{static_cast<uint32_t>(counting_blocks(call.kept.rows)),
+                                kRowThreads};
+  queue.launch(code.count_kept, shape, call.kept);
+  queue.launch(code.pack_kept, shape, call.kept);
+}
+
+void CublasLtProducts::pull_rows(const PullParams& params) const {
+  const auto blocks = static_cast<uint32_t>(ceil_div<int64_t>(params.to.rows, kRowWarps));
+  queue.launch(code.pull_rows, {blocks, kRowThreads}, params);
+}
+
+void CublasLtProducts::unpack_kept() const {
+  queue.launch(code.unpack_kept, {static_cast<uint32_t>(row_blocks(call.kept.rows)), kRowThreads},
+               call.kept);
 }
 
 }  // namespace lossrt::plans::linear

@@ -12,16 +12,22 @@ namespace lossrt::plans::linear {
 
 using kernels::Product;
 using kernels::products::ConvertParams;
+using kernels::products::KeptParams;
+using kernels::products::PullParams;
 using kernels::products::RowParams;
 
 template <class P>
-concept Products =
-    requires(const P& products, const Product& product, const ConvertParams& params) {
-      products.multiply(product);
-      products.convert(params);
-      products.write_upstreams();  // of the call's rows, of which there is at least one
-      products.write_loss();       // from the rows' losses
-    };
+concept Products = requires(const P& products, const Product& product, const ConvertParams& params,
+                            const PullParams& pull) {
+  products.multiply(product);
+  products.convert(params);
+  products.write_upstreams();  // of the call's rows, of which there is at least one
+  products.write_loss();       // from the rows' losses
+  // If dropped rows are skipped, and there are rows.
+  products.pack_kept();
+  products.pull_rows(pull);
+  products.unpack_kept();
+};
 
 struct HostProducts {
   const Call& call;
@@ -33,6 +39,9 @@ struct HostProducts {
     const kernels::Total total = host::finish_rows(dtype(), call.row_params);
     if (call.layer.has_scalar_loss) call.run.output.write(total);
   }
+  void pack_kept() const { host::pack_kept(dtype(), call.kept); }
+  void pull_rows(const PullParams& params) const { host::pull_rows(dtype(), params); }
+  void unpack_kept() const { host::unpack_kept(dtype(), call.kept); }
 
   kernels::Dtype dtype() const { return static_cast<kernels::Dtype>(call.layer.dtype); }
 };
@@ -40,11 +49,13 @@ struct HostProducts {
 struct CublasLtProducts {
   // What a plan holds.
   struct Code {
-    void load(const Loader& loader, int32_t dtype);
+    void load(const Loader& loader, const Layer& layer);
 
     std::optional<cuda::CublasLt> library;
     Kernel<ConvertParams> convert;
     Kernel<RowParams> survey, upstream, total;
+    Kernel<KeptParams> count_kept, pack_kept, unpack_kept;
+    Kernel<PullParams> pull_rows;
   };
 
   const Call& call;
@@ -55,6 +66,9 @@ struct CublasLtProducts {
   void convert(const ConvertParams& params) const;
   void write_upstreams() const;
   void write_loss() const;
+  void pack_kept() const;
+  void pull_rows(const PullParams& params) const;
+  void unpack_kept() const;
 };
 
 }  // namespace lossrt::plans::linear

@@ -23,13 +23,15 @@ struct StoredLogits {
   void begin() const {
     if (call.rows.extent == 0) return;
     if (call.layer.has_gradient()) products.write_upstreams();
+    if (call.layer.skips_rows) products.pack_kept();
     if (call.layer.has_bias) products.convert({call.run.bias, bias()});
   }
 
   void statistics(Chunk chunk) const {
+    const bool is_first = chunk.classes.end() == call.classes.extent;
+    if (is_first && call.layer.skips_rows) gather_hidden(chunk.rows);
     compute(chunk);
-    if (!call.tiling.has_two_steps) return;
-    loss.leave_statistics(chunk, logits(chunk), chunk.classes.end() != call.classes.extent);
+    if (call.tiling.has_two_steps) loss.leave_statistics(chunk, logits(chunk), !is_first);
   }
 
   Matrix gradient(Chunk chunk) const {
@@ -46,7 +48,9 @@ struct StoredLogits {
   }
 
   void end() const {
-    if (call.layer.has_loss) products.write_loss();
+    if (!call.layer.has_loss) return;
+    if (call.layer.skips_rows && call.rows.extent != 0) products.unpack_kept();
+    products.write_loss();
   }
 
  private:
@@ -61,11 +65,22 @@ struct StoredLogits {
         .column_range({0, chunk.classes.count});
   }
 
+  void gather_hidden(Range slots) const {
+    products.pull_rows(
+        {.from = call.run.hidden,
+         .to = call.hidden(slots),
+         .sources = kernels::advance(call.kept.row_of_slot, slots.first * int64_t{sizeof(int32_t)}),
+         .first_source = 0,
+         .fills = true,
+         .source_limit = call.run.hidden.rows,
+         .accumulate = false});
+  }
+
   void compute(Chunk chunk) const {
     const Matrix weight = call.run.weight.row_range(chunk.classes);
     const int64_t count = chunk.classes.count;
     split_at(count - odd_classes(count), {0, count}, [&](Range part) {
-      products.multiply({.left = {call.run.hidden.row_range(chunk.rows)},
+      products.multiply({.left = {call.hidden(chunk.rows)},
                          .right = transposed(weight.row_range(part)),
                          .out = logits(chunk).column_range(part),
                          .bias = bias().column_range(chunk.classes).column_range(part).data});

@@ -62,15 +62,20 @@ struct Tiling {
   WorkspaceSlot logits;
   WorkspaceSlot bias;  // aligned, and in the logits' type
   WorkspaceSlot statistics;
-  // Where a gradient of 16 bits is summed, if it has several parts.
+  // Where a gradient of 16 bits is summed if it has several parts, and the slots' in any case.
   WorkspaceSlot hidden_sum, weight_sum, bias_sum;
   WorkspaceSlot for_products;
   WorkspaceSlot surveys, scalars, row_upstream, upstream_lse, upstream_entropy, ones, row_losses;
+  // If dropped rows are skipped: a chunk's hidden states, the two maps, and the slots' own values.
+  WorkspaceSlot slot_hidden, kept_counts, slot_of_row, row_of_slot, slot_columns;
+  int64_t slot_hidden_stride;
   Summation summation;
   uint64_t workspace_bytes;
 };
 
 // The grid of each kernel in kernels/products/row_kernels.h.
 int64_t row_blocks(int64_t rows);
+// That of the two kernels that count and pack the kept rows.
+int64_t counting_blocks(int64_t rows);
 
 }  // namespace lossrt::plans::linear

@@ -12,11 +12,33 @@ inline uint32_t features_of_chunk(uint32_t features, bool with_outputs) {
   return with_outputs ? features : features & ~kernels::cross_entropy::kArgmax;
 }
 
+// The loss of all the call's rows, unreduced, and with the call's upstream gradients.
+inline cross_entropy::Params params_for(linear::Call& call, cross_entropy::Params params) {
+  using linear::RowColumn;
+  const kernels::products::RowParams& per_row = call.row_params;
+  const bool scaled = call.layer.scales_gradient();
+  params.targets = call.targets().indices;
+  params.target_bytes = call.targets().index_bytes;
+  params.row_weights = call.input(params.row_weights);
+  params.upstream_lse = call.input(scaled ? per_row.scaled_upstream_lse : per_row.upstream_lse);
+  params.upstream_entropy =
+      call.input(scaled ? per_row.scaled_upstream_entropy : per_row.upstream_entropy);
+  params.loss.upstreams = call.input(per_row.row_upstream, RowColumn::kUpstream);
+  params.loss.gradient_scale_value = params.loss.divisor.value = kernels::make_constant(1);
+  params.loss.unreduced =
+      call.output(call.tiling.row_losses.in<void>(call.workspace), RowColumn::kLoss);
+  params.row_losses = call.output(params.row_losses, RowColumn::kLoss);
+  for (void** values : {&params.lse, &params.entropy, &params.z_terms})
+    *values = call.output(*values);
+  params.argmax = static_cast<int64_t*>(call.output(params.argmax, RowColumn::kClass));
+  return params;
+}
+
 // `score(run, with_outputs)` walks the rows.
 template <class Score>
 struct ChunkCrossEntropy {
   const linear::Call& call;
-  const cross_entropy::Params& whole;
+  cross_entropy::Params whole;  // from params_for
   int64_t shards;
   Score score;
 
@@ -47,10 +69,8 @@ struct ChunkCrossEntropy {
                                 bool with_outputs) const {
     using kernels::advance;
     const auto& [rows, classes] = chunk;
-    const kernels::products::RowParams& per_row = call.row_params;
     const int64_t real_bytes = element_bytes(call.layer.real());
     const auto of_rows = [&](auto* values) { return advance(values, rows.first * real_bytes); };
-    const auto output = [&](void* values) { return with_outputs ? of_rows(values) : nullptr; };
 
     cross_entropy::RowRun run{};
     cross_entropy::Params& params = run.params = whole;
@@ -58,7 +78,7 @@ struct ChunkCrossEntropy {
         Layout{call.layer.logits_dtype, 1, rows.count, classes.count, 0, logits.stride}.resolved(
             {"logits", "", ""});
     const int64_t index_bytes = params.target_bytes;
-    kernels::u8* const targets = advance(per_row.targets.indices.data, rows.first * index_bytes);
+    kernels::u8* const targets = advance(params.targets.data, rows.first * index_bytes);
     params.logits = rows::tensor_of(logits.data, stored);
     params.gradient = rows::tensor_of(call.layer.has_gradient() ? logits.data : nullptr, stored);
     params.targets = {targets, advance(targets, rows.count * index_bytes), rows.count, 1, 1};
@@ -66,16 +86,13 @@ struct ChunkCrossEntropy {
     params.features = features_of_chunk(params.features, with_outputs);
     params.own_class_weights = advance(params.own_class_weights, classes.first * real_bytes);
 
-    params.loss.unreduced = output(call.tiling.row_losses.in<void>(call.workspace));
-    params.loss.upstreams = of_rows(per_row.row_upstream);
-    params.loss.gradient_scale_value = params.loss.divisor.value = kernels::make_constant(1);
-    const bool scaled = call.layer.scales_gradient();
-    params.upstream_lse = of_rows(scaled ? per_row.scaled_upstream_lse : per_row.upstream_lse);
-    params.upstream_entropy =
-        of_rows(scaled ? per_row.scaled_upstream_entropy : per_row.upstream_entropy);
-    params.row_weights = of_rows(params.row_weights);
-    for (void** values : {&params.row_losses, &params.lse, &params.entropy, &params.z_terms}) {
-      *values = output(*values);
+    for (const void** values : {&params.loss.upstreams, &params.upstream_lse,
+                                &params.upstream_entropy, &params.row_weights}) {
+      *values = of_rows(*values);
+    }
+    for (void** values : {&params.loss.unreduced, &params.row_losses, &params.lse, &params.entropy,
+                          &params.z_terms}) {
+      *values = with_outputs ? of_rows(*values) : nullptr;
     }
     params.argmax =
         with_outputs ? advance(params.argmax, rows.first * int64_t{sizeof(int64_t)}) : nullptr;

@@ -17,6 +17,8 @@ void check_gradient_kind(const Desc& desc, const char* field, int32_t kind) {
   }
 }
 
+int64_t slots_of(int64_t rows, int64_t bound) { return bound != 0 ? std::min(rows, bound) : rows; }
+
 // Only gradients are written through it.
 linear::Matrix matrix_of(const Operand& operand) {
   const Layout& layout = operand.layout;
@@ -64,6 +66,7 @@ Args LinearCrossEntropy::default_args() {
 
 void LinearCrossEntropy::check(const Desc& desc) {
   check_range("rows", desc.rows, 0, INT32_MAX);
+  check_range("max_kept_rows", desc.max_kept_rows, 0);
   check_range("features", desc.features, 1, INT32_MAX);
   cross_entropy::check_options(desc);
   if (desc.target_kind == LOSSRT_TARGET_SOFT) {
@@ -93,9 +96,11 @@ void LinearCrossEntropy::check(const Desc& desc) {
 
 linear::Layer LinearCrossEntropy::layer_of(const Desc& desc) {
   return {
-      .rows = desc.rows,
+      .rows = slots_of(desc.rows, desc.max_kept_rows),
       .features = desc.features,
       .classes = desc.classes,
+      .given_rows = desc.rows,
+      .skips_rows = desc.max_kept_rows != 0,
       .dtype = desc.dtype,
       .logits_dtype = value_dtype(desc.logits_type, desc.dtype),
       .has_bias = desc.has_bias != 0,
@@ -116,6 +121,8 @@ void LinearCrossEntropy::list_operands(const Desc& desc, const Args& args, const
   const int64_t rows = run_extent("rows", args.rows, desc.rows);
   const auto [first_class, classes, total_classes] = rows::bind_classes(desc, args);
   check_reduction_flags(desc, args);
+  run_extent("max_kept_rows", args.max_kept_rows, desc.max_kept_rows);
+  check_range("max_kept_rows", args.max_kept_rows, 0);
   const linear::Layer layer = layer_of(desc);
   constexpr const char* kIsNone = "its kind is none";
   // A tensor that the plan lacks has no stride.
@@ -145,6 +152,10 @@ void LinearCrossEntropy::list_operands(const Desc& desc, const Args& args, const
   const Layout per_row = Layout::dense(layer.real(), rows);
   cross_entropy::list_weights(desc, args, per_row, total_classes, operands);
   cross_entropy::list_outputs(desc, args, per_row, operands);
+  operands.output(LOSSRT_FIELD(excess_count), Layout::dense(LOSSRT_ELEMENT_I64, 1))
+      .optional()
+      .only_if(layer.skips_rows, "max_kept_rows is 0")
+      .accumulated_if(true, "excess_count");
   rows::list_shard_operands(desc, args, needs, operands);
 }
 
@@ -153,6 +164,15 @@ LinearCrossEntropy::Run LinearCrossEntropy::bind(const Desc& desc, const Args& a
   const rows::ClassRange classes = rows::bind_classes(desc, args);
   const linear::Matrix hidden = matrix_of(operands[args.hidden]);
   const auto per_row = row_params(desc, args, hidden.rows, classes.total);
+  kernels::products::KeptParams kept{};
+  kept.rows = hidden.rows;
+  kept.slots = static_cast<int32_t>(
+      slots_of(hidden.rows, args.max_kept_rows != 0 ? args.max_kept_rows : desc.max_kept_rows));
+  kept.targets = per_row.targets;
+  kept.row_weights = args.row_weights;
+  kept.reports_invalid = desc.invalid_target == LOSSRT_INVALID_TARGET_REPORT;
+  kept.invalid_count = args.invalid_count;
+  kept.excess_count = args.excess_count;
   const linear::Run layer{
       .hidden = hidden,
       .weight = matrix_of(operands[args.weight]),
@@ -162,6 +182,7 @@ LinearCrossEntropy::Run LinearCrossEntropy::bind(const Desc& desc, const Args& a
       .bias_gradient = matrix_of(operands[args.bias_gradient]),
       .rows = per_row,
       .output = scalar_output(desc, args, per_row.loss),
+      .kept = kept,
       .step = args.step,
       .first_class = classes.first,
       .own_statistics = args.own_statistics,

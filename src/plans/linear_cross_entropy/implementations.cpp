@@ -11,10 +11,10 @@ namespace {
 constexpr std::string_view kName = "linear_cross_entropy";
 
 template <linear::Products P, class Score>
-void run_chunks(const linear::Call& call, const P& products, const cross_entropy::Params& whole,
+void run_chunks(linear::Call& call, const P& products, const cross_entropy::Params& whole,
                 int64_t shards, Score score) {
   using Loss = ChunkCrossEntropy<Score>;
-  const Loss loss{call, whole, shards, score};
+  const Loss loss{call, params_for(call, whole), shards, score};
   run_schedule(call, linear::StoredLogits<Loss, P>{call, loss, products}, products);
 }
 
@@ -56,10 +56,12 @@ Chunked::Chunked(const Request<Desc>& request, const Choice& choice)
       tiling_(layer_, request.device, choice) {}
 
 Needs Chunked::needs() const {
-  if (!layer_.is_sharded) return {.workspace_bytes = tiling_.workspace_bytes};
-  return {.workspace_bytes = tiling_.workspace_bytes,
-          .exchanges = tiling_.rows.count(),
-          .exchange_bytes = static_cast<uint64_t>(tiling_.exchange_bytes)};
+  Needs needs{tiling_.workspace_bytes, cluster_blocks_};
+  if (layer_.is_sharded) {
+    needs.exchanges = tiling_.rows.count();
+    needs.exchange_bytes = tiling_.exchange_bytes;
+  }
+  return needs;
 }
 
 // docs/linear.md derives it.
@@ -89,6 +91,7 @@ lossrt_guarantee Chunked::guarantee() const {
 
 WithCublasLt::WithCublasLt(const Request<Desc>& request, const Choice& choice)
     : Chunked(request, choice), first_(walk_for(request.device, true)) {
+  cluster_blocks_ = first_.around().walk.cluster_blocks();  // the others' walk has no clusters
   if (layer_.has_gradient() && tiling_.classes.count() > 1)
     others_ = walk_for(request.device, false);
 }
@@ -100,7 +103,8 @@ WithCublasLt::Launches WithCublasLt::walk_for(const cuda::Properties& device,
   rows::RowShape shape = cross_entropy::shape_of_kernel(features, layer_.logits_dtype);
   shape.rows = tiling_.rows.size;
   shape.classes = tiling_.classes.size;
-  shape.index_bytes = element_bytes(cross_entropy::target_type(desc_));
+  shape.index_bytes =
+      layer_.skips_rows ? sizeof(int64_t) : element_bytes(cross_entropy::target_type(desc_));
   shape.has_gradient = layer_.has_gradient();
   shape.is_sharded = tiling_.has_two_steps;
   for (const rows::Walk& walk : ranked_walks(shape, device, false)) {
@@ -109,12 +113,6 @@ WithCublasLt::Launches WithCublasLt::walk_for(const cuda::Properties& device,
     if (launches.around().workspace_bytes == 0) return launches;
   }
   fail(LOSSRT_STATUS_INTERNAL_ERROR, "no walk takes {} x {} logits", shape.rows, shape.classes);
-}
-
-Needs WithCublasLt::needs() const {
-  Needs needs = Chunked::needs();
-  needs.cluster_blocks = first_.around().walk.cluster_blocks();  // a shard's walk has no clusters
-  return needs;
 }
 
 void WithCublasLt::load(Loader& loader) {
@@ -126,12 +124,12 @@ void WithCublasLt::load(Loader& loader) {
   };
   load_walk(first_, true);
   if (others_) load_walk(*others_, false);
-  code_.load(loader, layer_.dtype);
+  code_.load(loader, layer_);
   tiling_.summation.load(loader, layer_.dtype);
 }
 
 void WithCublasLt::run(const LinearCrossEntropy::Run& run, void* workspace, Queue& queue) const {
-  const linear::Call call(layer_, tiling_, run.layer, workspace);
+  linear::Call call(layer_, tiling_, run.layer, workspace);
   run_chunks(call, linear::CublasLtProducts{call, code_, queue}, run.loss, desc_.shards,
              [&](const cross_entropy::RowRun& chunk, bool with_outputs) {
                (with_outputs ? first_ : *others_).run(chunk, nullptr, queue);
@@ -139,7 +137,7 @@ void WithCublasLt::run(const LinearCrossEntropy::Run& run, void* workspace, Queu
 }
 
 void OnHost::run(const LinearCrossEntropy::Run& run, void* workspace) const {
-  const linear::Call call(layer_, tiling_, run.layer, workspace);
+  linear::Call call(layer_, tiling_, run.layer, workspace);
   run_chunks(call, linear::HostProducts{call}, run.loss, desc_.shards,
              [&](const cross_entropy::RowRun& chunk, bool /*with_outputs*/) {
                cross_entropy::score_on_host(layer_.logits_dtype, chunk);

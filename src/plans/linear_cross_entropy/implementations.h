@@ -28,6 +28,7 @@ class Chunked {
   Desc desc_;
   linear::Layer layer_;
   linear::Tiling tiling_;
+  int cluster_blocks_ = 1;
 };
 
 class WithCublasLt : public Chunked {
@@ -36,7 +37,6 @@ class WithCublasLt : public Chunked {
 
   WithCublasLt(const Request<Desc>& request, const Choice& choice);
 
-  Needs needs() const;
   // Nothing is compiled: the products take the time.
   void load(Loader& loader);
   void run(const LinearCrossEntropy::Run& run, void* workspace, Queue& queue) const;

@@ -200,6 +200,7 @@ struct LinearCrossEntropyDesc {
   Flag has_argmax = false;
   int64_t shards = 0;
   int64_t total_classes = 0;
+  int64_t max_kept_rows = 0;
 };
 
 struct LinearCrossEntropyArgs {
@@ -238,6 +239,8 @@ struct LinearCrossEntropyArgs {
   int64_t total_classes = kAsPlanned;
   void* own_statistics = nullptr;
   const void* all_statistics = nullptr;
+  int64_t max_kept_rows = 0;
+  int64_t* excess_count = nullptr;
 };
 
 struct PointwiseDesc {

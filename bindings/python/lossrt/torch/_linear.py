@@ -1,7 +1,8 @@
 """Runs a pass of linear cross entropy, on all classes or on a shard of them."""
 
-import functools
+import operator
 import sys
+from collections.abc import Iterator
 from typing import ClassVar
 
 import torch
@@ -16,6 +17,7 @@ from lossrt.torch._rows import ROW_OUTPUTS
 from lossrt.torch._tensors import intact, real_dtype
 
 LAYER = ("hidden", "weight", "bias")
+NO_BOUND = -1
 
 
 class LinearCrossEntropy(Loss):
@@ -27,6 +29,7 @@ class LinearCrossEntropy(Loss):
     options = (
         OPTIONS
         | {"dtype": "f32", "logits_type": "input", "max_workspace_bytes": sys.maxsize}
+        | {"max_kept_rows": NO_BOUND}
         | {f"{name}_gradient_kind": "input" for name in LAYER}
     )
     inputs = (
@@ -75,7 +78,12 @@ class LinearCrossEntropy(Loss):
                 if shard and name != "hidden":
                     results[gradient][shard.classes :].zero_()
 
-        steps = shard and functools.partial(shard._steps, inputs["hidden"], {})
+        of_run = _plan_for_bound(fields)
+
+        def steps(plan: _core.Plan) -> Iterator[dict[str, int]]:
+            for step in shard._steps(inputs["hidden"], {}, plan) if shard else [{}]:
+                yield step | of_run
+
         self.launch(pass_, fields, inputs, results, steps)
         if accumulates:
             torch.autograd.graph.increment_version(results["weight_gradient"])
@@ -96,6 +104,17 @@ class LinearCrossEntropy(Loss):
         if accumulator is not None and gradients.get("weight_gradient") is not None:
             intact("weight_gradient", accumulator).add_(gradients["weight_gradient"].detach())
             gradients["weight_gradient"] = None
+
+
+def _plan_for_bound(fields: Options) -> dict[str, int]:
+    """Rounds the descriptor's bound up, so that a few plans serve all; a run gets the exact one."""
+    bound = fields.pop("max_kept_rows", NO_BOUND)
+    if bound == NO_BOUND:
+        return {}
+    bound = max(operator.index(bound), 1)  # To the library, 0 means no bound.
+    step = 1 << max(bound.bit_length() - 4, 4)
+    fields["max_kept_rows"] = -(-bound // step) * step
+    return {"max_kept_rows": bound}
 
 
 def _sum_over_shards(options: Options, gradients: Results) -> None:

@@ -1,7 +1,7 @@
 """Linear cross entropy as a function. docs/python.md describes the options."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -15,7 +15,7 @@ from lossrt.torch._linear import LinearCrossEntropy
 from lossrt.torch._numbers import Number
 from lossrt.torch._rows import RowOutput
 from lossrt.torch._shard import Shard, untraced
-from lossrt.torch._tensors import DTYPE_WORDS, PLAIN_TYPES, real_dtype
+from lossrt.torch._tensors import DTYPE_WORDS, PLAIN_TYPES, intact, real_dtype
 
 _LINEAR = Differentiable(LinearCrossEntropy())
 
@@ -40,6 +40,7 @@ def linear_cross_entropy(
     empty_mean: EmptyMean = "nan",
     invalid_target: InvalidTarget = "report",
     row_outputs: Sequence[RowOutput] = (),
+    max_kept_rows: int | Tensor | Literal["count"] | None = None,
     max_workspace_bytes: int | None = None,
     logits_dtype: torch.dtype | None = None,
     gradient_in_forward: bool | None = None,
@@ -54,13 +55,15 @@ def linear_cross_entropy(
     listed here are those of cross_entropy.
 
     Args:
-        hidden: [..., features]. Ignored rows must be finite too.
+        hidden: [..., features]. Without `max_kept_rows`, ignored rows must be finite too.
         weight: [classes, features].
         target: [...], of class indices.
         bias: [classes].
         class_weights: What PyTorch's cross_entropy calls `weight`.
         row_outputs: Some of "row_losses", "lse", "entropy", "z_terms" and "argmax". Of these, lse
             and entropy are differentiable.
+        max_kept_rows: A bound on the rows that are not ignored or masked. Only so many are then
+            multiplied, and more give NaN. "count" counts them, and waits for the GPU to do so.
         max_workspace_bytes: Caps the memory for logits and partial sums.
         logits_dtype: torch.float32 keeps the logits of 16-bit operands unrounded.
         gradient_in_forward: Computes the gradients with the loss, which saves a matrix product. It
@@ -103,6 +106,12 @@ def linear_cross_entropy(
             "real" if goes_on[name] or tensor.dtype != dtype else "input"
         )
     inputs = _rows.row_inputs(hidden, options, shift, target, row_weights, normalizer)
+    if isinstance(max_kept_rows, str):
+        max_kept_rows = _count_kept(max_kept_rows, inputs, ignore_index)
+    if max_kept_rows is not None:
+        if isinstance(max_kept_rows, int) and max_kept_rows < 0:
+            raise ValueError(f"max_kept_rows is {max_kept_rows}; it must not be negative")
+        options["max_kept_rows"] = max_kept_rows
     inputs = {**layer, "class_weights": class_weights, **inputs}
 
     if weight_gradient is not None:
@@ -119,6 +128,16 @@ def linear_cross_entropy(
         options["shard"], apply = shard, untraced(apply)
     outputs = apply(options, inputs, when, _rows.output_names(row_outputs))
     return _rows.returned(outputs, reduction, shift, loss_dtype)
+
+
+def _count_kept(word: str, inputs: dict[str, Any], ignore_index: int) -> Tensor:
+    if word != "count":
+        raise ValueError(f"max_kept_rows is {word!r}; it must be a number or 'count'")
+    kept: Tensor = intact("target", inputs["targets"]).long() != ignore_index
+    if (weights := inputs["row_weights"]) is not None:
+        require_shape("row_weights", weights, kept.shape)
+        kept = kept & (intact("row_weights", weights) != 0)
+    return kept.sum()
 
 
 def _product_dtype(layer: dict[str, Tensor], is_autocast: bool) -> torch.dtype:

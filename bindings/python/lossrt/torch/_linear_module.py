@@ -1,7 +1,7 @@
 """Linear cross entropy as a module. What changes from step to step is an argument of `forward`."""
 
 from collections.abc import Sequence
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 import torch
 from torch import Tensor
@@ -42,6 +42,7 @@ class PerStep(TypedDict, total=False):
     normalizer: Number | None
     gradient_scale: Tensor | None
     weight_gradient: Tensor | None
+    max_kept_rows: int | Tensor | Literal["count"] | None
 
 
 class LinearCrossEntropyLoss(Configured):

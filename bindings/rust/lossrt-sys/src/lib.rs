@@ -316,6 +316,7 @@ pub struct lossrt_linear_cross_entropy_desc {
     pub has_argmax: i32,
     pub shards: i64,
     pub total_classes: i64,
+    pub max_kept_rows: i64,
 }
 
 #[repr(C)]
@@ -355,6 +356,8 @@ pub struct lossrt_linear_cross_entropy_args {
     pub total_classes: i64,
     pub own_statistics: *mut c_void,
     pub all_statistics: *const c_void,
+    pub max_kept_rows: i64,
+    pub excess_count: *mut i64,
 }
 
 #[repr(C)]

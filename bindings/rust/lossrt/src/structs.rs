@@ -321,12 +321,14 @@ impl<T: crate::Element> LinearCrossEntropyDesc<T> {
         shards: usize,
         /// default 0
         total_classes: usize,
+        /// see "Dropped rows"; default 0, which skips none
+        max_kept_rows: usize,
     }
 }
 
 impl<'a, T: crate::Element> LinearCrossEntropyArgs<'a, T> {
     buffers! {
-        /// of dtype \[rows, features\]; ignored rows must be finite too
+        /// of dtype \[rows, features\]
         hidden: Input<T>,
         /// of dtype \[classes, features\]
         weight: Input<T>,
@@ -370,6 +372,8 @@ impl<'a, T: crate::Element> LinearCrossEntropyArgs<'a, T> {
         divisor: Output<T::Real>,
         /// one counter
         invalid_count: Output<i64>,
+        /// one counter; optional
+        excess_count: Output<i64>,
     }
     setters! {
         /// default NaN, which means not given
@@ -387,6 +391,8 @@ impl<'a, T: crate::Element> LinearCrossEntropyArgs<'a, T> {
         first_class: usize,
         /// default LOSSRT_AS_PLANNED
         total_classes: usize,
+        /// at most the descriptor's; default 0, which takes that
+        max_kept_rows: usize,
     }
 }
 
