@@ -55,13 +55,15 @@ void for_each_problem(Check check) {
   }
 }
 
-struct LimitChecker final : Queue {
+class LimitChecker final : public Queue {
+ public:
   explicit LimitChecker(const cuda::Properties& properties) : gpu(properties) {}
 
   bool multiply(const cuda::CublasLt&, const kernels::Product&, std::span<std::byte>) override {
     return true;
   }
 
+ private:
   void submit(const LoadedKernel& /*kernel*/, const cuda::LaunchShape& shape,
               const void* /*params*/) override {
     EXPECT_GE(shape.blocks, 1U);

@@ -89,6 +89,24 @@ def test_no_loss_reads_overwritten_memory_until_it_is_refilled(case, device):
     assert_near([loss(beside), loss(logits.copy_(beside))], [expected] * 2)
 
 
+def test_an_operator_in_place_does_not_refill_overwritten_logits(case, device):
+    logits = case.input + 0
+    cross_entropy(logits, torch.zeros(len(logits), dtype=torch.long, device=device), **BOTH)
+    loss = case.of_input()
+    for change in (lambda: logits.div_(2), lambda: logits[0].fill_(1)):
+        change()
+        with pytest.raises(RuntimeError, match="was overwritten"):
+            loss(logits)
+    assert_near([loss(logits.copy_(case.input))], [loss(case.input)])
+
+
+def test_memory_that_numpy_shares_is_kept():
+    input = torch.randn(6, 5)
+    logits = torch.from_numpy(input.numpy().copy()).requires_grad_()
+    cross_entropy(logits, torch.arange(6) % 5, overwrite_logits=True).backward()
+    assert torch.equal(logits, input)
+
+
 def test_overwritten_memory_is_freed_with_its_tensor(route):
     input, _, overwriting = route
     logits = input + 0

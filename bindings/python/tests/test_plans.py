@@ -3,6 +3,7 @@
 import dataclasses
 import importlib.metadata
 import importlib.resources
+import pickle
 import re
 import runpy
 import subprocess
@@ -421,3 +422,17 @@ def test_an_examples_loss_falls(example, capsys):
     runpy.run_path(str(BINDING / "examples" / example), run_name="__main__")
     losses = [float(loss) for loss in re.findall(r"loss (\S+)", capsys.readouterr().out)]
     assert losses[-1] < losses[0] / 2
+
+
+@pytest.mark.parametrize(
+    ("module", "descriptor"),
+    [
+        (b"_cross_entropy", lossrt.CrossEntropy(rows=2, classes=3)),
+        (b"_divergence", lossrt.Divergence(rows=2, classes=3)),
+        (b"_linear_cross_entropy", lossrt.LinearCrossEntropy(rows=2, features=4, classes=3)),
+        (b"_pointwise", lossrt.Pointwise(loss="mse", columns=3)),
+        (b"_rescale", lossrt.Rescale()),
+    ],
+)
+def test_a_descriptor_that_release_1_0_pickled_loads(module, descriptor):
+    assert pickle.loads(pickle.dumps(descriptor, 0).replace(b"_descriptors", module)) == descriptor

@@ -124,7 +124,6 @@ void LinearCrossEntropy::list_operands(const Desc& desc, const Args& args, const
   run_extent("max_kept_rows", args.max_kept_rows, desc.max_kept_rows);
   check_range("max_kept_rows", args.max_kept_rows, 0);
   const linear::Layer layer = layer_of(desc);
-  constexpr const char* kIsNone = "its kind is none";
   // A tensor that the plan lacks has no stride.
 #define LOSSRT_MATRIX(tensor, type, lines, exists)                                                \
   LOSSRT_FIELD(tensor),                                                                           \
@@ -133,7 +132,7 @@ void LinearCrossEntropy::list_operands(const Desc& desc, const Args& args, const
 #define LOSSRT_GRADIENT(tensor, lines) \
   LOSSRT_MATRIX(tensor, layer.gradient_dtype(layer.tensor), lines, layer.tensor != 0)
   const auto of_kind = [&](Operand& gradient, int32_t kind) {
-    gradient.only_if(kind != LOSSRT_GRADIENT_NONE, kIsNone)
+    gradient.only_if(kind != LOSSRT_GRADIENT_NONE, "its kind is none")
         .accumulated_if(kind == LOSSRT_GRADIENT_ACCUMULATED, "an accumulated gradient");
   };
   operands.input(LOSSRT_MATRIX(hidden, desc.dtype, rows, true));

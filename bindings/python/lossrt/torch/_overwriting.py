@@ -12,7 +12,7 @@ from torch import Tensor
 
 @dataclasses.dataclass
 class _Record:
-    """The bytes of one storage that hold gradients, until PyTorch writes to it again."""
+    """The bytes of one storage that hold gradients, until PyTorch refills it."""
 
     storage: "weakref.ref[torch.UntypedStorage]"
     #: Shares the version counter of the overwritten tensor, but not its memory.
@@ -20,9 +20,21 @@ class _Record:
     version: int
     producer: int
     spans: list[range]
+    whole: "weakref.ref[Tensor]"
+
+    def is_refilled(self) -> bool:
+        """An in-place operator that autograd saw computes from the gradient, unless it fills."""
+        if self.counter._version == self.version:
+            return False
+        whole = self.whole()
+        node = None if whole is None else whole.grad_fn
+        return (
+            node is None or node._sequence_nr() == self.producer or node.name().startswith(_FILLS)
+        )
 
 
 _RESHAPES = ("ViewBack", "ReshapeAlias", "Permute", "Transpose", "TBack", "Squeeze", "Unsqueeze")
+_FILLS = ("torch::autograd::CopyBackwards", "Fill", "Zero", "Normal", "Uniform")
 #: By the id of the storage, for as long as that lives.
 records: dict[int, _Record] = {}
 
@@ -31,6 +43,9 @@ def is_safe(input: Tensor, in_forward: bool) -> bool:
     """Whether every other use of this memory that autograd knows of would be noticed."""
     whole = _whole(input)
     if isinstance(whole, torch.nn.Parameter) or (in_forward and not _is_watchable(input, whole)):
+        return False
+    # NumPy may share such memory, and refill it unseen.
+    if input.is_cpu and not input.untyped_storage().resizable():
         return False
     # Autograd notices a write to a saved tensor, unless saved-tensor hooks hold that.
     if torch._C._autograd._top_saved_tensors_default_hooks(True) is not None:
@@ -94,20 +109,21 @@ def record(input: Tensor, watches_uses: bool) -> int:
     storage, counter = input.untyped_storage(), input.detach()
     counter.data = counter.new_empty(0)
     key, spans = id(storage), [_span(input, storage.data_ptr())]
-    if (earlier := records.get(key)) and earlier.counter._version == earlier.version:
+    if (earlier := records.get(key)) and not earlier.is_refilled():
         spans = list({*spans, *earlier.spans})
     torch.autograd.graph.increment_version(input)
     if watches_uses:
         _refuse_other_gradients(_whole(input), counter, input.data_ptr())
     alive = weakref.ref(storage, lambda _, known=records: known.pop(key, None))  # type: ignore[misc]
-    records[key] = _Record(alive, counter, counter._version, _producer_number(input), spans)
+    whole = weakref.ref(_whole(input))
+    records[key] = _Record(alive, counter, counter._version, _producer_number(input), spans, whole)
     return counter._version
 
 
 def refuse_overwritten(inputs: Mapping[str, Tensor]) -> None:
     for key, each in list(records.items()):
         storage = each.storage()
-        if storage is None or each.counter._version != each.version:
+        if storage is None or each.is_refilled():
             records.pop(key, None)
             continue
         origin = storage.data_ptr()
@@ -118,7 +134,8 @@ def refuse_overwritten(inputs: Mapping[str, Tensor]) -> None:
             own = _span(tensor, origin)
             if any(max(own.start, span.start) < min(own.stop, span.stop) for span in each.spans):
                 # A CUDA graph refills its outputs without a new version, but under a newer node.
-                if "upstream" in inputs or _producer_number(tensor) <= each.producer:
+                is_newer = _producer_number(tensor) > each.producer
+                if "upstream" in inputs or not is_newer or each.counter._version != each.version:
                     raise RuntimeError(
                         f"{name} was overwritten with an earlier loss's gradient; only the last "
                         "use of a tensor may be given overwrite_logits or overwrite_input"
