@@ -1,13 +1,12 @@
 """Every loss with all of its operands, beside its formula, for tests that hold for them all."""
 
-import functools
 import os
 import subprocess
 import sys
 import textwrap
+from functools import partial
 from pathlib import Path
 
-import linear_oracle
 import oracle
 import torch
 import torch.distributed as dist
@@ -35,45 +34,32 @@ CASES = {
     "binary_cross_entropy_with_logits": {},
     "sigmoid_focal_loss": {"alpha": 0.5, "gamma": 3.0},
 }
+DIVERGENCES = ["forward_kl", "reverse_kl", "jensen_shannon"]
+UNSHARDED = [name for name in CASES if "sharded" not in name]
+EARLY, OVERWRITE = {"gradient_in_forward": True}, {"overwrite_logits": True}
+#: When and where a gradient is computed.
+ROUTES = [{}, EARLY, OVERWRITE, EARLY | OVERWRITE]
 
 
-def soft_cross_entropy(input, target, weight, row_weights, normalizer=None, **options):
-    losses = row_weights * oracle.cross_entropy(input, target, weight=weight, **options)
-    return losses.sum() / (len(input) if normalizer is None else normalizer)
-
-
-def token_logprobs(logits, tokens, mask, **options):
-    options |= {"row_weights": mask, "reduction": "none", "row_outputs": ["entropy"]}
-    losses, entropy = linear_oracle.cross_entropy(logits, tokens, **options)
-    return -losses, entropy
-
-
-def divergence(name, logits, teacher, mask, row_weights, **options):
-    return (row_weights * oracle.divergence(name, logits, teacher, **options))[mask].mean()
+def cross_entropy(input, target, weight, **options):
+    return oracle.cross_entropy(input, target, class_weights=weight, **options)
 
 
 FORMULAS = {
-    "cross_entropy": lambda input, target, weight, **options: linear_oracle.cross_entropy(
-        input, target, class_weights=weight, **options
-    ),
-    "soft_cross_entropy": soft_cross_entropy,
-    "token_logprobs": token_logprobs,
-    "linear_cross_entropy": lambda target, **rest: linear_oracle.linear_cross_entropy(
-        targets=target, **rest
-    ),
-    "sharded_cross_entropy": lambda target, **rest: linear_oracle.cross_entropy(
-        targets=target, **rest
-    ),
-    "smooth_l1_loss": lambda weight, **rest: (
-        weight * F.smooth_l1_loss(**rest, reduction="none")
-    ).mean(),
-    "huber_loss": F.huber_loss,
-    "binary_cross_entropy_with_logits": F.binary_cross_entropy_with_logits,
-    "sigmoid_focal_loss": lambda inputs, targets, weight, **options: (
-        weight * oracle.focal_loss(inputs, targets, **options)
+    "cross_entropy": cross_entropy,
+    "soft_cross_entropy": cross_entropy,
+    "token_logprobs": oracle.token_logprobs,
+    "linear_cross_entropy": oracle.linear_cross_entropy,
+    "sharded_cross_entropy": oracle.cross_entropy,
+    "sharded_linear_cross_entropy": oracle.linear_cross_entropy,
+    **{name: partial(oracle.divergence, name) for name in DIVERGENCES},
+    "smooth_l1_loss": partial(oracle.pointwise, partial(F.smooth_l1_loss, reduction="none")),
+    "huber_loss": partial(oracle.pointwise, partial(F.huber_loss, reduction="none")),
+    "binary_cross_entropy_with_logits": partial(oracle.pointwise, oracle.binary_cross_entropy),
+    "sigmoid_focal_loss": lambda inputs, targets, reduction="none", **rest: oracle.pointwise(
+        oracle.focal_loss, inputs, targets, reduction=reduction, **rest
     ),
 }
-FORMULAS["sharded_linear_cross_entropy"] = FORMULAS["linear_cross_entropy"]
 
 
 def total(function):
@@ -90,26 +76,20 @@ def total(function):
 class Case:
     """`ours` and `exact` take `operands` and options as keywords. The first operand is `input`."""
 
-    def __init__(self, name, device, rows=6, classes=11, features=4):
+    def __init__(self, name, device, rows=6, classes=11, features=4, dtype=torch.float32):
         def values(*shape):
-            return torch.rand(shape, device=device) * 0.8 + 0.1
+            return (torch.rand(shape, device=device) * 0.8 + 0.1).to(dtype)
 
-        x, indices = (
-            8 * values(rows, classes).requires_grad_() - 4,
-            torch.arange(rows, device=device),
-        )
+        x, indices = 8 * values(rows, classes) - 4, torch.arange(rows, device=device)
         weights = {"row_weights": values(rows) * (indices != 3)}
+        labels = {"target": indices, "class_weights": values(classes)} | weights
         self.name, self.numbers, self.overwrite = name, CASES[name], "overwrite_logits"
         if "linear" in name:
             operands = {"hidden": values(rows, features), "weight": values(classes, features) - 0.5}
-            operands |= {
-                "bias": values(classes),
-                "target": indices,
-                "class_weights": values(classes),
-            } | weights
+            operands |= {"bias": values(classes)} | labels
             self.overwrite = None
         elif "sharded" in name:
-            operands = {"logits": x, "target": indices, "class_weights": values(classes)} | weights
+            operands = {"logits": x} | labels
         elif "cross_entropy" in name and "binary" not in name:
             target = values(rows, classes) if "soft" in name else indices
             operands = {"input": x, "target": target, "weight": values(classes)} | weights
@@ -118,7 +98,7 @@ class Case:
         elif "temperature" in self.numbers:
             operands = {
                 "logits": x,
-                "teacher": 5 * values(rows, classes),
+                "teacher": 5 * values(*x.shape),
                 "mask": indices != 1,
             } | weights
         else:
@@ -137,11 +117,11 @@ class Case:
             if not dist.is_initialized():
                 os.environ["GLOO_SOCKET_IFNAME"] = "lo"
                 dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
-            function = functools.partial(function, shard=distributed.Shard([classes]))
+            function = partial(function, shard=distributed.Shard([classes]))
         if name == "token_logprobs":
-            function = functools.partial(function, return_entropy=True)
-        self.ours = total(function)
-        self.exact = total(FORMULAS.get(name, functools.partial(divergence, name)))
+            function = partial(function, return_entropy=True)
+        self.function, self.formula = function, FORMULAS[name]
+        self.ours, self.exact = total(self.function), total(self.formula)
 
     def run(self, function, between=lambda: None, **changes):
         """The loss, and the gradient of all that requires one. `exact` runs in float64."""
@@ -156,8 +136,26 @@ class Case:
     def assert_agrees(self, function=None, **changes):
         assert_near(self.run(function or self.ours, **changes), self.run(self.exact, **changes))
 
+    def assert_elements_agree(self, function, **options):
+        """Stricter than `assert_agrees`, for one output and the input's gradient. Returns those."""
+
+        def by_position(each):
+            return lambda input, **others: each(**{self.first: input}, **others)
+
+        others = {name: each for name, each in self.operands.items() if name != self.first}
+        pair = map(by_position, (function, self.formula))
+        return oracle.assert_agrees(*pair, self.input, **others | options)
+
     def of_input(self, **options):
         return lambda input: self.ours(**self.operands | {self.first: input}, **options)
+
+
+def namesakes(name):
+    return getattr(lossrt.torch, name), getattr(F, name)
+
+
+def halved(numbers):
+    return {name: type(value)(value / 2) for name, value in numbers.items()}
 
 
 def freed(tensor, bytes_left=0):

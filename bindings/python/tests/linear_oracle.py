@@ -1,17 +1,19 @@
-"""Problems for linear cross entropy, its formulas in PyTorch, and a view of its plans."""
+"""Problems for linear cross entropy, comparison of all its results, and a view of its plans."""
 
 import contextlib
 import types
 from unittest import mock
 
 import torch
-from torch.nn import functional as F
+from oracle import cross_entropy as cross_entropy
+from oracle import linear_cross_entropy as linear_cross_entropy
 from torch.testing import assert_close
 
 from lossrt.torch._linear import LinearCrossEntropy
 
 #: One of each kind, with chunks that divide none of the small problems' extents.
 SCHEDULES = ["whole", "rows_r4", "classes_c8", "tiles_r4_c8"]
+ALL_ROWS = ("argmax", "entropy", "lse", "row_losses", "z_terms")
 
 
 def problem(device, rows=(2, 7), features=12, classes=37, dtype=torch.float32):
@@ -22,57 +24,25 @@ def problem(device, rows=(2, 7), features=12, classes=37, dtype=torch.float32):
     return hidden, weight, torch.randint(classes, rows).to(device), bias
 
 
-def cross_entropy(
-    logits,
-    targets,
-    *,
-    class_weights=None,
-    ignore_index=-100,
-    reduction="mean",
-    label_smoothing=0.0,
-    shift=0,
-    z_loss=0.0,
-    softcap=None,
-    logit_scale=1.0,
-    row_weights=None,
-    normalizer=None,
-    row_outputs=(),
-):
-    """With classes last, and the arguments and results of lossrt.torch.linear_cross_entropy."""
-    row_weights = torch.ones_like(targets) if row_weights is None else row_weights
-    if shift:
-        logits = logits[..., :-shift, :]
-        targets, row_weights = targets[..., shift:], row_weights[..., shift:]
-    if class_weights is None:
-        class_weights = logits.new_ones(logits.shape[-1])
-    class_weights, targets = class_weights.to(logits.dtype), targets.long()
-    scores = logit_scale * logits
-    if softcap:
-        scores = softcap * torch.tanh(scores / softcap)
-    counted = targets != ignore_index
-    kept = counted & (row_weights != 0)
-    losses = F.cross_entropy(
-        scores.reshape(-1, scores.shape[-1]),
-        targets.reshape(-1),
-        class_weights,
-        ignore_index=ignore_index,
-        reduction="none",
-        label_smoothing=label_smoothing,
-    ).reshape(targets.shape)
-    rows = {"lse": kept * scores.logsumexp(-1), "argmax": torch.where(kept, scores.argmax(-1), -1)}
-    rows["entropy"] = -(scores.softmax(-1) * scores.log_softmax(-1)).sum(-1) * kept
-    z_terms = z_loss * rows["lse"] ** 2 * row_weights
-    loss = row_weights * losses + z_terms
-    rows |= {"row_losses": loss.detach(), "z_terms": z_terms.detach()}
-    if reduction != "none":
-        loss = loss.sum()
-    if reduction == "mean":
-        loss = loss / (class_weights[targets[counted]].sum() if normalizer is None else normalizer)
-    return (loss, *map(rows.get, row_outputs)) if row_outputs else loss
+def all_options(device):
+    """For a problem of the default size."""
+    numbers = {"label_smoothing": 0.1, "z_loss": 0.01, "softcap": 8.0, "logit_scale": 0.7}
+    return numbers | {
+        "shift": 1,
+        "class_weights": torch.rand(37, device=device) + 0.5,
+        "row_weights": torch.arange(14, device=device).reshape(2, 7) % 4 / 2,
+    }
 
 
-def linear_cross_entropy(hidden, weight, targets, bias=None, **options):
-    return cross_entropy(F.linear(hidden, weight, bias), targets, **options)
+def every_route(function):
+    """Calls that take the fused pass, and the forward and backward passes."""
+
+    def total(*operands):
+        mean, argmax = function(*operands, shift=1, label_smoothing=0.1, row_outputs=["argmax"])
+        losses, entropy = function(*operands, reduction="none", row_outputs=["entropy"])
+        return 3 * mean + function(*operands, normalizer=5), losses - entropy, argmax
+
+    return total
 
 
 def in_float64(tensor):

@@ -24,7 +24,6 @@ from lossrt.torch.distributed import Shard, cross_entropy, linear_cross_entropy
 EXAMPLES = Path(__file__).parents[1] / "examples"
 DEVICE = os.environ["TEST_DEVICE"]
 RANK, RANKS = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
-ALL_ROWS = ("argmax", "entropy", "lse", "row_losses", "z_terms")
 # Each rank's classes and padding. There are 37 classes in all.
 LAYOUTS = {
     1: [[(37, 3)]],
@@ -67,19 +66,9 @@ def assert_same_bits_on_every_rank(tensors):
 
 
 def options_for(case):
-    options = {"label_smoothing": 0.1}
-    if case == "everything":
-        options |= {
-            "class_weights": torch.rand(37, device=DEVICE) + 0.5,
-            "row_weights": torch.arange(14, device=DEVICE).reshape(2, 7) % 4 / 2,
-            "reduction": "none",
-            "shift": 1,
-            "z_loss": 0.01,
-            "softcap": 8.0,
-            "logit_scale": 0.7,
-            "row_outputs": ALL_ROWS,
-        }
-    return options
+    if case == "smoothing":
+        return {"label_smoothing": 0.1}
+    return oracle.all_options(DEVICE) | {"reduction": "none", "row_outputs": oracle.ALL_ROWS}
 
 
 @contextlib.contextmanager

@@ -4,17 +4,13 @@ import functools
 
 import pytest
 import torch
+from cases import EARLY, ROUTES
 from oracle import assert_agrees, problem
-from torch.autograd import forward_ad
 from torch.nn import functional as F
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 
-from lossrt.torch import binary_cross_entropy_with_logits, cross_entropy, smooth_l1_loss
-
-EARLY = {"gradient_in_forward": True}
-OVERWRITE = {"overwrite_logits": True}
-ROUTES = [{}, EARLY, OVERWRITE, EARLY | OVERWRITE]
+from lossrt.torch import cross_entropy
 
 
 def expected_gradient(logits, targets):
@@ -95,33 +91,3 @@ def test_an_upstream_of_lazy_zeros_gives_zeros(device):
     logits, targets = problem(device)
     cross_entropy(logits, targets).sgn().backward()
     assert not logits.grad.any()
-
-
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
-def test_autocast_gives_an_f32_loss(dtype, device):
-    logits, targets = problem(device, dtype=dtype)
-    for ours, theirs, other in (
-        (cross_entropy, F.cross_entropy, targets),
-        (smooth_l1_loss, F.smooth_l1_loss, torch.randn_like(logits)),
-        (
-            binary_cross_entropy_with_logits,
-            F.binary_cross_entropy_with_logits,
-            (logits > 1).to(dtype),
-        ),
-    ):
-        loss, _ = assert_agrees(torch.autocast(device, dtype)(ours), theirs, logits, other)
-        assert loss.dtype == torch.float32
-        assert ours(logits, other).dtype == dtype
-
-
-def test_unsupported_derivatives_raise(device):
-    logits, targets = problem(device)
-    with pytest.raises(ValueError, match="one upstream gradient"):
-        cross_entropy(logits, targets, reduction="none", **EARLY)
-    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward-mode"):
-        cross_entropy(forward_ad.make_dual(logits.detach(), logits.detach()), targets)
-
-    (gradient,) = torch.autograd.grad(cross_entropy(logits, targets), logits, create_graph=True)
-    assert_close(gradient, expected_gradient(logits, targets).float())
-    with pytest.raises(NotImplementedError, match="second derivatives"):
-        (gradient.square().sum() + logits.sum()).backward()

@@ -1,21 +1,22 @@
-"""The divergences' options, views, routes and modules."""
+"""The divergences' options and views."""
 
 import functools
-import random
 
 import pytest
 import torch
-from oracle import assert_agrees, divergence, random_shape, random_view
+from oracle import assert_agrees, row_divergences
 from torch.nn import functional as F
 
 import lossrt.torch
 from lossrt.torch import forward_kl, jensen_shannon, reverse_kl
 
-NAMES = ["forward_kl", "reverse_kl", "jensen_shannon"]
-
 
 def pair(device, shape=(3, 6, 11), dtype=torch.float32):
     return tuple((3 * torch.randn(shape)).to(device, dtype) for _ in range(2))
+
+
+def mean_forward_kl(*logits):
+    return row_divergences("forward_kl", *logits).mean()
 
 
 def test_each_is_what_kl_div_gives(device):
@@ -40,10 +41,10 @@ def test_each_is_what_kl_div_gives(device):
         )
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_identical_logits_give_exactly_zero(name, device):
+@pytest.mark.parametrize("function", [forward_kl, reverse_kl, jensen_shannon])
+def test_identical_logits_give_exactly_zero(function, device):
     logits = pair(device)[0].requires_grad_()
-    loss = getattr(lossrt.torch, name)(logits, logits.detach(), temperature=0.7)
+    loss = function(logits, logits.detach(), temperature=0.7)
     assert loss == 0
     assert not torch.autograd.grad(loss, logits)[0].any()
 
@@ -55,7 +56,7 @@ def test_a_mean_is_over_the_kept_rows_whatever_the_others_hold(dtype, device):
     logits[~kept] = torch.nan
     assert_agrees(
         lambda s, t: reverse_kl(s, t, mask=(256 * kept).to(dtype), row_weights=weights),
-        lambda s, t: (weights[kept] * divergence("reverse_kl", s[kept], t[kept])).mean(),
+        lambda s, t: (weights[kept] * row_divergences("reverse_kl", s[kept], t[kept])).mean(),
         logits,
         teacher,
     )
@@ -68,13 +69,13 @@ def test_shift_takes_the_later_tokens_mask_and_weight_and_copies_nothing(device,
     mask, weights = torch.rand(3, 6, device=device) < 0.6, torch.rand(3, 6, device=device)
 
     def rows(s, t):
-        return divergence("forward_kl", s[:, :-2], t[:, :-2])
+        return row_divergences("forward_kl", s[:, :-2], t[:, :-2])
 
     def weighted(s, t):
         return (rows(s, t) * (mask * weights)[:, 2:]).sum() / mask[:, 2:].sum()
 
     shifted = functools.partial(forward_kl, shift=2)
-    assert_agrees(shifted, lambda s, t: rows(s, t).mean(), *pair(device))
+    assert_agrees(lossrt.torch.ForwardKLLoss(shift=2), lambda *x: rows(*x).mean(), *pair(device))
     assert_agrees(functools.partial(shifted, reduction="none"), rows, *pair(device))
     assert_agrees(
         functools.partial(shifted, mask=mask, row_weights=weights), weighted, *pair(device)
@@ -93,83 +94,20 @@ def test_shift_takes_the_later_tokens_mask_and_weight_and_copies_nothing(device,
 )
 def test_common_views_are_not_copied(view, device, copies):
     logits, teacher = map(view, pair(device))
-    assert_agrees(forward_kl, lambda *x: divergence("forward_kl", *x).mean(), logits, teacher)
+    assert_agrees(forward_kl, mean_forward_kl, logits, teacher)
     assert not copies
 
 
-@pytest.mark.parametrize("route", ["default", "overwrite_logits", "gradient_in_forward", "both"])
-def test_any_strides_are_taken(route, device):
-    generator = random.Random(route)
-    early = route in ("gradient_in_forward", "both")
-    routes = {
-        "gradient_in_forward": early,
-        "overwrite_logits": route in ("overwrite_logits", "both"),
-    }
-    values = functools.partial(torch.rand, device=device)
-    for _ in range(150):
-        shape, name = random_shape(generator), generator.choice(NAMES)
-        reduction = generator.choice(["sum", "sum" if early else "none"])
-
-        def ours(s, t, mask, weights, name=name, reduction=reduction):
-            function = getattr(lossrt.torch, name)
-            return function(s, t, mask=mask, row_weights=weights, reduction=reduction, **routes)
-
-        def theirs(s, t, mask, weights, name=name, reduction=reduction):
-            rows = divergence(name, s, t) * mask * weights
-            return rows.sum() if reduction == "sum" else rows
-
-        assert_agrees(
-            ours,
-            theirs,
-            random_view(shape, generator, values),
-            random_view(shape, generator, values),
-            random_view(shape[:-1], generator, lambda shape: values(shape) < 0.7),
-            random_view(shape[:-1], generator, values),
-        )
-
-
-@pytest.mark.parametrize("shape", [(0, 5), (2, 0, 5)], ids=str)
-def test_no_rows_give_an_empty_result(shape, device):
-    rows = functools.partial(divergence, "forward_kl")
-    assert_agrees(functools.partial(forward_kl, reduction="none"), rows, *pair(device, shape))
-    assert_agrees(forward_kl, lambda *x: rows(*x).mean(), *pair(device, shape))
-
-
-def test_autocast_or_a_float32_teacher_gives_a_float32_loss(device):
-    logits, teacher = pair(device, dtype=torch.bfloat16)
-    for ours, other, dtype in (
-        (forward_kl, teacher, torch.bfloat16),
-        (torch.autocast(device, torch.bfloat16)(forward_kl), teacher, torch.float32),
-        (forward_kl, teacher.float(), torch.float32),
-    ):
-        loss, _ = assert_agrees(ours, lambda *x: divergence("forward_kl", *x).mean(), logits, other)
-        assert loss.dtype == dtype
+def test_a_float32_teacher_gives_a_float32_loss(device):
+    logits, teacher = pair(device)
+    loss, _ = assert_agrees(forward_kl, mean_forward_kl, logits.bfloat16(), teacher)
+    assert loss.dtype == torch.float32
 
 
 def test_a_batch_invariant_row_has_the_same_bits_alone(device):
     logits, teacher = pair(device, (300, 1000))
     rows = functools.partial(jensen_shannon, reduction="none", batch_invariant=True)
     assert rows(logits, teacher)[7] == rows(logits[7], teacher[7])
-
-
-@pytest.mark.parametrize(
-    ("module", "name", "settings"),
-    [
-        (lossrt.torch.ForwardKLLoss, "forward_kl", {}),
-        (lossrt.torch.ReverseKLLoss, "reverse_kl", {}),
-        (lossrt.torch.JensenShannonLoss, "jensen_shannon", {"beta": 0.1}),
-    ],
-)
-def test_a_modules_temperature_can_change_between_steps(module, name, settings, device):
-    loss = module(temperature=4, shift=1, **settings)
-    for temperature in (4, 2):
-        rows = functools.partial(divergence, name, temperature=temperature, **settings)
-        assert_agrees(
-            functools.partial(loss, normalizer=9),
-            lambda *x, rows=rows: rows(*x)[:, :-1].sum() / 9,
-            *pair(device),
-        )
-        loss.temperature /= 2
 
 
 @pytest.mark.parametrize(

@@ -5,21 +5,11 @@ import functools
 import linear_oracle as oracle
 import pytest
 import torch
-from linear_oracle import (
-    SCHEDULES,
-    assert_agrees,
-    assert_near,
-    in_float64,
-    passes,
-    plans_run,
-    problem,
-)
+from linear_oracle import SCHEDULES, assert_near, in_float64, passes, plans_run, problem
 from torch.testing import assert_close
 
 import lossrt
 from lossrt.torch import LinearCrossEntropyLoss, linear_cross_entropy
-
-ALL_ROWS = ("argmax", "entropy", "lse", "row_losses", "z_terms")
 
 
 class Redefining(torch.Tensor):
@@ -31,7 +21,7 @@ class Redefining(torch.Tensor):
 def agrees(operands, options=None, **only_ours):
     ours = functools.partial(linear_cross_entropy, **options or {}, **only_ours)
     theirs = functools.partial(oracle.linear_cross_entropy, **options or {})
-    return assert_agrees(ours, theirs, *operands)
+    return oracle.assert_agrees(ours, theirs, *operands)
 
 
 def exact_gradients(operands, **options):
@@ -42,20 +32,11 @@ def exact_gradients(operands, **options):
 
 @pytest.mark.parametrize("schedule", SCHEDULES)
 @pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
-@pytest.mark.parametrize("row_outputs", [(), ALL_ROWS], ids=["loss", "rows"])
+@pytest.mark.parametrize("row_outputs", [(), oracle.ALL_ROWS], ids=["loss", "rows"])
 def test_all_options_together_follow_the_formulas(row_outputs, reduction, schedule, device):
     operands = problem(device)
     operands[2][0, 3] = 5
-    options = {
-        "class_weights": torch.rand(37, device=device) + 0.5,
-        "row_weights": torch.arange(14, device=device).reshape(2, 7) % 4 / 2,
-        "ignore_index": 5,
-        "label_smoothing": 0.1,
-        "shift": 1,
-        "z_loss": 0.01,
-        "softcap": 8.0,
-        "logit_scale": 0.7,
-    }
+    options = oracle.all_options(device) | {"ignore_index": 5}
     with plans_run(schedule):
         agrees(operands, options | {"reduction": reduction, "row_outputs": row_outputs})
 
@@ -87,23 +68,6 @@ def test_a_weight_mapped_from_a_file_may_begin_at_any_byte():
     agrees((hidden, mapped.view_as(weight).copy_(weight.detach()).requires_grad_(), targets))
 
 
-@pytest.mark.parametrize("normalizer", [50, torch.tensor(50), torch.tensor([50.0])])
-def test_a_mean_divides_by_the_normalizer(normalizer, device):
-    given = normalizer.to(device) if torch.is_tensor(normalizer) else normalizer
-    ours = functools.partial(linear_cross_entropy, normalizer=given)
-    assert_agrees(
-        ours, functools.partial(oracle.linear_cross_entropy, normalizer=50), *problem(device)
-    )
-
-
-def test_empty_means_and_invalid_targets_follow_their_policies(device):
-    hidden, weight, targets, _ = problem(device)
-    loss = functools.partial(linear_cross_entropy, hidden, weight, torch.full_like(targets, 37))
-    assert loss().isnan()
-    assert loss(invalid_target="ignore").isnan()
-    assert loss(invalid_target="ignore", empty_mean="zero") == 0
-
-
 @pytest.mark.parametrize("wanted", [(0,), (1,), (3,), (0, 3), (0, 1, 3)])
 @pytest.mark.parametrize("reduction", ["mean", "none"])
 def test_only_the_needed_gradients_are_computed(wanted, reduction, device):
@@ -119,7 +83,7 @@ def test_only_the_needed_gradients_are_computed(wanted, reduction, device):
     ("dtype", "options", "expected"),
     [
         (torch.bfloat16, {}, ["fused"]),
-        (torch.float32, {"reduction": "sum", "row_outputs": ALL_ROWS}, ["fused"]),
+        (torch.float32, {"reduction": "sum", "row_outputs": oracle.ALL_ROWS}, ["fused"]),
         (torch.float32, {"reduction": "none"}, ["forward", "backward"]),
         (torch.float32, {"gradient_in_forward": False}, ["forward", "backward"]),
         (torch.float16, {}, ["forward", "backward"]),
@@ -162,7 +126,7 @@ def test_the_entropy_alone_is_differentiable(device):
         return lambda *operands: function(*operands, row_outputs=["entropy"])[1]
 
     ours, theirs = entropy(linear_cross_entropy), entropy(oracle.linear_cross_entropy)
-    assert_agrees(ours, theirs, *problem(device))
+    oracle.assert_agrees(ours, theirs, *problem(device))
 
 
 @pytest.mark.parametrize("in_forward", [True, False])
@@ -245,16 +209,6 @@ def test_the_module_shares_its_layers_parameters(device):
         LinearCrossEntropyLoss(linear, smoothing=0.1)
     with pytest.raises(TypeError, match="plain Linear"):
         LinearCrossEntropyLoss(torch.nn.Embedding(37, 12))
-
-
-def test_second_derivatives_raise(device):
-    operands = problem(device)
-    (gradient,) = torch.autograd.grad(
-        linear_cross_entropy(*operands), operands[0], create_graph=True
-    )
-    assert_near([gradient], exact_gradients(operands)[:1])
-    with pytest.raises(NotImplementedError, match="second derivatives"):
-        gradient.sum().backward()
 
 
 @pytest.mark.parametrize(

@@ -6,18 +6,9 @@ import math
 import linear_oracle as oracle
 import pytest
 import torch
-from linear_oracle import (
-    SCHEDULES,
-    assert_near,
-    in_float64,
-    outputs_and_gradients,
-    plans_run,
-    problem,
-)
+from linear_oracle import SCHEDULES, assert_near, outputs_and_gradients, plans_run, problem
 
 from lossrt.torch import LinearCrossEntropyLoss, linear_cross_entropy
-
-ROWS = ("argmax", "entropy", "lse", "row_losses", "z_terms")
 
 
 def sparse_problem(device, kept=9, rows=(3, 11)):
@@ -32,7 +23,7 @@ def assert_right(ours, clean, spoiled, **options):
     theirs = functools.partial(oracle.linear_cross_entropy, **options)
     assert_near(
         outputs_and_gradients(functools.partial(ours, **options), *spoiled),
-        outputs_and_gradients(theirs, *map(in_float64, clean)),
+        outputs_and_gradients(theirs, *map(oracle.in_float64, clean)),
     )
 
 
@@ -41,10 +32,9 @@ def assert_right(ours, clean, spoiled, **options):
 @pytest.mark.parametrize("reduction", ["mean", "none"])
 def test_ignored_rows_may_hold_nan(reduction, bound, schedule, device):
     ours = functools.partial(linear_cross_entropy, max_kept_rows=bound)
+    options = {"reduction": reduction, "row_outputs": oracle.ALL_ROWS, "z_loss": 0.01}
     with plans_run(schedule):
-        assert_right(
-            ours, *sparse_problem(device), reduction=reduction, row_outputs=ROWS, z_loss=0.01
-        )
+        assert_right(ours, *sparse_problem(device), **options)
 
 
 def test_rows_that_a_shift_or_a_weight_drops_are_not_counted(device):

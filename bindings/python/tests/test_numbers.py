@@ -3,16 +3,11 @@
 import numpy as np
 import pytest
 import torch
-from cases import CASES, Case, assert_near
+from cases import CASES, UNSHARDED, Case, assert_near, halved
 
 import lossrt.torch
 
 SCALES = {"logit_scale", "temperature"}
-UNSHARDED = [name for name in CASES if "sharded" not in name]
-
-
-def halved(numbers):
-    return {name: type(value)(value / 2) for name, value in numbers.items()}
 
 
 def compiled(function):

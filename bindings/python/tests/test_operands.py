@@ -78,6 +78,8 @@ def test_torch_func_differentiates_and_maps(case):
         assert_near([compiled(inputs[0])], [gradients[0]])
     mapped = torch.vmap(ours)(inputs.requires_grad_())
     assert_near((mapped, *torch.autograd.grad(mapped.sum(), inputs)), (losses, gradients))
+    with pytest.raises(ValueError, match="empty batch"):
+        torch.vmap(ours)(inputs[:0])
     with pytest.raises(NotImplementedError, match="second derivatives"):
         torch.func.grad(lambda x: torch.func.grad(ours)(x).sum())(inputs[0])
 

@@ -46,7 +46,7 @@ def samples(name, device, dtype):
 def test_samples_match_float64_pytorch_in_every_dtype(name, device):
     for dtype in DTYPES:
         for input, target, options in samples(name, device, dtype):
-            exact_options = {k: exact(v) if torch.is_tensor(v) else v for k, v in options.items()}
+            exact_options = {key: exact(value) for key, value in options.items()}
             result = getattr(lossrt.torch, name)(input, target, **options)
             expected = getattr(F, name)(exact(input), exact(target), **exact_options)
             assert_close(result, expected.to(dtype))
@@ -64,30 +64,6 @@ def test_samples_pass_gradcheck(name, device):
     for input, target, options in samples(name, device, torch.float64):
         function = functools.partial(getattr(lossrt.torch, name), **options)
         assert torch.autograd.gradcheck(function, (input, target), check_batched_grad=True)
-
-
-def test_every_option_at_once_passes_gradcheck(device):
-    logits, targets = problem(device, (4, 5), torch.float64)
-    weight, row_weights = torch.rand(5, device=device), torch.rand(4, device=device)
-    options = {"label_smoothing": 0.1, "z_loss": 0.01, "softcap": 4.0, "logit_scale": 0.7}
-    assert torch.autograd.gradcheck(
-        lambda x: lossrt.torch.cross_entropy(
-            x, targets, weight, row_weights=row_weights, **options
-        ),
-        logits,
-    )
-    assert torch.autograd.gradcheck(
-        lambda x: lossrt.torch.token_logprobs(x, targets, return_entropy=True, softcap=4.0), logits
-    )
-
-
-@pytest.mark.parametrize(
-    "name", ["sigmoid_focal_loss", "forward_kl", "reverse_kl", "jensen_shannon"]
-)
-def test_losses_that_pytorch_lacks_pass_gradcheck(name, device):
-    logits, other = problem(device, (4, 5), torch.float64)[0], torch.rand(4, 5, device=device)
-    function = functools.partial(getattr(lossrt.torch, name), reduction="none")
-    assert torch.autograd.gradcheck(function, (logits, other), check_batched_grad=True)
 
 
 class Recorder(torch.utils._python_dispatch.TorchDispatchMode):

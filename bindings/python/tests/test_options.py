@@ -2,24 +2,17 @@
 
 import functools
 import inspect
-import math
-import pickle
 
 import oracle
 import pytest
 import torch
+from cases import EARLY
 from oracle import assert_agrees, on_host, problem
 from torch.nn import functional as F
 from torch.testing import assert_close
 
-import lossrt
-from lossrt.torch import (
-    CrossEntropyLoss,
-    SmoothL1Loss,
-    cross_entropy,
-    smooth_l1_loss,
-    token_logprobs,
-)
+import lossrt.torch
+from lossrt.torch import cross_entropy, smooth_l1_loss, token_logprobs
 
 OWN_SIGNATURE = pytest.mark.xfail(reason="PyTorch's linear loss came later", strict=True)
 
@@ -39,47 +32,6 @@ def test_positional_parameters_are_pytorchs(name):
 
     theirs = getattr(F, name, None) or getattr(torch.nn, name)
     assert positional(getattr(lossrt.torch, name)) == positional(theirs)
-
-
-@pytest.mark.parametrize(
-    "options",
-    [{"softcap": 2.0}, {"logit_scale": 0.3}, {"z_loss": 0.01}, {"label_smoothing": 0.2}],
-    ids=str,
-)
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32], ids=str)
-def test_options_follow_their_formulas(options, dtype, device):
-    assert_agrees(
-        functools.partial(cross_entropy, **options),
-        lambda *x: oracle.cross_entropy(*x, **options).mean(),
-        *problem(device, (9, 3001), dtype),
-    )
-
-
-@pytest.mark.parametrize("as_tensor", [False, True])
-def test_a_normalizer_is_the_divisor_and_row_weights_are_not(as_tensor, device):
-    logits, targets = problem(device)
-    weights = torch.rand(len(logits), device=device)
-    normalizer = torch.tensor(17, device=device) if as_tensor else 17
-    assert_agrees(
-        lambda x: cross_entropy(x, targets, row_weights=weights, normalizer=normalizer),
-        lambda x: (oracle.cross_entropy(x, targets) * weights).sum() / 17,
-        logits,
-    )
-    assert_agrees(
-        functools.partial(smooth_l1_loss, normalizer=normalizer),
-        lambda *x: F.smooth_l1_loss(*x, reduction="sum") / 17,
-        logits,
-        torch.randn_like(logits),
-    )
-
-
-def test_bf16_logits_can_give_an_unrounded_loss(device):
-    loss, _ = assert_agrees(
-        functools.partial(cross_entropy, loss_dtype=torch.float32),
-        F.cross_entropy,
-        *problem(device, dtype=torch.bfloat16),
-    )
-    assert loss.dtype == torch.float32
 
 
 @pytest.mark.parametrize("reduction", ["mean", "none"])
@@ -105,16 +57,11 @@ def test_token_logprobs_and_entropy_are_differentiable_and_masked(device):
     tokens = torch.randint(50, (3, 6), device=device)
     mask = torch.rand(3, 6, device=device) < 0.7
 
-    def ours(x):
-        options = {"shift": 1, "mask": mask, "logit_scale": 1.25}
-        return torch.stack(token_logprobs(x, tokens, return_entropy=True, **options))
+    def stacked(function):
+        return lambda x: torch.stack(function(x, tokens, mask=mask, shift=1, logit_scale=1.25))
 
-    def theirs(x):
-        all_logprobs = (1.25 * x[:, :-1]).log_softmax(-1)
-        chosen = all_logprobs.gather(-1, tokens[:, 1:, None])[..., 0]
-        return torch.stack([chosen, -(all_logprobs.exp() * all_logprobs).sum(-1)]) * mask[:, 1:]
-
-    assert assert_agrees(ours, theirs, logits)[0].dtype == torch.float32
+    ours = stacked(functools.partial(token_logprobs, return_entropy=True))
+    assert assert_agrees(ours, stacked(oracle.token_logprobs), logits)[0].dtype == torch.float32
     assert_agrees(
         lambda x: token_logprobs(x, tokens),
         lambda x: x.log_softmax(-1).gather(-1, tokens[..., None])[..., 0],
@@ -136,24 +83,9 @@ def test_a_kernel_compiled_on_request_is_right(device, tmp_path, monkeypatch):
     logits, targets = problem(device, (8, 777))
     assert_close(
         cross_entropy(logits, targets, allow_compile=True, **options),
-        oracle.cross_entropy(logits.double(), targets, **options).mean().float(),
+        oracle.cross_entropy(logits.double(), targets, **options).float(),
     )
     assert any(tmp_path.iterdir()) == (device == "cuda")
-
-
-def test_an_index_out_of_range_gives_nan_or_is_ignored(device):
-    logits, targets = problem(device)
-    targets[0] = 11
-    assert math.isnan(cross_entropy(logits, targets).item())
-    expected = F.cross_entropy(logits[1:], targets[1:])
-    assert_close(cross_entropy(logits, targets, invalid_target="ignore"), expected)
-
-
-def test_a_mean_of_nothing_is_nan_or_zero(device):
-    logits, targets = problem(device)
-    targets.fill_(-100)
-    assert math.isnan(cross_entropy(logits, targets).item())
-    assert cross_entropy(logits, targets, empty_mean="zero").item() == 0
 
 
 @pytest.mark.parametrize("dtype", [torch.int32, torch.uint8], ids=str)
@@ -171,35 +103,10 @@ def test_mixed_types_are_promoted_and_shapes_broadcast(device):
         assert_agrees(smooth_l1_loss, F.smooth_l1_loss, input[0], target)
 
 
-def test_modules_and_legacy_arguments_match_pytorchs(device):
+def test_legacy_arguments_set_the_reduction(device):
     logits, targets = problem(device)
-    settings = {"ignore_index": 3, "reduction": "sum", "label_smoothing": 0.1}
-    weight = torch.rand(11)
-    ours, theirs = (
-        CrossEntropyLoss(weight, **settings),
-        torch.nn.CrossEntropyLoss(weight, **settings),
-    )
-    assert_agrees(ours.to(device), theirs.to(device, torch.float64), logits, targets)
-    other = torch.randn_like(logits)
-    assert_agrees(SmoothL1Loss(beta=0.5), torch.nn.SmoothL1Loss(beta=0.5), logits, other)
     with pytest.warns(UserWarning, match="deprecated"):
         assert cross_entropy(logits, targets, reduce=False).shape == targets.shape
-
-
-def test_a_module_that_release_1_0_pickled_loads():
-    module = CrossEntropyLoss(shift=1)
-    del module._settings
-    old = pickle.dumps(module, 0).replace(b"_cross_entropy_functions", b"_cross_entropy_modules")
-    logits, tokens = problem("cpu")
-    assert pickle.loads(old)(logits, tokens) == cross_entropy(logits, tokens, shift=1)
-
-
-def test_the_module_passes_every_option_on(monkeypatch):
-    options = {name: object() for name in inspect.getfullargspec(cross_entropy).kwonlyargs}
-    per_step = {name: options[name] for name in ("row_weights", "normalizer", "gradient_scale")}
-    module = CrossEntropyLoss(**{name: options[name] for name in options.keys() - per_step})
-    monkeypatch.setattr(f"{cross_entropy.__module__}.cross_entropy", lambda *_, **given: given)
-    assert module(None, None, **per_step).items() >= options.items()
 
 
 @pytest.mark.parametrize(
@@ -221,6 +128,7 @@ def test_the_module_passes_every_option_on(monkeypatch):
         (lambda x, t: cross_entropy(x, t, shift=-1), ValueError, "shift is -1"),
         (lambda x, t: cross_entropy(x, x, shift=1), TypeError, "class indices"),
         (lambda x, t: cross_entropy(x, t, gradient_scale=x[0, 0]), ValueError, "in_forward"),
+        (lambda x, t: cross_entropy(x, t, reduction="none", **EARLY), ValueError, "one upstream"),
         (lambda x, t: token_logprobs(x.T, t), ValueError, "classes last"),
         (lambda x, t: smooth_l1_loss(x, x, beta=-1), lossrt.Error, "beta"),
     ],

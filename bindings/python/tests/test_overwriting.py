@@ -5,16 +5,16 @@ import weakref
 
 import pytest
 import torch
-from cases import CASES, Case, assert_near
+from cases import CASES, EARLY, OVERWRITE, Case, assert_near
 from torch.autograd.graph import save_on_cpu
 from torch.utils.checkpoint import checkpoint
 
 from lossrt.torch import cross_entropy, linear_cross_entropy
 
-BOTH = {"overwrite_logits": True, "gradient_in_forward": True}
+BOTH = EARLY | OVERWRITE
 IN_BACKWARD_ONLY = ("token_logprobs", "sharded_cross_entropy", "sigmoid_focal_loss")
 ROUTES = [
-    (name, {"gradient_in_forward": True} if is_early else {})
+    (name, EARLY if is_early else {})
     for name in CASES
     for is_early in (False, True)
     if "linear" not in name and not (is_early and name in IN_BACKWARD_ONLY)
@@ -98,6 +98,16 @@ def test_an_operator_in_place_does_not_refill_overwritten_logits(case, device):
         with pytest.raises(RuntimeError, match="was overwritten"):
             loss(logits)
     assert_near([loss(logits.copy_(case.input))], [loss(case.input)])
+
+
+@pytest.mark.parametrize("route", [{}, EARLY], ids=str)
+@pytest.mark.parametrize("name", ["soft_cross_entropy", "forward_kl", "huber_loss"])
+def test_an_input_that_overlaps_another_operand_is_kept(name, route, device):
+    case, memory = Case(name, device), torch.rand(7, 11, device=device)
+    before, other = memory.clone(), list(case.operands)[1]
+    case.operands |= {case.first: memory[1:].detach().requires_grad_(), other: memory[:-1]}
+    assert_near(case.run(case.ours, **{case.overwrite: True}, **route), case.run(case.exact))
+    assert torch.equal(memory, before)
 
 
 def test_memory_that_numpy_shares_is_kept():

@@ -16,9 +16,9 @@ import numpy as np
 import oracle
 import pytest
 import torch
-from cases import freed, in_fresh_process
-from numpy.testing import assert_allclose
+from cases import FORMULAS, freed, in_fresh_process
 from torch.nn import functional as F
+from torch.utils._pytree import tree_map_only
 
 import lossrt
 
@@ -27,206 +27,132 @@ BINDING = Path(__file__).parents[1]
 
 class Library(typing.NamedTuple):
     context: lossrt.Context
-    array: typing.Callable  # from NumPy
-    numpy: typing.Callable
+    view: typing.Callable  # its array of a tensor's memory
 
-    def zeros(self, shape=(), dtype=np.float32):
-        return self.array(np.zeros(shape, dtype))
+    def arrays(self, **arguments):
+        return tree_map_only(torch.Tensor, self.view, arguments)
 
     def run(self, descriptor, **arguments):
         plan = descriptor.select(self.context)
-        plan.run(workspace=self.zeros(plan.workspace_bytes, np.uint8), **arguments)
+        plan.run(**self.arrays(**{"workspace": workspace_for(plan)} | arguments))
 
 
 @pytest.fixture(params=["numpy", "torch cpu", "torch cuda", "cupy"])
 def library(request):
-    if request.param == "numpy":
-        return Library(lossrt.Context.host(), np.array, np.asarray)
-    if request.param == "torch cpu":
-        return Library(lossrt.Context.host(), torch.tensor, torch.Tensor.numpy)
-    request.getfixturevalue("gpu")
-    if request.param == "cupy":
-        cupy = pytest.importorskip("cupy")
-        return Library(lossrt.Context.cuda(), cupy.asarray, cupy.asnumpy)
-    return Library(
-        lossrt.Context.cuda(), lambda x: torch.tensor(x, device="cuda"), lambda x: x.cpu().numpy()
-    )
+    """Also has the test's tensors made on its device."""
+    on_host = request.param in ("numpy", "torch cpu")
+    with torch.device("cpu" if on_host else request.getfixturevalue("gpu")):
+        module = pytest.importorskip(request.param.split()[0])
+        yield Library(lossrt.Context.host() if on_host else lossrt.Context.cuda(), module.asarray)
+
+
+def workspace_for(plan):
+    return torch.zeros(plan.workspace_bytes, dtype=torch.uint8)
 
 
 def normal(*shape):
     return np.random.default_rng(shape).normal(size=shape).astype(np.float32)
 
 
-def expected(function, input, targets, **options):
-    leaf = torch.tensor(input, dtype=torch.float64, requires_grad=True)
-    loss = function(leaf, torch.tensor(targets), **options)
-    return loss.detach().numpy(), torch.autograd.grad(loss.sum(), leaf)[0].numpy()
+def expected(function, input, *others, **options):
+    """The loss and the input's gradient, from float64."""
+    leaf = input.double().requires_grad_()
+    loss = function(leaf, *map(oracle.exact, others), **options)
+    return loss.detach(), torch.autograd.grad(loss.sum(), leaf)[0]
 
 
-def assert_near(result, wanted):
-    assert_allclose(result, wanted, rtol=2e-5, atol=1e-6)
+def assert_near(results, wanted):
+    torch.testing.assert_close(results, wanted, rtol=2e-5, atol=1e-6, check_dtype=False)
 
 
 def test_a_plan_runs_on_a_smaller_strided_array_in_place(library):
-    values, targets = normal(5, 12), np.arange(5)
-    padded, loss = library.array(values), library.zeros()
-    lse, argmax = library.zeros(5), library.zeros(5, np.int64)
-    library.run(
-        lossrt.CrossEntropy(rows=8, classes=16, pass_="fused", has_argmax=True),
-        logits=padded[:, :9],
-        gradient=padded[:, :9],
-        targets=library.array(targets),
-        loss=loss,
-        lse=lse,
-        argmax=argmax,
-        gradient_scale=2,
-    )
-    wanted_loss, wanted_gradient = expected(F.cross_entropy, values[:, :9], targets)
-    assert_near(library.numpy(loss), wanted_loss)
-    assert_near(library.numpy(padded), np.hstack([2 * wanted_gradient, values[:, 9:]]))
-    assert_near(library.numpy(lse), np.log(np.exp(values[:, :9]).sum(1)))
-    assert (library.numpy(argmax) == values[:, :9].argmax(1)).all()
+    values, targets, loss = torch.randn(5, 12), torch.arange(5), torch.zeros(())
+    padded, rows = values.clone(), {"lse": torch.zeros(5), "argmax": torch.zeros_like(targets)}
+    descriptor = lossrt.CrossEntropy(rows=8, classes=16, pass_="fused", has_argmax=True)
+    in_place = {"logits": padded[:, :9], "gradient": padded[:, :9]}
+    library.run(descriptor, **in_place, targets=targets, loss=loss, **rows, gradient_scale=2)
+    logits, padding = values[:, :9], values[:, 9:]
+    assert_near((loss, padded[:, :9] / 2), expected(F.cross_entropy, logits, targets))
+    assert_near(rows, {"lse": logits.logsumexp(1), "argmax": logits.argmax(1)})
+    assert torch.equal(padded[:, 9:], padding)
 
 
 def test_images_have_their_classes_in_the_middle(library):
-    values, targets = normal(2, 4, 6), np.arange(12).reshape(2, 6) % 4
-    loss = library.zeros((2, 6))
-    library.run(
-        lossrt.CrossEntropy(
-            batches=2, rows=6, classes=4, layout="classes_middle", reduction="none"
-        ),
-        logits=library.array(values),
-        targets=library.array(targets),
-        loss=loss,
-    )
-    assert_near(
-        library.numpy(loss), expected(F.cross_entropy, values, targets, reduction="none")[0]
-    )
+    logits, targets, loss = torch.randn(2, 4, 6), torch.randint(4, (2, 6)), torch.zeros(2, 6)
+    fields = {
+        "batches": 2,
+        "rows": 6,
+        "classes": 4,
+        "layout": "classes_middle",
+        "reduction": "none",
+    }
+    library.run(lossrt.CrossEntropy(**fields), logits=logits, targets=targets, loss=loss)
+    assert_near(loss, F.cross_entropy(logits.double(), targets, reduction="none"))
 
 
 def test_a_smooth_l1_gradient_can_be_rescaled(library):
-    values, targets = normal(2, 3, 7)
-    loss, gradient = library.zeros(), library.zeros((3, 7))
-    library.run(
-        lossrt.Pointwise(rows=3, columns=7, beta=0.5, pass_="fused", has_normalizer=True),
-        input=library.array(values),
-        targets=library.array(targets),
-        loss=loss,
-        gradient=gradient,
-        normalizer=library.array(np.float32([21])),
-    )
-    library.run(lossrt.Rescale(), gradient=gradient, upstream=library.array(np.float32([3])))
-    wanted = expected(F.smooth_l1_loss, values, targets.astype(np.float64), beta=0.5)
-    assert_near(library.numpy(loss), wanted[0])
-    assert_near(library.numpy(gradient), 3 * wanted[1])
+    (input, targets, gradient), loss = torch.randn(3, 3, 7), torch.zeros(())
+    descriptor = lossrt.Pointwise(rows=3, columns=7, beta=0.5, pass_="fused", has_normalizer=True)
+    inputs = {"input": input, "targets": targets, "normalizer": torch.tensor([21.0])}
+    library.run(descriptor, **inputs, loss=loss, gradient=gradient)
+    library.run(lossrt.Rescale(), gradient=gradient, upstream=torch.tensor([3.0]))
+    assert_near((loss, gradient / 3), expected(F.smooth_l1_loss, input, targets, beta=0.5))
 
 
 def test_a_weighted_huber_loss_gives_both_gradients(library):
-    (values, targets), weights = normal(2, 3, 7), np.abs(normal(7))
-    loss, gradient, targets_gradient = library.zeros(), library.zeros((3, 7)), library.zeros((3, 9))
-    library.run(
-        lossrt.Pointwise(
-            loss="huber",
-            rows=3,
-            columns=7,
-            pass_="fused",
-            has_weights=True,
-            has_targets_gradient=True,
-        ),
-        input=library.array(values),
-        targets=library.array(targets),
-        weights=library.array(weights),
-        broadcast_weights=True,
-        loss=loss,
-        gradient=gradient,
-        targets_gradient=targets_gradient[:, :7],
-    )
-    weight = torch.tensor(weights).expand(3, 7)
-    wanted = expected(F.huber_loss, values, targets.astype(np.float64), weight=weight)
-    assert_near(library.numpy(loss), wanted[0])
-    assert_near(library.numpy(gradient), wanted[1])
-    assert_near(library.numpy(targets_gradient)[:, :7], -wanted[1])
+    (input, targets, gradient), loss = torch.randn(3, 3, 7), torch.zeros(())
+    weights, of_targets = torch.rand(7), torch.zeros(3, 9)[:, :7]
+    flags = {"has_weights": True, "has_targets_gradient": True}
+    descriptor = lossrt.Pointwise(loss="huber", rows=3, columns=7, pass_="fused", **flags)
+    inputs = {"input": input, "targets": targets, "weights": weights, "broadcast_weights": True}
+    library.run(descriptor, **inputs, loss=loss, gradient=gradient, targets_gradient=of_targets)
+    wanted = expected(F.huber_loss, input, targets, weight=weights.expand(3, 7))
+    assert_near([(loss, gradient), (loss, -of_targets)], [wanted] * 2)
 
 
-@pytest.mark.parametrize("mask_type", [np.bool_, np.uint8])
+@pytest.mark.parametrize("mask_type", [torch.bool, torch.uint8])
 def test_a_divergence_skips_masked_rows(mask_type, library):
-    (student, teacher), kept = normal(2, 2, 3, 9), normal(2, 3) > 0
-    loss, gradient, divisor = library.zeros(), library.zeros((2, 3, 9)), library.zeros()
-    library.run(
-        lossrt.Divergence(batches=2, rows=3, classes=9, pass_="fused", has_row_mask=True),
-        logits=library.array(student),
-        teacher=library.array(teacher),
-        row_mask=library.array(kept.astype(mask_type)),
-        loss=loss,
-        gradient=gradient,
-        divisor=divisor,
-    )
-    wanted = expected(
-        lambda s, t: oracle.divergence("forward_kl", s, t.double())[kept].mean(), student, teacher
-    )
-    assert_near(library.numpy(loss), wanted[0])
-    assert_near(library.numpy(gradient), wanted[1])
-    assert library.numpy(divisor) == kept.sum()
+    (logits, teacher, gradient), (loss, divisor) = torch.randn(3, 2, 3, 9), torch.zeros(2)
+    kept = torch.arange(6).reshape(2, 3) % 4 > 0
+    descriptor = lossrt.Divergence(batches=2, rows=3, classes=9, pass_="fused", has_row_mask=True)
+    inputs = {"logits": logits, "teacher": teacher, "row_mask": kept.to(mask_type)}
+    library.run(descriptor, **inputs, loss=loss, gradient=gradient, divisor=divisor)
+    assert_near((loss, gradient), expected(FORMULAS["forward_kl"], logits, teacher, kept, 1))
+    assert divisor == 4
 
 
 def test_a_linear_plan_takes_matrices_at_its_own_strides(library):
-    hidden, weight, bias, targets = normal(5, 8), normal(9, 6), normal(9), np.arange(5)
-    descriptor = lossrt.LinearCrossEntropy(
-        rows=8,
-        features=6,
-        classes=9,
-        pass_="fused",
-        hidden_row_stride=8,
-        has_bias=True,
-        weight_gradient_kind="accumulated",
-    )
-    loss, gradient = library.zeros(), library.zeros((9, 6)) + 1
-    arguments = {
-        "hidden": library.array(hidden)[:, :6],
-        "weight": library.array(weight),
-        "bias": library.array(bias),
-        "targets": library.array(targets),
-        "loss": loss,
-        "weight_gradient": gradient,
-    }
+    fields = {"hidden_row_stride": 8, "has_bias": True, "weight_gradient_kind": "accumulated"}
+    descriptor = lossrt.LinearCrossEntropy(rows=8, features=6, classes=9, pass_="fused", **fields)
+    hidden, weight, bias = torch.randn(5, 8)[:, :6], torch.randn(9, 6), torch.randn(9)
+    targets, loss, gradient = torch.arange(5), torch.zeros(()), torch.ones(9, 6)
+    arguments = {"hidden": hidden, "weight": weight, "bias": bias, "targets": targets}
+    arguments |= {"loss": loss, "weight_gradient": gradient}
     for change, message in (
-        ({"hidden": library.zeros((5, 6))}, r"hidden_row_stride makes them \(8, 1\)"),
-        ({"weight": library.zeros((9, 5))}, r"must be \(9, 6\)"),
+        ({"hidden": hidden.contiguous()}, r"hidden_row_stride makes them \(8, 1\)"),
+        ({"weight": torch.zeros(9, 5)}, r"must be \(9, 6\)"),
         ({"weight_gradient": gradient[:8]}, r"must be \(9, 6\)"),
-        ({"bias": library.zeros(8)}, r"must be \(9,\)"),
+        ({"bias": bias[:8]}, r"must be \(9,\)"),
     ):
         with pytest.raises(ValueError, match=message):
             library.run(descriptor, **(arguments | change))
     library.run(descriptor, **arguments)
-
-    layer = torch.tensor(hidden[:, :6]).double(), torch.tensor(bias).double()
-    wanted = expected(
-        lambda w, t: F.cross_entropy(F.linear(layer[0], w, layer[1]), t), weight, targets
-    )
-    assert_near(library.numpy(loss), wanted[0])
-    assert_near(library.numpy(gradient), 1 + wanted[1])
+    wanted = expected(lambda w, h, b: F.cross_entropy(h @ w.T + b, targets), weight, hidden, bias)
+    assert_near((loss, gradient), (wanted[0], 1 + wanted[1]))
 
 
 def test_uneven_shards_give_the_unsharded_loss_in_steps(library):
-    values, targets, weights = normal(4, 9), np.array([0, 8, 5, 2]), np.abs(normal(9))
-    descriptor = lossrt.CrossEntropy(
-        rows=4, classes=6, shards=2, total_classes=9, pass_="fused", has_class_weights=True
-    )
+    logits, targets, weights = torch.randn(4, 9), torch.tensor([0, 8, 5, 2]), torch.rand(9)
+    wanted, losses = expected(F.cross_entropy, logits, targets, weights), torch.zeros(2)
+    fields = {"shards": 2, "total_classes": 9, "pass_": "fused", "has_class_weights": True}
+    descriptor = lossrt.CrossEntropy(rows=4, classes=6, **fields)
     plan = descriptor.select(library.context)
-    logits, gathered = library.array(values), library.zeros((2, plan.exchange_bytes), np.uint8)
+    gathered = torch.zeros(2, plan.exchange_bytes, dtype=torch.uint8)
     ranks = [
-        {
-            "logits": logits[:, first:end],
-            "gradient": logits[:, first:end],
-            "targets": library.array(targets),
-            "class_weights": library.array(weights),
-            "loss": library.zeros(),
-            "workspace": library.zeros(plan.workspace_bytes, np.uint8),
-            "first_class": first,
-            "own_statistics": gathered[rank],
-            "all_statistics": gathered,
-        }
-        for rank, (first, end) in enumerate([(0, 6), (6, 9)])
+        library.arrays(targets=targets, class_weights=weights, all_statistics=gathered)
+        | library.arrays(logits=part, gradient=part, loss=losses[rank], first_class=6 * rank)
+        | library.arrays(workspace=workspace_for(plan), own_statistics=gathered[rank])
+        for rank, part in enumerate(logits.split(6, 1))
     ]
     with pytest.raises(ValueError, match=f"this plan needs {2 * plan.exchange_bytes}"):
         plan.run(**(ranks[0] | {"all_statistics": gathered[0]}))
@@ -236,9 +162,7 @@ def test_uneven_shards_give_the_unsharded_loss_in_steps(library):
     for step in range(plan.exchanges + 1):
         for arguments in ranks:
             plan.run(step=step, **arguments)
-    wanted = expected(F.cross_entropy, values, targets, weight=torch.tensor(weights).double())
-    assert_near([library.numpy(rank["loss"]) for rank in ranks], [wanted[0]] * 2)
-    assert_near(library.numpy(logits), wanted[1])
+    assert_near([(loss, logits) for loss in losses], [wanted] * 2)
 
 
 def test_bf16_tensors_run_on_a_given_stream(device):
@@ -247,7 +171,7 @@ def test_bf16_tensors_run_on_a_given_stream(device):
     plan = lossrt.CrossEntropy(rows=4, classes=9, dtype="bf16").select(context)
     logits, targets = torch.randn(4, 9, device=device).bfloat16(), torch.arange(4, device=device)
     loss = torch.zeros((), device=device)
-    workspace = torch.empty(plan.workspace_bytes, dtype=torch.uint8, device=device)
+    workspace = workspace_for(plan).to(device)
     address = stream.cuda_stream if stream else 0
     plan.run(logits=logits, targets=targets, loss=loss, workspace=workspace, stream=address)
     if stream:
@@ -259,8 +183,8 @@ def test_a_tuned_sku_is_a_candidate_and_can_be_pinned(library):
     descriptor = lossrt.CrossEntropy(rows=4, classes=9)
     candidates = descriptor.candidates(library.context)
     assert descriptor.select(library.context).sku == candidates[0]
-    arrays = {"logits": library.array(normal(4, 9)), "targets": library.array(np.arange(4))}
-    sku = descriptor.tune(library.context, loss=library.zeros(), **arrays)
+    arrays = library.arrays(logits=torch.randn(4, 9), targets=torch.arange(4), loss=torch.zeros(()))
+    sku = descriptor.tune(library.context, **arrays)
     assert sku in candidates
     plan = descriptor.select(library.context, lossrt.Preference(sku=sku))
     assert (plan.sku, plan.origin) == (sku, "precompiled")
@@ -362,13 +286,14 @@ def test_a_jax_array_is_an_input_but_no_output():
 
 
 def test_numbers_may_be_arrays_on_the_host_and_are_read_anew(library):
-    beta, count, loss = torch.tensor(0.0), np.array(0, np.float32), library.zeros()
+    beta, count, loss = torch.tensor(0.0, device="cpu"), np.array(0, np.float32), torch.zeros(())
     descriptor = lossrt.Pointwise(columns=1, beta=beta, has_normalizer=True)
     for value in (2, 4):
         beta.fill_(value), count.fill(value)
-        arrays = {"input": library.zeros(1) + 1, "targets": library.zeros(1), "loss": loss}
-        library.run(descriptor, normalizer=count, **arrays)
-        assert library.numpy(loss) == 0.5 / value**2
+        library.run(
+            descriptor, input=torch.ones(1), targets=torch.zeros(1), loss=loss, normalizer=count
+        )
+        assert loss == 0.5 / value**2
 
 
 def test_a_refused_selection_names_its_status_and_field():

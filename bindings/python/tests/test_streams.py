@@ -1,20 +1,15 @@
 """What only a GPU has: streams, graphs, synchronisation and several devices."""
 
+import linear_oracle
 import pytest
 import torch
-from cases import in_fresh_process
+from cases import EARLY, OVERWRITE, in_fresh_process
 from oracle import assert_agrees, problem
 from torch.nn import functional as F
 from torch.testing import assert_close
 
-from lossrt.torch import (
-    binary_cross_entropy_with_logits,
-    cross_entropy,
-    forward_kl,
-    mse_loss,
-    smooth_l1_loss,
-    token_logprobs,
-)
+import lossrt.torch
+from lossrt.torch import cross_entropy, forward_kl, mse_loss, smooth_l1_loss, token_logprobs
 
 # Long enough for the host to run far ahead of the GPU.
 DELAY_CYCLES = 4_000_000_000
@@ -31,7 +26,7 @@ def step(logits, tokens):
         + cross_entropy(leaf + 1, tokens, shift=1, normalizer=100, **early)
         + smooth_l1_loss(logprobs, entropy)
         + mse_loss(logprobs, entropy, weight=tokens > 99)
-        + binary_cross_entropy_with_logits(leaf, logits > 1, pos_weight=scale)
+        + lossrt.torch.binary_cross_entropy_with_logits(leaf, logits > 1, pos_weight=scale)
         + forward_kl(leaf + 1, logits.flip(0), shift=1, mask=tokens > 99, **early)
     )
     return loss.detach(), torch.autograd.grad(loss, leaf)[0]
@@ -40,6 +35,16 @@ def step(logits, tokens):
 def batch(device, classes=1000):
     logits = torch.randn(4, 64, classes, device=device)
     return logits, torch.randint(classes, (4, 64), device=device)
+
+
+def linear_step(*operands):
+    fresh = (each.detach().requires_grad_(each.requires_grad) for each in operands)
+    losses = linear_oracle.every_route(lossrt.torch.linear_cross_entropy)
+    return linear_oracle.outputs_and_gradients(losses, *fresh)
+
+
+def layer(device, classes=1000, dtype=torch.bfloat16):
+    return linear_oracle.problem(device, (4, 64), 64, classes, dtype)
 
 
 def test_work_is_queued_on_the_current_stream_and_never_waited_for(gpu):
@@ -61,29 +66,32 @@ def test_work_is_queued_on_the_current_stream_and_never_waited_for(gpu):
 
 
 def test_pytorch_sees_no_synchronisation_even_on_first_use(gpu):
-    logits, tokens = batch(gpu, classes=1001)
+    (logits, tokens), operands = batch(gpu, 1001), layer(gpu, 1001, torch.float32)
     torch.cuda.set_sync_debug_mode("error")
     try:
-        result = step(logits, tokens)
+        results, of_linear = step(logits, tokens), linear_step(*operands)
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    assert_close(tuple(each.cpu() for each in result), step(logits.cpu(), tokens.cpu()))
+    assert_close(results, step(logits.cpu(), tokens.cpu()), check_device=False)
+    expected = linear_step(*(each.cpu() for each in operands))
+    linear_oracle.assert_near([each.cpu() for each in of_linear], expected)
 
 
+@pytest.mark.parametrize("schedule", [None, "whole", "tiles_r96_c256"])
 @pytest.mark.parametrize("captured_classes", [1000, 1002], ids=["warm", "selected in capture"])
-def test_a_graph_replays_on_new_values(captured_classes, gpu):
-    side = torch.cuda.Stream()
-    with torch.cuda.stream(side):
-        step(*batch(gpu))
-    logits, tokens = batch(gpu, captured_classes)
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        result = step(logits, tokens)
-    for _ in range(2):
-        logits.normal_()
-        tokens.random_(captured_classes)
-        graph.replay()
-        assert_close(result, step(logits, tokens), rtol=0, atol=0)
+def test_a_graph_replays_on_new_values(captured_classes, schedule, gpu):
+    run, draw = (linear_step, layer) if schedule else (step, batch)
+    with linear_oracle.plans_run(schedule):
+        with torch.cuda.stream(torch.cuda.Stream()):
+            run(*draw(gpu))
+        operands, graph = draw(gpu, captured_classes), torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            results = run(*operands)
+        for _ in range(2):
+            for operand, values in zip(operands, draw(gpu, captured_classes), strict=True):
+                operand.detach().copy_(values.detach())
+            graph.replay()
+            assert_close(results, run(*operands), rtol=0, atol=0)
 
 
 def test_a_graph_refuses_a_tensor_on_the_host_but_a_compiler_works_around_it(gpu):
@@ -96,12 +104,23 @@ def test_a_graph_refuses_a_tensor_on_the_host_but_a_compiler_works_around_it(gpu
         assert_close(loss, F.cross_entropy(logits, targets, label_smoothing=value))
 
 
-def test_the_gradient_in_place_allocates_under_a_hundredth_of_the_logits(gpu):
-    logits, targets = problem(gpu, (512, 32000), torch.bfloat16)
+def peak_bytes(loss, *operands, **options):
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()
-    cross_entropy(logits, targets, gradient_in_forward=True, overwrite_logits=True).backward()
-    assert torch.cuda.max_memory_allocated() - before < logits.nbytes / 100
+    loss(*operands, **options).backward()
+    return torch.cuda.max_memory_allocated() - before
+
+
+def test_the_gradient_in_place_allocates_under_a_hundredth_of_the_logits(gpu):
+    logits, targets = problem(gpu, (512, 32000), torch.bfloat16)
+    assert peak_bytes(cross_entropy, logits, targets, **EARLY, **OVERWRITE) < logits.nbytes / 100
+
+
+def test_a_linear_step_allocates_only_the_gradients_and_the_workspace(gpu):
+    operands, cap = linear_oracle.problem(gpu, (4096,), 256, 32000, torch.bfloat16), 64 << 20
+    gradients = sum(each.nbytes for each in operands if each.requires_grad)
+    peak = peak_bytes(lossrt.torch.linear_cross_entropy, *operands, max_workspace_bytes=cap)
+    assert peak < gradients + cap + (6 << 20)  # Each large block is rounded up by under 2 MiB.
 
 
 def test_the_tensors_device_is_used_and_the_current_one_kept(gpu):

@@ -2,9 +2,10 @@
 
 import pytest
 import torch
+from cases import UNSHARDED, Case
 from oracle import assert_agrees, problem
 from torch.nn import functional as F
-from torch.testing import assert_close
+from torch.utils._pytree import tree_leaves
 
 import lossrt.torch
 from lossrt.torch import CrossEntropyLoss, cross_entropy, smooth_l1_loss, token_logprobs
@@ -63,11 +64,17 @@ def test_autocast_holds_inside_a_compiled_graph(device):
     assert assert_agrees(under_autocast, F.cross_entropy, logits, targets)[0].dtype == torch.float32
 
 
-def test_an_exported_program_runs(device):
-    logits, targets = problem(device)
-    program = torch.export.export(CrossEntropyLoss(), (logits.detach(), targets))
-    assert "lossrt.cross_entropy" in str(program.graph)
-    assert_close(program.module()(2 * logits, targets), F.cross_entropy(2 * logits, targets))
+@pytest.mark.parametrize("name", ["cross_entropy", "linear_cross_entropy"])
+def test_a_program_exported_for_evaluation_runs_and_is_differentiable(name, device):
+    input, targets = problem(device)
+    layer = torch.nn.Linear(11, 11, device=device) if "linear" in name else torch.nn.Identity()
+    module = lossrt.torch.LinearCrossEntropyLoss(layer) if "linear" in name else CrossEntropyLoss()
+    with torch.no_grad():
+        program = torch.export.export(module, (2 * input, targets))
+    assert f"lossrt.{name}" in str(program.graph)
+    assert_agrees(
+        program.module(), lambda x, t: F.cross_entropy(layer(x.float()).double(), t), input, targets
+    )
 
 
 def test_an_exported_program_refuses_a_gradient_that_it_lacks(device):
@@ -77,8 +84,16 @@ def test_an_exported_program_refuses_a_gradient_that_it_lacks(device):
         program(logits, teacher.requires_grad_()).backward()
 
 
-def test_meta_tensors_give_shapes_and_types():
-    logits, targets = problem("meta", (2, 5, 3), torch.bfloat16)
-    loss = cross_entropy(logits, targets, reduction="none", loss_dtype=torch.float32)
-    assert (loss.shape, loss.dtype, loss.is_meta) == ((2, 3), torch.float32, True)
-    assert lossrt.torch.forward_kl(logits, logits.detach(), reduction="none").shape == (2, 5)
+@pytest.mark.parametrize("name", UNSHARDED)
+def test_meta_tensors_give_the_shapes_and_types_of_real_ones(name):
+    def forms(device, **options):
+        case = Case(name, device, dtype=torch.bfloat16)
+        layer = [case.operands["weight"].requires_grad_()] if "linear" in name else []
+        outputs = tree_leaves(case.function(**case.operands, **options))
+        outputs += torch.autograd.grad(outputs[0].sum(), [case.input, *layer])
+        assert {each.device.type for each in outputs} == {device}
+        return [(each.shape, each.dtype) for each in outputs]
+
+    unreduced = {} if "token" in name else {"reduction": "none", "loss_dtype": torch.float32}
+    for options in ({"row_outputs": ["argmax"]} if "linear" in name else {}, unreduced):
+        assert forms("meta", **options) == forms("cpu", **options)

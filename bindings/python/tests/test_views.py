@@ -1,59 +1,75 @@
 """Every view that PyTorch accepts gives its results, and is copied only where it must be."""
 
-import functools
-import itertools
 import random
+from functools import partial
 
 import pytest
 import torch
-from oracle import assert_agrees, on_host, problem, random_shape, random_view
+from cases import DIVERGENCES, FORMULAS, ROUTES, namesakes
+from oracle import assert_agrees, on_host, problem
 from torch.nn import functional as F
 
 import lossrt.torch
 
+BCE = "binary_cross_entropy_with_logits"
 
-@pytest.mark.parametrize("route", ["default", "overwrite_logits", "gradient_in_forward", "both"])
-def test_cross_entropy_takes_any_strides(route, device):
-    generator = random.Random(route)
-    early = route in ("gradient_in_forward", "both")
-    routes = {
-        "gradient_in_forward": early,
-        "overwrite_logits": route in ("overwrite_logits", "both"),
-    }
-    values = functools.partial(torch.rand, device=device)
-    for _ in range(200):
-        shape = random_shape(generator)
-        classes = shape[min(1, len(shape) - 1)]
-        rows = [shape[0], *shape[2:]] if len(shape) > 1 else []
-        logits = random_view(shape, generator, values)
-        if generator.random() < 0.3:
-            targets = random_view(shape, generator, values)
-        else:
-            indices = functools.partial(torch.randint, classes, device=device)
-            targets = random_view(rows, generator, indices)
-        weight = random_view([classes], generator, values)
-        reduction = generator.choice(["mean", "sum"] if early else ["mean", "none"])
-        assert_agrees(
-            functools.partial(lossrt.torch.cross_entropy, reduction=reduction, **routes),
-            on_host(functools.partial(F.cross_entropy, reduction=reduction)),
-            logits,
-            targets,
-            weight,
+
+def random_view(shape, generator, make):
+    """A tensor of this shape with its axes in any order, padded, stepped or expanded."""
+    order = generator.sample(range(len(shape)), len(shape))
+    steps = [generator.choice([1, 1, 1, 1, 2]) for _ in shape]
+    pads = [generator.choice([0, 0, 0, 1]) for _ in shape]
+    kept = [1 if generator.random() < 0.08 else extent for extent in shape]
+    base = make([kept[axis] * steps[axis] + pads[axis] for axis in order])
+    base = base.permute([order.index(axis) for axis in range(len(shape))])
+    return base[tuple(map(slice, pads, [None] * len(shape), steps))].expand(shape)
+
+
+def assert_views_agree(name, shape, reduction, route, generator, device):
+    """With a random view for each operand."""
+
+    def view(shape, make=torch.rand):
+        return random_view(shape, generator, lambda extents: make(extents).to(device))
+
+    def factor(shape):
+        shape = [generator.choice([1, extent]) for extent in shape[generator.randint(0, 2) :]]
+        dtype = generator.choice([torch.float32, torch.float32, torch.float64])
+        return view(shape, partial(torch.rand, dtype=dtype))
+
+    target, others = view(shape), {}
+    if name == "cross_entropy":
+        rows = list(shape)
+        others["weight"] = view([classes := rows.pop(min(1, len(shape) - 1))])
+        if generator.random() < 0.7 or 0 in shape:
+            target = view(rows, partial(torch.randint, classes))
+    elif name in DIVERGENCES:
+        mask = view(shape[:-1], lambda extents: torch.rand(extents) < 0.7)
+        others = {"mask": mask, "row_weights": view(shape[:-1])}
+    else:
+        route = {key.replace("logits", "input"): value for key, value in route.items()}
+        others = {"weight": factor(shape), "pos_weight": factor(shape)} if name == BCE else {}
+    ours = partial(getattr(lossrt.torch, name), **route)
+    theirs = on_host(getattr(F, name, FORMULAS[name]))
+    assert_agrees(ours, theirs, view(shape), target, reduction=reduction, **others)
+
+
+@pytest.mark.parametrize("route", ROUTES, ids=str)
+@pytest.mark.parametrize("name", ["cross_entropy", "smooth_l1_loss", BCE, *DIVERGENCES])
+def test_any_strides_are_taken(name, route, device):
+    generator = random.Random(f"{name} {route}")
+    for _ in range(50 if name in DIVERGENCES else 200):
+        shape = [generator.choice([1, 2, 3, 5]) for _ in range(generator.randint(1, 5))]
+        reduction = generator.choice(
+            ["mean", "sum", "none"][: 3 - ("gradient_in_forward" in route)]
         )
+        assert_views_agree(name, shape, reduction, route, generator, device)
 
 
-def test_smooth_l1_takes_any_strides(device):
-    generator = random.Random(0)
-    values = functools.partial(torch.randn, device=device)
-    for _ in range(300):
-        shape = random_shape(generator)
-        reduction = generator.choice(["mean", "none"])
-        assert_agrees(
-            functools.partial(lossrt.torch.smooth_l1_loss, reduction=reduction),
-            functools.partial(F.smooth_l1_loss, reduction=reduction),
-            random_view(shape, generator, values),
-            random_view(shape, generator, values),
-        )
+@pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
+@pytest.mark.parametrize("name", ["cross_entropy", "smooth_l1_loss", BCE, "forward_kl"])
+def test_empty_tensors_give_what_pytorch_gives(name, reduction, device):
+    for shape in ([0, 5], [0, 5, 3], [2, 0, 5] if name in DIVERGENCES else [2, 5, 0]):
+        assert_views_agree(name, shape, reduction, {}, random.Random(0), device)
 
 
 @pytest.mark.parametrize(
@@ -80,11 +96,7 @@ def test_channels_last_is_not_copied_and_its_gradient_keeps_the_format(reduction
     logits, targets = problem(device, (2, 19, 6, 7))
     logits = logits.contiguous(memory_format=torch.channels_last)
     for name, other in (("cross_entropy", targets), ("smooth_l1_loss", torch.randn_like(logits))):
-        ours, theirs = (
-            functools.partial(getattr(module, name), reduction=reduction)
-            for module in (lossrt.torch, F)
-        )
-        _, gradient = assert_agrees(ours, theirs, logits, other)
+        _, gradient = assert_agrees(*namesakes(name), logits, other, reduction=reduction)
         assert gradient.stride() == logits.stride()
     assert not copies & {"logits", "input", "targets"}
 
@@ -121,22 +133,9 @@ def test_overlapping_and_negated_views_are_right(device):
     negated = torch.randn(4, 5, dtype=torch.complex64, device=device).conj().imag
     targets = torch.randint(5, (4,), device=device)
     for logits in (windows, negated):
-        ours = functools.partial(lossrt.torch.cross_entropy, overwrite_logits=True)
+        ours = partial(lossrt.torch.cross_entropy, overwrite_logits=True)
         assert_agrees(ours, F.cross_entropy, logits, targets)
     assert_agrees(lossrt.torch.smooth_l1_loss, F.smooth_l1_loss, negated, windows)
-
-
-def test_empty_tensors_give_what_pytorch_gives(device):
-    for shape, reduction in itertools.product(
-        [(0, 5), (2, 5, 0), (0, 5, 3)], ["mean", "sum", "none"]
-    ):
-        logits, targets = problem(device, shape)
-        for name, other in (("cross_entropy", targets), ("smooth_l1_loss", logits.detach())):
-            ours, theirs = (
-                functools.partial(getattr(module, name), reduction=reduction)
-                for module in (lossrt.torch, F)
-            )
-            assert_agrees(ours, on_host(theirs), logits, other)
 
 
 def test_a_call_that_is_almost_the_last_one_is_not_taken_for_it(device):

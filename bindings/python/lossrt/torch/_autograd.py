@@ -146,6 +146,8 @@ class _Transformable(_Function):
                 *(each if axis is None else each.select(axis, index) for each, axis in pairs)
             )
 
+        if info.batch_size == 0:
+            raise ValueError("vmap has an empty batch; lossrt's losses need at least one problem")
         each_problem = map(of_problem, range(info.batch_size))
         return tuple(map(torch.stack, zip(*each_problem, strict=True))), 0
 

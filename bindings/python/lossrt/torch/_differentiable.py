@@ -55,7 +55,7 @@ class Differentiable:
             is_direct
             and can_fuse
             and "gradient" in wanted
-            and _overwriting.is_safe(input, when.in_forward)
+            and _overwriting.is_safe(*inputs.values(), in_forward=when.in_forward)
         ):
             when = Schedule(False, when.in_forward, when.gradient_scale)
         if not is_direct:

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C import _has_storage
 
 
 @dataclasses.dataclass
@@ -39,13 +40,17 @@ _FILLS = ("torch::autograd::CopyBackwards", "Fill", "Zero", "Normal", "Uniform")
 records: dict[int, _Record] = {}
 
 
-def is_safe(input: Tensor, in_forward: bool) -> bool:
-    """Whether every other use of this memory that autograd knows of would be noticed."""
+def is_safe(input: Tensor, *others: Tensor, in_forward: bool) -> bool:
+    """Whether no other operand shares this memory, and any use that autograd knows is noticed."""
+    storage = input.untyped_storage()
+    aliases = (each for each in others if _has_storage(each) and each.untyped_storage() is storage)
+    if any(_overlap(_span(input, 0), _span(each, 0)) for each in aliases):
+        return False
     whole = _whole(input)
     if isinstance(whole, torch.nn.Parameter) or (in_forward and not _is_watchable(input, whole)):
         return False
     # NumPy may share such memory, and refill it unseen.
-    if input.is_cpu and not input.untyped_storage().resizable():
+    if input.is_cpu and not storage.resizable():
         return False
     # Autograd notices a write to a saved tensor, unless saved-tensor hooks hold that.
     if torch._C._autograd._top_saved_tensors_default_hooks(True) is not None:
@@ -104,6 +109,10 @@ def _span(tensor: Tensor, origin: int) -> range:
     return range(first, first + elements * tensor.itemsize)
 
 
+def _overlap(one: range, other: range) -> bool:
+    return max(one.start, other.start) < min(one.stop, other.stop)
+
+
 def record(input: Tensor, watches_uses: bool) -> int:
     """Returns the input's new version."""
     storage, counter = input.untyped_storage(), input.detach()
@@ -129,10 +138,10 @@ def refuse_overwritten(inputs: Mapping[str, Tensor]) -> None:
         origin = storage.data_ptr()
         for name, tensor in inputs.items():
             # A gradient rightly flows on as the next loss's upstream gradient.
-            if name.startswith("upstream") or not torch._C._has_storage(tensor):
+            if name.startswith("upstream") or not _has_storage(tensor):
                 continue
             own = _span(tensor, origin)
-            if any(max(own.start, span.start) < min(own.stop, span.stop) for span in each.spans):
+            if any(_overlap(own, span) for span in each.spans):
                 # A CUDA graph refills its outputs without a new version, but under a newer node.
                 is_newer = _producer_number(tensor) > each.producer
                 if "upstream" in inputs or not is_newer or each.counter._version != each.version:
