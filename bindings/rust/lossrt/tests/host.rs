@@ -7,6 +7,10 @@ fn select<D: Descriptor>(desc: D) -> Plan<D> {
     Context::host().unwrap().select(&desc).unwrap()
 }
 
+fn refusal<D: Descriptor>(desc: D, args: Args<D>) -> String {
+    select(desc).run(args).unwrap_err().to_string()
+}
+
 #[test]
 fn a_plan_tells_what_it_is_and_promises() {
     let plan = select(CrossEntropyDesc::<f64>::new(5, 7));
@@ -88,20 +92,13 @@ fn linear_cross_entropy_stores_each_gradient_as_its_kind_says() {
     assert_eq!(hidden_gradient, bf16(1.5));
     assert_eq!((weight_gradient, bias_gradient), ([9.0, 11.0], [-0.5, 0.5]));
 
-    let message =
-        |args: LinearCrossEntropyArgs<Bf16>| plan.run(args).unwrap_err().message().to_owned();
-    assert_eq!(
-        message(args().hidden_gradient(&mut 0.0_f32)),
-        "hidden_gradient holds f32; the descriptor says Bf16"
-    );
-    assert_eq!(
-        message(args().weight_gradient(&mut [Bf16(0); 2])),
-        "weight_gradient holds Bf16; the descriptor says f32"
-    );
-    assert_eq!(
-        message(args().bias_gradient(&mut [Bf16(0); 2])),
-        "bias_gradient holds Bf16; the descriptor says f32"
-    );
+    let (mut real, mut narrow) = ([0.0_f32; 2], [Bf16(0); 2]);
+    let message = refusal(desc, args().hidden_gradient(&mut real));
+    assert!(message.ends_with("hidden_gradient holds f32; the descriptor says Bf16"));
+    let message = refusal(desc, args().weight_gradient(&mut narrow));
+    assert!(message.ends_with("weight_gradient holds Bf16; the descriptor says f32"));
+    let message = refusal(desc, args().bias_gradient(&mut narrow));
+    assert!(message.ends_with("bias_gradient holds Bf16; the descriptor says f32"));
 }
 
 #[test]
@@ -121,11 +118,8 @@ fn pointwise_weights_are_of_the_descriptors_type() {
     let desc = PointwiseDesc::<Bf16>::new(Loss::Mse, 1, 1).has_weights(true);
     let (two, mut loss) = (Bf16(0x4000), 0.0_f32);
     let args = || PointwiseArgs::new(&two, &Bf16(0)).weights(&two);
-    let error = select(desc).run(args().loss(&mut loss)).unwrap_err();
-    assert_eq!(
-        error.message(),
-        "weights holds Bf16; the descriptor says f32"
-    );
+    let message = refusal(desc, args().loss(&mut loss));
+    assert!(message.ends_with("weights holds Bf16; the descriptor says f32"));
     select(desc.weights_type(ValueType::Input))
         .run(args().loss(&mut loss))
         .unwrap();
@@ -204,35 +198,20 @@ fn threads_share_a_plan() {
 #[test]
 fn the_librarys_refusal_names_its_status_and_field() {
     let host = Context::host().unwrap();
-    let error = host
-        .select(&CrossEntropyDesc::<f32>::new(1, 0))
-        .unwrap_err();
-    assert!(error
-        .to_string()
-        .starts_with("LOSSRT_STATUS_OUT_OF_RANGE: classes"));
-    assert!(host
-        .select(&CrossEntropyDesc::<f32>::new(usize::MAX, 2))
-        .is_err());
+    let select = |rows, classes| host.select(&CrossEntropyDesc::<f32>::new(rows, classes));
+    let message = select(1, 0).unwrap_err().to_string();
+    assert!(message.starts_with("LOSSRT_STATUS_OUT_OF_RANGE: classes"));
+    assert!(select(usize::MAX, 2).is_err());
     assert!(Context::cuda(device_count().unwrap() as i32).is_err());
 }
 
 #[test]
 fn a_wrong_type_or_a_device_pointer_is_refused() {
-    let plan = select(CrossEntropyDesc::<f32>::new(1, 2));
-    let (mut loss, mut narrow) = (0.0_f32, F16(0));
-    let mut message = |args: CrossEntropyArgs<'static, f32>| {
-        plan.run(args.loss(&mut loss))
-            .unwrap_err()
-            .message()
-            .to_owned()
-    };
-    assert_eq!(
-        message(CrossEntropyArgs::new(&[0.0; 2], &0_i32)),
-        "targets holds i32; the descriptor says i64"
-    );
+    let desc = CrossEntropyDesc::<f32>::new(1, 2);
+    let args = || CrossEntropyArgs::new(&[0.0; 2], &0_i64);
+    let message = refusal(desc, args().targets(&0_i32).loss(&mut 0.0_f32));
+    assert!(message.ends_with("targets holds i32; the descriptor says i64"));
     let pointer = DeviceSlice::new(std::ptr::null_mut(), 2);
-    assert!(message(CrossEntropyArgs::new(pointer, &0_i64)).starts_with("logits is a DeviceSlice"));
-
-    let args = CrossEntropyArgs::new(&[0.0; 2], &0_i64).loss(&mut narrow);
-    assert_eq!(plan.run(args).unwrap_err().status(), Status::Inconsistent);
+    assert!(refusal(desc, args().logits(pointer)).contains(": logits is a DeviceSlice"));
+    assert!(refusal(desc, args().loss(&mut F16(0))).starts_with("LOSSRT_STATUS_INCONSISTENT"));
 }

@@ -9,22 +9,27 @@ fn select<D: Descriptor>(desc: D) -> Plan<D> {
 }
 
 /// `run` takes `len` elements and writes nothing after them; it refuses one fewer, untouched.
-#[track_caller]
 fn needs(field: &str, len: usize, run: impl Fn(&mut [f32]) -> Result<()>) -> Vec<f32> {
     let mut memory = vec![CANARY; len + 64];
     let error = run(&mut memory[..len - 1]).unwrap_err();
     let expected = format!("{field} has {} elements; the run needs {len}", len - 1);
     assert_eq!(error.message(), expected);
-    assert!(memory.iter().all(|&value| value == CANARY));
-    run(&mut memory[..len]).unwrap();
-    assert!(memory.split_off(len).iter().all(|&value| value == CANARY));
+    assert_eq!(memory, vec![CANARY; len + 64], "{expected}");
+    run(&mut memory[..len]).expect(&expected);
+    assert_eq!(memory.split_off(len), [CANARY; 64], "{expected}");
     memory
 }
 
 /// Also, the last element is written.
-#[track_caller]
 fn fills(field: &str, len: usize, run: impl Fn(&mut [f32]) -> Result<()>) {
-    assert_ne!(needs(field, len, run)[len - 1], CANARY);
+    assert_ne!(needs(field, len, run)[len - 1], CANARY, "{len} of {field}");
+}
+
+/// Each line has a check, a buffer, its length, a descriptor, and arguments that hold the memory.
+macro_rules! lengths {
+    (|$memory:ident| $($check:ident $field:ident[$len:expr]: $desc:expr, $args:expr;)*) => {
+        $($check(stringify!($field), $len, |$memory| select($desc).run($args));)*
+    };
 }
 
 static FLOATS: [f32; 512] = [0.25; 512];
@@ -42,139 +47,79 @@ fn args<'a>() -> CrossEntropyArgs<'a, f32> {
 fn a_gradient_follows_the_extents_strides_layout_and_padding() {
     let strided = backward().gradient_row_stride(10);
     let middle = backward().layout(Layout::ClassesMiddle);
-    type Change = fn(CrossEntropyArgs<f32>) -> CrossEntropyArgs<f32>;
-    let cases: [(_, Change, _); 9] = [
-        (backward(), |args| args, 24),
-        (backward(), |args| args.rows(2).classes(3), 12),
-        (strided, |args| args, 54),
-        (strided, |args| args.rows(2), 34),
-        (strided, |args| args.gradient_row_stride(20), 104),
-        (strided, |args| args.zero_padding(true), 60),
-        (strided, |args| args.gradient_batch_stride(5), 29),
-        (middle, |args| args, 24),
-        (middle, |args| args.gradient_class_stride(10), 73),
-    ];
-    for (desc, change, len) in cases {
-        let plan = select(desc);
-        fills("gradient", len, |memory| {
-            plan.run(change(args()).gradient(memory))
-        });
+    lengths! { |memory|
+        fills gradient[24]: backward(), args().gradient(memory);
+        fills gradient[12]: backward(), args().gradient(memory).rows(2).classes(3);
+        fills gradient[54]: strided, args().gradient(memory);
+        fills gradient[34]: strided, args().gradient(memory).rows(2);
+        fills gradient[104]: strided, args().gradient(memory).gradient_row_stride(20);
+        fills gradient[60]: strided, args().gradient(memory).zero_padding(true);
+        fills gradient[29]: strided, args().gradient(memory).gradient_batch_stride(5);
+        fills gradient[24]: middle, args().gradient(memory);
+        fills gradient[73]: middle, args().gradient(memory).gradient_class_stride(10);
+        fills gradient[60]: strided.logits_row_stride(10),
+            CrossEntropyArgs::in_place(memory, &INDICES).zero_padding(true);
     }
-}
-
-#[test]
-fn a_gradient_in_place_needs_its_padding_too() {
-    let plan = select(backward().logits_row_stride(10).gradient_row_stride(10));
-    fills("gradient", 60, |memory| {
-        plan.run(CrossEntropyArgs::in_place(memory, &INDICES).zero_padding(true))
-    });
 }
 
 #[test]
 fn logits_and_targets_follow_their_own_strides() {
     let desc = backward().logits_row_stride(5).targets_batch_stride(100);
-    let run = |desc, args: CrossEntropyArgs<f32>| select(desc).run(args.gradient(&mut [0.0; 24]));
-    needs("logits", 29, |memory| {
-        run(desc, CrossEntropyArgs::new(memory, &INDICES))
-    });
-    let soft = desc.target_kind(TargetKind::Soft);
-    needs("targets", 112, |memory| {
-        run(soft, CrossEntropyArgs::new(&FLOATS, memory))
-    });
-    let spaced = desc.targets_row_stride(2);
-    needs("targets", 105, |memory| {
-        run(
-            spaced,
-            CrossEntropyArgs::new(&FLOATS, &INDICES[..memory.len()]),
-        )
-    });
+    lengths! { |memory|
+        needs logits[29]: desc, args().logits(memory).gradient(&mut [0.0; 24]);
+        needs targets[112]: desc.target_kind(TargetKind::Soft),
+            args().targets(memory).gradient(&mut [0.0; 24]);
+        needs targets[105]: desc.targets_row_stride(2),
+            args().targets(&INDICES[..memory.len()]).gradient(&mut [0.0; 24]);
+    }
 }
 
 #[test]
 fn rows_classes_and_single_values_have_their_lengths() {
-    let forward = backward().pass(Pass::Forward);
-    let mean = select(forward);
-    fills("loss", 1, |memory| mean.run(args().loss(memory)));
-    fills("lse", 6, |memory| {
-        mean.run(args().loss(&mut 0.0_f32).lse(memory))
-    });
-    fills("divisor", 1, |memory| {
-        mean.run(args().loss(&mut 0.0_f32).divisor(memory))
-    });
-    let unreduced = select(forward.reduction(Reduction::None));
-    fills("loss", 6, |memory| unreduced.run(args().loss(memory)));
-    let weighted = select(forward.has_class_weights(true));
-    needs("class_weights", 4, |memory| {
-        weighted.run(args().loss(&mut 0.0_f32).class_weights(memory))
-    });
-
-    let plan = select(backward().reduction(Reduction::None));
-    for (broadcast, len) in [(false, 6), (true, 1)] {
-        needs("upstream", len, |memory| {
-            let args = args().upstream(memory).broadcast_upstream(broadcast);
-            plan.run(args.gradient(&mut [0.0; 24]))
-        });
+    let mean = backward().pass(Pass::Forward);
+    let unreduced = backward().reduction(Reduction::None);
+    lengths! { |memory|
+        fills loss[1]: mean, args().loss(memory);
+        fills loss[6]: unreduced.pass(Pass::Forward), args().loss(memory);
+        fills lse[6]: mean, args().lse(memory).loss(&mut 0.0_f32);
+        fills divisor[1]: mean, args().divisor(memory).loss(&mut 0.0_f32);
+        needs class_weights[4]: mean.has_class_weights(true),
+            args().class_weights(memory).loss(&mut 0.0_f32);
+        needs upstream[6]: unreduced, args().upstream(memory).gradient(&mut [0.0; 24]);
+        needs upstream[1]: unreduced,
+            args().upstream(memory).broadcast_upstream(true).gradient(&mut [0.0; 24]);
     }
 }
 
 #[test]
 fn pointwise_and_rescale_buffers_follow_their_strides() {
-    let desc = PointwiseDesc::<f32>::new(Loss::SmoothL1, 3, 4).reduction(Reduction::None);
-    let plan = select(desc.input_row_stride(5).targets_row_stride(6));
-    let run = |args: PointwiseArgs<f32>| plan.run(args.loss(&mut [0.0_f32; 12]));
-    needs("input", 14, |memory| {
-        run(PointwiseArgs::new(memory, &FLOATS))
-    });
-    needs("targets", 16, |memory| {
-        run(PointwiseArgs::new(&FLOATS, memory))
-    });
-    fills("loss", 12, |memory| {
-        plan.run(PointwiseArgs::new(&FLOATS, &FLOATS).loss(memory))
-    });
-
-    let plan = select(desc.pass(Pass::Backward).gradient_row_stride(7));
-    for (columns, padded, len) in [(4, false, 18), (4, true, 21), (0, true, 21)] {
-        needs("gradient", len, |memory| {
-            let args = PointwiseArgs::new(&FLOATS, &FLOATS).gradient(memory);
-            plan.run(args.columns(columns).zero_padding(padded))
-        });
-    }
-
-    let plan = select(RescaleDesc::new());
-    fills("gradient", 29, |memory| {
-        let args = RescaleArgs::new(memory, &2.0_f32).gradient_row_stride(5);
-        plan.run(args.batches(2).rows(3).columns(4))
-    });
-}
-
-#[test]
-fn pointwise_weights_and_the_targets_gradient_have_their_lengths() {
     let args = || PointwiseArgs::new(&FLOATS, &FLOATS);
     let desc = PointwiseDesc::<f32>::new(Loss::BceWithLogits, 3, 4);
-    let plan = select(desc.has_weights(true).weights_row_stride(6));
-    for (stride, broadcast, len) in [(0, false, 16), (9, false, 22), (0, true, 4)] {
-        needs("weights", len, |memory| {
-            let args = args().weights(memory).weights_row_stride(stride);
-            plan.run(args.broadcast_weights(broadcast).loss(&mut 0.0_f32))
-        });
-    }
-    let plan = select(desc.has_pos_weights(true));
-    for (broadcast, len) in [(false, 4), (true, 1)] {
-        needs("pos_weights", len, |memory| {
-            let args = args().pos_weights(memory).broadcast_pos_weights(broadcast);
-            plan.run(args.loss(&mut 0.0_f32))
-        });
-    }
-    let both = desc
-        .loss(Loss::Mse)
-        .pass(Pass::Backward)
-        .has_targets_gradient(true);
-    let plan = select(both.targets_gradient_row_stride(7));
-    for (padded, len) in [(false, 18), (true, 21)] {
-        fills("targets_gradient", len, |memory| {
-            let args = args().targets_gradient(memory).zero_padding(padded);
-            plan.run(args.gradient(&mut [0.0; 12]))
-        });
+    let weighted = desc.has_weights(true).weights_row_stride(6);
+    let backward = desc.pass(Pass::Backward).gradient_row_stride(7);
+    let both = backward.loss(Loss::Mse).has_targets_gradient(true);
+    lengths! { |memory|
+        needs input[14]: desc.input_row_stride(5), args().input(memory).loss(&mut 0.0_f32);
+        needs targets[16]: desc.targets_row_stride(6), args().targets(memory).loss(&mut 0.0_f32);
+        fills loss[12]: desc.reduction(Reduction::None), args().loss(memory);
+        needs weights[16]: weighted, args().weights(memory).loss(&mut 0.0_f32);
+        needs weights[22]: weighted,
+            args().weights(memory).weights_row_stride(9).loss(&mut 0.0_f32);
+        needs weights[4]: weighted,
+            args().weights(memory).broadcast_weights(true).loss(&mut 0.0_f32);
+        needs pos_weights[4]: desc.has_pos_weights(true),
+            args().pos_weights(memory).loss(&mut 0.0_f32);
+        needs pos_weights[1]: desc.has_pos_weights(true),
+            args().pos_weights(memory).broadcast_pos_weights(true).loss(&mut 0.0_f32);
+        needs gradient[18]: backward, args().gradient(memory);
+        needs gradient[21]: backward, args().gradient(memory).zero_padding(true);
+        needs gradient[21]: backward, args().gradient(memory).zero_padding(true).columns(0);
+        fills targets_gradient[18]: both.targets_gradient_row_stride(7),
+            args().targets_gradient(memory).gradient(&mut [0.0; 21]);
+        fills targets_gradient[21]: both.targets_gradient_row_stride(7),
+            args().targets_gradient(memory).zero_padding(true).gradient(&mut [0.0; 21]);
+        fills gradient[29]: RescaleDesc::new(),
+            RescaleArgs::new(memory, &2.0_f32).batches(2).rows(3).columns(4).gradient_row_stride(5);
     }
 }
 
@@ -182,93 +127,47 @@ fn pointwise_weights_and_the_targets_gradient_have_their_lengths() {
 fn a_divergences_buffers_follow_their_strides() {
     let args = || DivergenceArgs::new(&FLOATS, &FLOATS);
     let desc = DivergenceDesc::<f32>::new(Loss::ReverseKl, 3, 4).batches(2);
-    let plan = select(desc.logits_row_stride(5).teacher_batch_stride(100));
-    let run = |args: DivergenceArgs<f32>| plan.run(args.loss(&mut 0.0_f32));
-    needs("logits", 29, |memory| {
-        run(DivergenceArgs::new(memory, &FLOATS))
-    });
-    needs("teacher", 116, |memory| {
-        run(DivergenceArgs::new(&FLOATS, memory).teacher_row_stride(6))
-    });
-    needs("row_weights", 6, |memory| run(args().row_weights(memory)));
-    fills("row_losses", 4, |memory| {
-        run(args().rows(2).row_losses(memory))
-    });
-    fills("divisor", 1, |memory| run(args().divisor(memory)));
-
-    let plan = select(desc.has_row_mask(true).reduction(Reduction::None));
-    fills("loss", 6, |memory| {
-        plan.run(args().row_mask(&[1; 6]).loss(memory))
-    });
-    needs("row_mask", 6, |memory| {
-        plan.run(
-            args()
-                .row_mask(&[1; 6][..memory.len()])
-                .loss(&mut [0.0_f32; 6]),
-        )
-    });
-    let plan = select(desc.pass(Pass::Backward).gradient_row_stride(10));
-    for (padded, len) in [(false, 54), (true, 60)] {
-        fills("gradient", len, |memory| {
-            plan.run(args().gradient(memory).zero_padding(padded))
-        });
+    let masked = desc.has_row_mask(true).reduction(Reduction::None);
+    let backward = desc.pass(Pass::Backward).gradient_row_stride(10);
+    lengths! { |memory|
+        needs logits[29]: desc.logits_row_stride(5), args().logits(memory).loss(&mut 0.0_f32);
+        needs teacher[116]: desc.teacher_batch_stride(100),
+            args().teacher(memory).teacher_row_stride(6).loss(&mut 0.0_f32);
+        needs row_weights[6]: desc, args().row_weights(memory).loss(&mut 0.0_f32);
+        fills row_losses[4]: desc, args().row_losses(memory).rows(2).loss(&mut 0.0_f32);
+        fills divisor[1]: desc, args().divisor(memory).loss(&mut 0.0_f32);
+        fills loss[6]: masked, args().loss(memory).row_mask(&[1; 6]);
+        needs row_mask[6]: masked, args().row_mask(&[1; 6][..memory.len()]).loss(&mut [0.0_f32; 6]);
+        fills gradient[54]: backward, args().gradient(memory);
+        fills gradient[60]: backward, args().gradient(memory).zero_padding(true);
     }
 }
 
 #[test]
 fn a_linear_cross_entropys_buffers_follow_the_descriptors_strides() {
-    type Args<'a> = LinearCrossEntropyArgs<'a, f32>;
-    let args = || Args::new(&FLOATS, &FLOATS, &INDICES);
+    let args = || LinearCrossEntropyArgs::new(&FLOATS, &FLOATS, &INDICES);
     let desc = LinearCrossEntropyDesc::<f32>::new(3, 2, 5);
-    let plan = select(desc.hidden_row_stride(4).weight_row_stride(3));
-    let run = |args: Args| plan.run(args.loss(&mut 0.0_f32));
-    needs("hidden", 10, |memory| {
-        run(Args::new(memory, &FLOATS, &INDICES))
-    });
-    needs("weight", 14, |memory| {
-        run(Args::new(&FLOATS, memory, &INDICES))
-    });
-    needs("targets", 3, |memory| {
-        run(Args::new(&FLOATS, &FLOATS, &INDICES[..memory.len()]))
-    });
-    fills("lse", 2, |memory| run(args().rows(2).lse(memory)));
-    let plan = select(desc.has_class_weights(true));
-    needs("class_weights", 4, |memory| {
-        plan.run(args().classes(4).class_weights(memory).loss(&mut 0.0_f32))
-    });
-
-    let backward = desc.pass(Pass::Backward);
-    let plan = select(
-        backward
-            .hidden_gradient_kind(GradientKind::Input)
-            .hidden_gradient_row_stride(7),
-    );
-    for (rows, len) in [(3, 16), (2, 9)] {
-        fills("hidden_gradient", len, |memory| {
-            plan.run(args().rows(rows).hidden_gradient(memory))
-        });
+    let backward = desc.pass(Pass::Backward).hidden_gradient_row_stride(7);
+    let of_hidden = backward.hidden_gradient_kind(GradientKind::Input);
+    let backward = desc.pass(Pass::Backward).weight_gradient_row_stride(6);
+    let of_weight = backward.weight_gradient_kind(GradientKind::Real);
+    let backward = desc.pass(Pass::Backward).has_bias(true);
+    let of_bias = backward.bias_gradient_kind(GradientKind::Real);
+    lengths! { |memory|
+        needs hidden[10]: desc.hidden_row_stride(4), args().hidden(memory).loss(&mut 0.0_f32);
+        needs weight[14]: desc.weight_row_stride(3), args().weight(memory).loss(&mut 0.0_f32);
+        needs targets[3]: desc, args().targets(&INDICES[..memory.len()]).loss(&mut 0.0_f32);
+        fills lse[2]: desc, args().lse(memory).rows(2).loss(&mut 0.0_f32);
+        needs class_weights[4]: desc.has_class_weights(true),
+            args().class_weights(memory).classes(4).loss(&mut 0.0_f32);
+        fills hidden_gradient[16]: of_hidden, args().hidden_gradient(memory);
+        fills hidden_gradient[9]: of_hidden, args().hidden_gradient(memory).rows(2);
+        fills weight_gradient[26]: of_weight, args().weight_gradient(memory);
+        fills weight_gradient[8]: of_weight, args().weight_gradient(memory).classes(2);
+        fills weight_gradient[26]: of_weight, args().weight_gradient(memory).rows(0);
+        needs bias[5]: of_bias, args().bias(memory).bias_gradient(&mut [0.0_f32; 5]);
+        fills bias_gradient[4]: of_bias, args().bias_gradient(memory).classes(4).bias(&FLOATS);
     }
-    let plan = select(
-        backward
-            .weight_gradient_kind(GradientKind::Real)
-            .weight_gradient_row_stride(6),
-    );
-    for (rows, classes, len) in [(3, 5, 26), (3, 2, 8), (0, 5, 26)] {
-        fills("weight_gradient", len, |memory| {
-            plan.run(args().rows(rows).classes(classes).weight_gradient(memory))
-        });
-    }
-    let plan = select(
-        backward
-            .has_bias(true)
-            .bias_gradient_kind(GradientKind::Real),
-    );
-    needs("bias", 5, |memory| {
-        plan.run(args().bias(memory).bias_gradient(&mut [0.0_f32; 5]))
-    });
-    fills("bias_gradient", 4, |memory| {
-        plan.run(args().classes(4).bias(&FLOATS).bias_gradient(memory))
-    });
 }
 
 #[test]
@@ -288,16 +187,14 @@ fn a_shard_needs_every_classes_weight_and_the_plans_statistics() {
         });
     }
 
-    let plan = select(desc);
-    let part = plan.info().exchange_bytes;
+    let part = select(desc).info().exchange_bytes;
     let bytes = |len| AlignedBytes::zeroed(len, 16).unwrap();
-    needs("own_statistics", part, |memory| {
-        plan.run(args().rows(1).own_statistics(&mut bytes(memory.len())[..]))
-    });
-    needs("all_statistics", 2 * part, |memory| {
-        let all = bytes(memory.len());
-        plan.run(args().step(1).all_statistics(&all[..]).loss(&mut 0.0_f32))
-    });
+    lengths! { |memory|
+        needs own_statistics[part]: desc,
+            args().own_statistics(&mut bytes(memory.len())[..]).rows(1);
+        needs all_statistics[2 * part]: desc,
+            args().all_statistics(&bytes(memory.len())[..]).step(1).loss(&mut 0.0_f32);
+    }
 }
 
 #[test]

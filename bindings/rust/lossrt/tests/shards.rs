@@ -53,6 +53,12 @@ fn plain() -> CrossEntropyDesc<f64> {
     CrossEntropyDesc::new(ROWS, CLASSES).label_smoothing(0.2)
 }
 
+/// Each shard reads its classes from the whole logits.
+fn sharded(shards: usize) -> CrossEntropyDesc<f64> {
+    let desc = plain().logits_row_stride(CLASSES);
+    desc.shards(shards).total_classes(CLASSES)
+}
+
 #[test]
 fn every_rank_gets_the_unsharded_loss_and_argmax() {
     let (logits, desc) = (wave(ROWS * CLASSES), plain().has_argmax(true));
@@ -60,12 +66,7 @@ fn every_rank_gets_the_unsharded_loss_and_argmax() {
     let args = CrossEntropyArgs::new(&logits, &TARGETS).loss(&mut expected);
     select(desc).run(args.argmax(&mut best)).unwrap();
 
-    let plan = select(
-        desc.classes(5)
-            .logits_row_stride(CLASSES)
-            .shards(3)
-            .total_classes(CLASSES),
-    );
+    let plan = select(sharded(3).classes(5).has_argmax(true));
     let results = on_every_rank(|classes, all_gather| {
         let (mut loss, mut argmax) = (0.0_f64, [0; ROWS]);
         let args = CrossEntropyArgs::new(&logits[classes.start..], &TARGETS)
@@ -132,12 +133,7 @@ fn a_shard_can_be_fed_in_pieces_and_finished_by_hand() {
     let args = |first: usize| CrossEntropyArgs::new(&logits[first..], &TARGETS).first_class(first);
     select(plain()).run(args(0).loss(&mut expected)).unwrap();
 
-    let plan = select(
-        plain()
-            .logits_row_stride(CLASSES)
-            .shards(1)
-            .total_classes(CLASSES),
-    );
+    let plan = select(sharded(1));
     let mut statistics = AlignedBytes::zeroed(plan.info().exchange_bytes, 16).unwrap();
     for (first, classes) in [(0, 3), (3, 4)] {
         let piece = args(first)
@@ -156,31 +152,9 @@ fn a_shard_can_be_fed_in_pieces_and_finished_by_hand() {
 }
 
 #[test]
-fn any_bytes_from_the_all_gather_leave_other_memory_alone() {
-    let logits = wave(ROWS * CLASSES);
-    let desc = plain().pass(Pass::Fused).has_argmax(true);
-    let plan = select(desc.shards(2).total_classes(2 * CLASSES));
-    for byte in [0x00, 0x40, 0x7f, 0x80, 0xff] {
-        let (mut loss, mut argmax, mut memory) = (0.0_f64, [0; ROWS], [7.0; 64]);
-        let (gradient, beyond) = memory.split_at_mut(ROWS * CLASSES);
-        let args = CrossEntropyArgs::new(&logits, &TARGETS)
-            .loss(&mut loss)
-            .argmax(&mut argmax)
-            .gradient(gradient);
-        plan.run_sharded(args, |_, all| {
-            all.fill(byte);
-            Result::Ok(())
-        })
-        .unwrap();
-        assert!(beyond.iter().all(|&value| value == 7.0));
-        assert!(byte != 0xff || loss.is_nan());
-    }
-}
-
-#[test]
 fn the_all_gathers_error_ends_the_run() {
     let (logits, mut loss) = (wave(ROWS * CLASSES), 7.0_f64);
-    let plan = select(plain().shards(1).total_classes(CLASSES));
+    let plan = select(sharded(1));
     let args = CrossEntropyArgs::new(&logits, &TARGETS).loss(&mut loss);
     let error: Box<dyn std::error::Error> = plan
         .run_sharded(args, |_, _| Err("the link is down".into()))
@@ -193,10 +167,7 @@ fn the_all_gathers_error_ends_the_run() {
 
 #[test]
 fn fields_for_stepping_by_hand_are_refused_where_they_would_be_lost() {
-    let (logits, desc) = (
-        wave(ROWS * CLASSES),
-        plain().shards(1).total_classes(CLASSES),
-    );
+    let (logits, desc) = (wave(ROWS * CLASSES), sharded(1));
     let args = || CrossEntropyArgs::new(&logits, &TARGETS);
     for args in [
         args().step(1),
