@@ -3,7 +3,6 @@
 
 import argparse
 import json
-import multiprocessing
 import os
 import subprocess
 import sys
@@ -11,54 +10,15 @@ import time
 from pathlib import Path
 from typing import Any
 
+from comparison import Comparison, parser_for
 from implementations import PEERS
-from measure import describe_machine, measure, settle_worker
+from measure import measure
 from workloads import PASSES, Workload, read_workloads
 
 Line = dict[str, Any]
 Job = tuple[Workload, Line]
 
 PEER_CLASSES = "2,10,33,128,256,1000,4096,32000,50257,128256,256000,1048576"
-WARM_UP_SECONDS = 90
-MEASUREMENT_SECONDS = 60
-
-
-class Workers:
-    """Processes that run the peers, so that a crash or a hang costs one figure and not the run."""
-
-    def __init__(self, count: int, device: str) -> None:
-        self.device = device
-        self.pool = multiprocessing.get_context("spawn").Pool(count, settle_worker)
-
-    def warm(self, jobs: list[Job], peers: list[str]) -> None:
-        tasks = [
-            (peer, workload, line["pass"] == "train", self.device, False)
-            for peer in peers
-            for workload, line in jobs
-            if peer != "torch_eager"
-        ]
-        # The longest compilations start first, so that the workers finish together.
-        tasks.sort(key=lambda task: (task[0] != "torch_compile", not task[2]))
-        try:
-            results = self.pool.starmap_async(measure, tasks, chunksize=1).get(WARM_UP_SECONDS)
-        except multiprocessing.TimeoutError:
-            results = [{"poisoned": True}]
-        if any("poisoned" in result for result in results):
-            self.restart()
-
-    def time(self, peer: str, workload: Workload, which: str) -> dict[str, Any]:
-        task = (peer, workload, which == "train", self.device, True)
-        try:
-            result = self.pool.apply_async(measure, task).get(MEASUREMENT_SECONDS)
-        except multiprocessing.TimeoutError:
-            result = {"error": "it crashed or hung", "poisoned": True}
-        if result.pop("poisoned", False):
-            self.restart()
-        return result
-
-    def restart(self) -> None:
-        self.pool.terminate()
-        self.pool = multiprocessing.get_context("spawn").Pool(1, settle_worker)
 
 
 def bench_lossrt(options: argparse.Namespace, path: Path, flags: list[str]) -> list[Job]:
@@ -96,7 +56,7 @@ def summary(line: Line) -> str:
 
 
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__, PEERS)
     parser.add_argument("--lossrt", default="build/lossrt", help="the lossrt command")
     parser.add_argument(
         "--workloads", type=Path, nargs="+", default=[], help="lists that every peer runs"
@@ -105,10 +65,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--sweep", type=Path, help="a list of which peers run a few bf16 lines")
     parser.add_argument("--peer-classes", default=PEER_CLASSES, help="those lines' class counts")
     parser.add_argument("--thin", action="store_true", help="lossrt too runs only those lines")
-    parser.add_argument("--peers", nargs="+", choices=list(PEERS), default=list(PEERS))
-    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--jobs", type=int, default=min(16, os.cpu_count() or 1))
-    parser.add_argument("--output", type=Path, required=True, help="rewritten after each line")
     options = parser.parse_args()
     if not options.workloads and not options.sweep:
         parser.error("give --workloads, --sweep or both")
@@ -118,15 +75,8 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options = parse_options()
     start = time.monotonic()
-    # The workers are the parallelism. They import PyTorch while lossrt has the GPU to itself.
-    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
-    workers = Workers(options.jobs, options.device)
-    results: dict[str, Any] = {"machine": {}, "workloads": [], "sweep": []}
-
-    def flush() -> None:
-        partial = options.output.with_name(options.output.name + ".partial")
-        partial.write_text(json.dumps(results, indent=1) + "\n")
-        partial.replace(options.output)
+    comparison = Comparison(options, options.jobs)
+    results: dict[str, list[Line]] = {"workloads": [], "sweep": []}
 
     def report(text: str) -> None:
         print(f"{time.monotonic() - start:3.0f}s {text}", flush=True)
@@ -143,17 +93,18 @@ def main() -> None:
         swept = bench_lossrt(options, options.sweep, ["--quick", *only])
         results["sweep"] = [line for _, line in swept]
         jobs += [(workload, line) for workload, line in swept if workload.name in shared]
-    results["machine"] = workers.pool.apply(describe_machine, (options.device,))
-    flush()
-    report(f"{results['machine']}; compiling for {len(jobs) // len(PASSES)} workloads")
+    comparison.save(**results)
+    report(f"{comparison.machine}; compiling for {len(jobs) // len(PASSES)} workloads")
 
-    workers.warm(jobs, options.peers)
+    tasks = [(workload, line["pass"] == "train", options.device) for workload, line in jobs]
+    train_first = sorted(tasks, key=lambda task: not task[1])
+    comparison.warm(measure, ((peer, *task) for task in train_first for peer in options.peers))
     report(f"name pass floor lossrt {' '.join(options.peers)} (microseconds)")
-    for workload, line in jobs:
-        line["peers"] = {peer: workers.time(peer, workload, line["pass"]) for peer in options.peers}
-        flush()
+    for task, (_, line) in zip(tasks, jobs, strict=True):
+        line["peers"] = {peer: comparison.time(measure, peer, *task) for peer in options.peers}
+        comparison.save(**results)
         report(summary(line))
-    workers.pool.terminate()
+    comparison.pool.terminate()
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from unittest import mock
 
 import torch
+from comparison import UnsupportedError
 from formulas import BETA, Loss, log_probabilities, tempered, torch_loss
 from torch import Tensor
 from workloads import Workload
@@ -24,10 +25,6 @@ class Outputs(NamedTuple):
 Call = Callable[[], Outputs]
 # Does whatever synchronises, and returns the call on these inputs and targets that is timed.
 Bind = Callable[[Tensor, Tensor], Call]
-
-
-class UnsupportedError(Exception):
-    """The peer does not offer this workload, or is not installed."""
 
 
 def _through_autograd(loss_of: Loss, train: bool) -> Bind:

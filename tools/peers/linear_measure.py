@@ -1,6 +1,6 @@
 """Checks and times the forward and backward pass of a linear layer with cross entropy."""
 
-import gc
+import functools
 import importlib
 import itertools
 import math
@@ -9,12 +9,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
-from measure import DTYPES, TOLERANCE, cuda, device_times_us, time_on_host_us
-from torch import Tensor
+from comparison import Result
+from measure import DTYPES, device_times_us, require_near, time_on_host_us
+from torch import Tensor, cuda
 from torch.nn import functional
 
-Result = dict[str, Any]
-Call = Callable[[], tuple[Tensor, Tensor, Tensor]]  # the loss, and the two gradients
 Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 SAMPLES = 512  # of each gradient's rows
@@ -61,15 +60,10 @@ class Problem:
             slopes(slice(None), self.classes).T @ self.hidden.float(),
         )
 
-    def require_correct(self, call: Call) -> None:
-        loss, of_hidden, of_weight = call()
-        found = (loss, of_hidden[self.rows], of_weight[self.classes])
-        for name, value, expected in zip(
-            ("loss", "hidden gradient", "weight gradient"), found, self.expected, strict=True
-        ):
-            error = float(torch.dist(value.float(), expected) / expected.square().sum().sqrt())
-            if not error <= TOLERANCE:
-                raise ArithmeticError(f"the {name} is off by {error:.2g} of its norm")
+    def require_correct(self, loss: Tensor, of_hidden: Tensor, of_weight: Tensor) -> None:
+        require_near("loss", loss, self.expected[0])
+        require_near("hidden gradient", of_hidden[self.rows], self.expected[1])
+        require_near("weight gradient", of_weight[self.classes], self.expected[2])
 
 
 def sustained_ms(call: Callable[[], object], device: str) -> float:
@@ -139,32 +133,22 @@ def measure_lossrt(shape: Shape, caps_mib: list[int], runners_up: int, device: s
     loss = torch.empty((), device=device)
     outputs = (loss, torch.empty_like(problem.hidden), torch.empty_like(problem.weight))
 
-    def call_of(plan: "lossrt.Plan") -> Call:
-        def call() -> tuple[Tensor, Tensor, Tensor]:
-            plan.run(
-                hidden=problem.hidden,
-                weight=problem.weight,
-                targets=problem.targets,
-                loss=loss,
-                hidden_gradient=outputs[1],
-                weight_gradient=outputs[2],
-                workspace=workspace,
-            )
-            return outputs
-
-        return call
-
-    for plan in plans:
+    arguments: dict[str, Any] = {"hidden": problem.hidden, "weight": problem.weight, "loss": loss}
+    arguments |= {"targets": problem.targets, "workspace": workspace}
+    arguments |= {"hidden_gradient": outputs[1], "weight_gradient": outputs[2]}
+    runs = [functools.partial(plan.run, **arguments) for plan in plans]
+    for run in runs:
         for output in outputs:
             output.fill_(torch.nan)
-        problem.require_correct(call_of(plan))
+        run()
+        problem.require_correct(*outputs)
     products = bare_products(problem)
     sustained_ms(products, device)  # from idle, the clock overshoots both ways
     products_ms = [sustained_ms(products, device)]
-    for plan in plans:
-        time_ms = sustained_ms(call_of(plan), device)
+    for plan, run in zip(plans, runs, strict=True):
+        time_ms = sustained_ms(run, device)
         pair_ms = time_ms + products_ms[-1]
-        alternating = alternating_ratio(call_of(plan), products, pair_ms, device)
+        alternating = alternating_ratio(run, products, pair_ms, device)
         products_ms.append(sustained_ms(products, device))
         results[plan.sku] |= {
             "time_ms": time_ms,
@@ -195,19 +179,14 @@ PEERS: dict[str, Callable[[], Loss]] = {
 
 
 def measure_peer(peer: str, shape: Shape, device: str, timed: bool) -> Result:
-    """Without `timed` it only runs the peer once, which compiles its kernels."""
     loss_of, problem = PEERS[peer](), Problem(shape, device)
 
-    def call() -> tuple[Tensor, Tensor, Tensor]:
-        leaves = [
-            problem.hidden.detach().requires_grad_(),
-            problem.weight.detach().requires_grad_(),
-        ]
-        loss = loss_of(leaves[0], leaves[1], problem.targets)
-        of_hidden, of_weight = torch.autograd.grad(loss, leaves)
-        return loss.detach(), of_hidden, of_weight
+    def call() -> tuple[Tensor, ...]:
+        hidden, weight = (x.detach().requires_grad_() for x in (problem.hidden, problem.weight))
+        loss = loss_of(hidden, weight, problem.targets)
+        return loss.detach(), *torch.autograd.grad(loss, (hidden, weight))
 
-    problem.require_correct(call)
+    problem.require_correct(*call())
     if not timed:
         return {}
     if device != "cuda":
@@ -216,14 +195,3 @@ def measure_peer(peer: str, shape: Shape, device: str, timed: bool) -> Result:
     needed = cuda.memory_allocated() + problem.hidden.nbytes + problem.weight.nbytes
     time_ms = sustained_ms(call, device)
     return {"time_ms": time_ms, "memory_mib": (cuda.max_memory_allocated() - needed) / MIB}
-
-
-def attempt(measure: Callable[..., Result], *arguments: object) -> Result:
-    """Turns a failure into a result, and leaves the GPU's memory to the other processes."""
-    try:
-        result = measure(*arguments)
-    except Exception as error:  # noqa: BLE001, since a peer may raise anything
-        result = {"error": f"{type(error).__name__}: {error}"[:400]}
-    gc.collect()
-    cuda.empty_cache()
-    return result

@@ -1,22 +1,17 @@
 """Checks and times one peer on one workload, by the method of `lossrt bench`."""
 
-import gc
-import importlib.metadata
 import math
 import statistics
-import time
+import timeit
 from collections.abc import Callable
-from typing import Any
 
 import torch
 import torch._inductor.config
+from comparison import Result, UnsupportedError
 from formulas import torch_loss
-from implementations import IGNORE_INDEX, PEERS, Call, UnsupportedError
-from torch import Tensor
+from implementations import IGNORE_INDEX, PEERS, Call
+from torch import Tensor, cuda
 from workloads import Workload
-
-# Parts of torch.cuda have no type annotations.
-cuda: Any = torch.cuda
 
 DTYPES = {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32, "f64": torch.float64}
 ROTATED_BYTES = 200_000_000
@@ -26,22 +21,6 @@ TOTAL_US = 120_000
 REFERENCE_ELEMENTS = 1 << 26
 # Peers round their logarithms and sums to 16 bits. This only proves that they do the same job.
 TOLERANCE = 0.05
-
-
-def settle_worker() -> None:
-    """Hides PyTorch's modules from the collection after each measurement, which they would slow."""
-    importlib.import_module("torch._inductor.compile_fx")
-    gc.freeze()
-
-
-def describe_machine(device: str, *more_packages: str) -> dict[str, str]:
-    machine = {"device": cuda.get_device_name() if device == "cuda" else "host"}
-    for package in ("torch", "triton", "liger-kernel", "quack-kernels", *more_packages):
-        try:
-            machine[package] = importlib.metadata.version(package)
-        except importlib.metadata.PackageNotFoundError:
-            machine[package] = "not installed"
-    return machine
 
 
 def make_inputs(workload: Workload, device: str) -> tuple[Tensor, Tensor]:
@@ -59,7 +38,7 @@ def make_inputs(workload: Workload, device: str) -> tuple[Tensor, Tensor]:
     return inputs, targets.masked_fill_(ignored, IGNORE_INDEX)
 
 
-def reference(workload: Workload, inputs: Tensor, targets: Tensor) -> tuple[float, Tensor]:
+def reference(workload: Workload, inputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     """The mean loss and the gradient of the first rows, from float32 arithmetic."""
     if workload.targets == "index":
         divisor = int((targets != IGNORE_INDEX).sum())
@@ -74,21 +53,22 @@ def reference(workload: Workload, inputs: Tensor, targets: Tensor) -> tuple[floa
 
     step = max(1, REFERENCE_ELEMENTS // inputs[0].numel())
     parts = zip(torch.split(inputs, step), torch.split(targets, step), strict=True)
-    loss = sum(float(share_of_mean(part.float(), part_targets)) for part, part_targets in parts)
+    loss = torch.stack([share_of_mean(part.float(), each) for part, each in parts]).sum().float()
     first = inputs[:step].float().detach().requires_grad_()
     return loss, torch.autograd.grad(share_of_mean(first, targets[:step]), first)[0]
 
 
-def require_correct(call: Call, loss: float, gradient: Tensor) -> None:
-    outputs = call()
-    if not abs(float(outputs.loss) - loss) <= TOLERANCE * abs(loss):
-        raise ArithmeticError(f"the loss is {float(outputs.loss):.6g}, not {loss:.6g}")
-    if outputs.gradient is None:
-        return
-    first = outputs.gradient[: len(gradient)].float() * outputs.gradient_factor
-    error = float(torch.dist(first, gradient) / gradient.square().sum().sqrt())
+def require_near(name: str, value: Tensor, expected: Tensor) -> None:
+    error = float(torch.dist(value.float(), expected) / expected.square().sum().sqrt())
     if not error <= TOLERANCE:
-        raise ArithmeticError(f"the gradient is off by {error:.2g} of its norm")
+        raise ArithmeticError(f"the {name} is off by {error:.2g} of its norm")
+
+
+def require_correct(call: Call, loss: Tensor, gradient: Tensor) -> None:
+    result, slopes, factor = call()
+    require_near("loss", result, loss)
+    if slopes is not None:
+        require_near("gradient", slopes[: len(gradient)].float() * factor, gradient)
 
 
 def device_times_us(enqueue: Callable[[], object], repeats: int) -> list[float]:
@@ -120,15 +100,10 @@ def time_on_gpu_us(calls: list[Call]) -> float:
 
 
 def time_on_host_us(call: Callable[[], object]) -> float:
-    times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        call()
-        times.append(1e6 * (time.perf_counter() - start))
-    return statistics.median(times)
+    return 1e6 * statistics.median(timeit.repeat(call, number=1, repeat=3))
 
 
-def _measure(peer: str, workload: Workload, train: bool, device: str, timed: bool) -> float | None:
+def measure(peer: str, workload: Workload, train: bool, device: str, timed: bool) -> Result:
     if workload.has_other_options or (workload.is_divergence and workload.ignored):
         raise UnsupportedError("options beyond smoothing, softcap, temperature and ignored targets")
     # A tuning choice made while other workers share the GPU must not outlive them.
@@ -139,33 +114,10 @@ def _measure(peer: str, workload: Workload, train: bool, device: str, timed: boo
     calls = [bind(inputs, targets)]
     if not timed:
         calls[0]()
-        return None
+        return {}
     require_correct(calls[0], *reference(workload, inputs, targets))
     if device != "cuda":
-        return time_on_host_us(calls[0])
+        return {"time_us": time_on_host_us(calls[0])}
     sets = min(math.ceil(ROTATED_BYTES / (inputs.nbytes + targets.nbytes)), MOST_SETS)
     calls += [bind(*make_inputs(workload, device)) for _ in range(sets - 1)]
-    return time_on_gpu_us(calls)
-
-
-def measure(peer: str, workload: Workload, train: bool, device: str, timed: bool) -> dict[str, Any]:
-    """`time_us`, `unsupported` or `error`; and `poisoned` if this process's GPU context is lost.
-
-    Without `timed` it only runs the peer once, which fills the compilers' caches on disk.
-    """
-    result: dict[str, Any]
-    try:
-        result = {"time_us": _measure(peer, workload, train, device, timed)}
-    except UnsupportedError as error:
-        return {"unsupported": str(error)}
-    except Exception as error:  # noqa: BLE001, since a peer may raise anything
-        result = {"error": f"{type(error).__name__}: {error}"[:400]}
-    if device == "cuda":
-        # Other workers need the memory next.
-        gc.collect()
-        try:
-            cuda.synchronize()
-            cuda.empty_cache()
-        except RuntimeError:
-            result["poisoned"] = True
-    return result
+    return {"time_us": time_on_gpu_us(calls)}

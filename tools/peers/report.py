@@ -5,19 +5,22 @@ import argparse
 import json
 import statistics
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from workloads import PASSES
-
 Line = dict[str, Any]
+#: The points of each label, colour and marker.
+Series = dict[tuple[str, str, str], list[tuple[float, float]]]
 
+OURS = ("lossrt", "#0072b2", "o")
 PEERS = {
     "torch_eager": ("PyTorch eager", "#999999", "s"),
     "torch_compile": ("torch.compile", "#e69f00", "^"),
     "liger_kernel": ("Liger", "#009e73", "D"),
     "liger_logits": ("Liger, on logits", "#56b4e9", "P"),
     "quack": ("quack", "#cc79a7", "v"),
+    "cut_cross_entropy": ("Cut Cross-Entropy", "#d55e00", "v"),
 }
 
 
@@ -45,6 +48,10 @@ def cell(result: dict[str, Any]) -> str:
     return "failed" if "error" in result else ""
 
 
+def markdown(rows: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
 def table(lines: list[Line]) -> str:
     peers = peers_in(lines)
     titles = [PEERS[peer][0] for peer in peers]
@@ -56,7 +63,7 @@ def table(lines: list[Line]) -> str:
         ratio = speedup(line)
         figures = [f"{line['floor_us']:.1f}", cell(line), of_floor, *others]
         rows.append([line["name"], line["pass"], *figures, f"{ratio:.2f}" if ratio else ""])
-    text = "\n".join(f"| {' | '.join(row)} |" for row in rows) + "\n\nTimes are in microseconds."
+    text = markdown(rows) + "\n\nTimes are in microseconds."
     ratios = [ratio for ratio in map(speedup, lines) if ratio]
     if ratios:
         text += (
@@ -81,57 +88,72 @@ def sweep_table(lines: list[Line]) -> str:
     return "\n".join(rows)
 
 
-def draw(lines: list[Line], device: str, path: Path) -> None:
+def draw(
+    path: Path, title: str, panels: dict[str, Series], floor: float, x_label: str, y_label: str
+) -> None:
     # Imported here, since the tables need only the standard library.
     import matplotlib
     from matplotlib.figure import Figure
 
-    lines = sorted((line for line in lines if line["dtype"] == "bf16"), key=lambda x: x["classes"])
-    figure = Figure(figsize=(10, 3.8), layout="constrained")
-    panels = figure.subplots(1, len(PASSES), sharey=True)
-    for axes, which, title in zip(panels, PASSES, ("Loss", "Loss and gradient"), strict=True):
-        shown = [line for line in lines if line["pass"] == which]
-        ours = [(x["classes"], share(x, x["time_us"])) for x in shown if "time_us" in x]
-        axes.plot(*zip(*ours, strict=True), ".-", color="#0072b2", label="lossrt", zorder=3)
-        for peer in peers_in(shown):
-            label, color, marker = PEERS[peer]
-            timed = [x for x in shown if peer in peer_times(x)]
-            shares = [share(x, peer_times(x)[peer]) for x in timed]
-            classes = [x["classes"] for x in timed]
-            axes.plot(classes, shares, color=color, marker=marker, markersize=4, label=label)
-        axes.axhline(100, color="black", linewidth=0.6, linestyle="--")
-        axes.set(xscale="log", xlabel="Classes", title=title)
+    figure, legend = Figure(figsize=(10, 3.8), layout="constrained"), {}
+    row = figure.subplots(1, len(panels), sharex=True, sharey=True, squeeze=False)[0]
+    for axes, (name, series) in zip(row, panels.items(), strict=True):
+        for (label, color, marker), points in series.items():
+            if points:
+                style = {"color": color, "marker": marker, "markersize": 4}
+                (legend[label],) = axes.plot(*zip(*sorted(points), strict=True), **style)
+        axes.axhline(floor, color="black", linewidth=0.6, linestyle="--")
+        axes.set(xscale="log", xlabel=x_label)
+        axes.set_title(name, fontsize="medium")
         axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
-    panels[0].set(ylabel="Speed, % of the memory floor's", ylim=(0, None))
-    figure.suptitle(f"Cross entropy of bf16 logits, {device}")
-    handles, labels = panels[0].get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside lower center", ncols=len(labels), frameon=False)
+    row[0].set(ylabel=y_label, ylim=(0, None))
+    figure.suptitle(title)
+    figure.legend(
+        legend.values(), legend, loc="outside lower center", ncols=len(legend), frameon=False
+    )
     # The same results then give the same file.
     with matplotlib.rc_context({"svg.hashsalt": "lossrt", "svg.fonttype": "none"}):
         figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path)
-    parser.add_argument("--chart", type=Path, help="the SVG file to write")
-    options = parser.parse_args()
-    results = json.loads(options.results.read_text())
-    if options.chart and not any(line["dtype"] == "bf16" for line in results["sweep"]):
-        parser.error("--chart needs results with a sweep in bf16")
+def sweep_series(lines: list[Line], which: str) -> Series:
+    series: Series = {style: [] for style in (*PEERS.values(), OURS)}
+    for line in lines:
+        if line["pass"] == which:
+            for peer, result in (line.get("peers", {}) | {"lossrt": line}).items():
+                if "time_us" in result:
+                    point = line["classes"], share(line, result["time_us"])
+                    series[PEERS.get(peer, OURS)].append(point)
+    return series
 
-    print("; ".join(f"{name}: {value}" for name, value in results["machine"].items()))
+
+def show(results: dict[str, Any], chart: Path | None) -> None:
     if results["workloads"]:
         print(f"\n{table(results['workloads'])}")
     if results["sweep"]:
         print(f"\n{sweep_table(results['sweep'])}")
-    if options.chart:
-        draw(results["sweep"], results["machine"]["device"], options.chart)
+    if chart:
+        if not (lines := [line for line in results["sweep"] if line["dtype"] == "bf16"]):
+            sys.exit("--chart needs results with a sweep in bf16")
+        title = f"Cross entropy of bf16 logits, {results['machine']['device']}"
+        names = {"Loss": "forward", "Loss and gradient": "train"}
+        panels = {name: sweep_series(lines, which) for name, which in names.items()}
+        draw(chart, title, panels, 100, "Classes", "Speed, % of the memory floor's")
+
+
+def main(description: str | None, show: Callable[[dict[str, Any], Path | None], None]) -> None:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("results", type=Path)
+    parser.add_argument("--chart", type=Path, help="the SVG file to write")
+    options = parser.parse_args()
+    try:
+        results = json.loads(options.results.read_text())
+        print("; ".join(f"{name}: {value}" for name, value in results["machine"].items()))
+        show(results, options.chart)
+    except (OSError, ValueError, KeyError) as error:
+        sys.exit(f"{parser.prog}: the results are unreadable: {error!r}")
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (OSError, ValueError, KeyError) as error:
-        sys.exit(f"report.py: the results are unreadable: {error!r}")
+    main(__doc__, show)
