@@ -86,12 +86,6 @@ def test_find_package_gives_shared_static_and_loader_targets(prefix: Path, proje
     assert [name for name in programs if needs_library(build / name)] == ["shared"]
 
 
-def test_pkg_config_links_the_shared_library(prefix: Path, project: Path) -> None:
-    flags = pkg_config(prefix, "--cflags", "--libs")
-    run(*C99, project / "softmax_classifier.c", *flags, "-o", project / "train")
-    assert TRAINED in run(project / "train", LD_LIBRARY_PATH=libdir(prefix))
-
-
 @pytest.mark.parametrize(
     ("compiler", "source", "output"),
     [
@@ -130,7 +124,7 @@ def test_a_cargo_project_finds_it_through_pkg_config(
     assert FIRST_LOSS in run(program, LD_LIBRARY_PATH=libdir(prefix))
 
 
-def test_the_tarball_holds_the_installation(prefix: Path, project: Path) -> None:
+def test_the_tarball_holds_the_installation_and_links_shared(prefix: Path, project: Path) -> None:
     run(CMAKE.with_name("cpack"), "--config", BUILD / "CPackConfig.cmake", "-B", project)
     (tarball,) = project.glob("lossrt-*.tar.gz")
     run("tar", "-xf", tarball, "-C", project)

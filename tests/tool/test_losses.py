@@ -1,114 +1,143 @@
-"""`lossrt run` for the pointwise losses and the divergences: their options and operands."""
+"""`lossrt run` gives each loss's formula, from every option and operand that it has a flag for."""
+
+from functools import partial
 
 import numpy as np
+import oracle
 import pytest
-from differentiation import derivative
-from numpy.testing import assert_allclose
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+from torch.nn import functional as F
+from torch.utils._pytree import tree_map_only
 
 RANDOM = np.random.default_rng(0)
 INPUT, TARGET = RANDOM.normal(0, 3, (2, 2, 3, 4))
 PROBABILITIES, WEIGHTS = RANDOM.uniform(size=(2, *INPUT.shape))
+TOKENS = RANDOM.integers(4, size=(2, 3))
+ROWS = {"input": INPUT.reshape(6, 4), "target": np.array([1, 2, 0, 3, 3, 0])}
+LAYER = {"input": INPUT, "weight": RANDOM.normal(size=(7, 4)), "bias": RANDOM.normal(size=7)}
+LAYER |= {"target": TOKENS}
+LINEAR = "linear-cross-entropy"
 PASSES = pytest.mark.parametrize("which", ["split", "fused"])
 
 
-def magnitude(d):
-    """As abs, but with a derivative under a complex step."""
-    return d * np.sign(d.real)
+def check(lossrt, loss, formula, operands, variables=("input",), upstream=None, **flags):
+    """The loss and each variable's gradient. The formula takes the operands, as tensors."""
+    tensors = tree_map_only(np.ndarray, torch.tensor, operands)
+    leaves = [tensors[name].requires_grad_() for name in variables]
+    exact = formula(**tensors)
+    expected = torch.autograd.grad(exact.sum() * (upstream or 1), leaves)
+    flags |= {"upstream": np.array(upstream)} if upstream else {}
+    names = [f"{name}_grad".removeprefix("input_") for name in variables]
+    result, *gradients = lossrt.results(loss, "loss", *names, **operands, **flags)
+    assert_allclose(result, exact.detach().numpy(), rtol=1e-10, strict=True)
+    for gradient, each in zip(gradients, expected, strict=True):
+        assert_allclose(gradient, each.numpy(), rtol=1e-10, atol=1e-13, strict=True)
 
 
-def huber(d, delta):
-    return np.where(abs(d) < delta, d * d / 2, delta * (magnitude(d) - delta / 2))
+@PASSES
+def test_cross_entropy_takes_every_option_together(lossrt_anywhere, which):
+    weights, (row_weights, *upstreams) = RANDOM.uniform(0.5, 2, 4), RANDOM.uniform(0.5, 2, (4, 6))
+    options = {"ignore_index": 2, "label_smoothing": 0.1, "z_loss": 0.01}
+    options |= {"softcap": 5, "logit_scale": 0.7, "reduction": "none"}
+    files = dict(zip(("upstream", "upstream_lse", "upstream_entropy"), upstreams, strict=True))
+    files |= ROWS | {"class_weight": weights, "row_weight": row_weights}
+    names = ("lse", "entropy", "argmax")
+    *statistics, argmax, gradient = lossrt_anywhere.results(
+        "cross-entropy", "loss", *names, "grad", **files, **options, pass_=which
+    )
+
+    logits, targets = torch.tensor(ROWS["input"], requires_grad=True), torch.tensor(ROWS["target"])
+    options |= {"class_weights": torch.tensor(weights), "row_weights": torch.tensor(row_weights)}
+    *outputs, best = oracle.cross_entropy(logits, targets, **options, row_outputs=names)
+    outputs = torch.stack(outputs)
+    outputs.backward(torch.tensor(np.array(upstreams)))
+    assert_allclose(statistics, outputs.detach(), rtol=1e-10)
+    assert_array_equal(argmax, best.numpy(), strict=True)
+    assert_allclose(gradient, logits.grad, rtol=1e-9, atol=1e-13)
 
 
-def bce(x, t, pos_weight=1):
-    return pos_weight * t * np.log(1 + np.exp(-x)) + (1 - t) * np.log(1 + np.exp(x))
+@pytest.mark.parametrize(
+    ("operands", "flags", "factor"),
+    [
+        ({"input": INPUT[0, 0], "target": np.array(1)}, {"reduction": "sum"}, 1),
+        (ROWS | {"target": PROBABILITIES.reshape(6, 4)}, {"reduction": "sum"}, 1),
+        (ROWS, {"normalizer": 4}, 1 / 4),
+    ],
+    ids=["a vector is one row", "floating targets are soft", "a normalizer divides the mean"],
+)
+def test_cross_entropy_of(lossrt, operands, flags, factor):
+    def formula(input, target):
+        return factor * F.cross_entropy(input, target, reduction="sum")
+
+    check(lossrt, "cross-entropy", formula, operands, **flags)
 
 
-def focal(x, t, alpha, gamma):
-    p = 1 / (1 + np.exp(-x))
-    return (alpha * t + (1 - alpha) * (1 - t)) * (p + t - 2 * p * t) ** gamma * bce(x, t)
+@pytest.mark.parametrize("shape", [(5, 3), (2, 3, 4), (2, 3, 1), (2, 3, 2, 5)])
+def test_classes_are_on_axis_one_and_one_upstream_serves_every_row(lossrt_anywhere, shape):
+    operands = {
+        "input": RANDOM.normal(size=shape),
+        "target": RANDOM.integers(3, size=np.delete(shape, 1)),
+    }
+    formula = partial(F.cross_entropy, reduction="none")
+    check(lossrt_anywhere, "cross-entropy", formula, operands, upstream=3.0, reduction="none")
 
 
-def kl(a, b):
-    return (a * np.log(a / b)).sum(-1)
+@pytest.mark.parametrize(
+    "flags", [{"pass_": "split"}, {"sku": "linear_cross_entropy.fused.f64.plain.tiles_r4_c3.v1"}]
+)
+def test_linear_loss_saves_all_three_gradients(lossrt_anywhere, flags):
+    def formula(input, weight, bias, target):
+        return oracle.linear_cross_entropy(input, weight, target, bias, reduction="none")
 
-
-def jensen_shannon(s, t, beta):
-    mixture = beta * t + (1 - beta) * s
-    return beta * kl(t, mixture) + (1 - beta) * kl(s, mixture)
-
-
-def softmax(x):
-    return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
+    variables = ("input", "weight", "bias")
+    check(lossrt_anywhere, LINEAR, formula, LAYER, variables, reduction="none", **flags)
 
 
 @PASSES
 @pytest.mark.parametrize(
-    ("loss", "flags", "formula"),
-    [
-        ("smooth-l1", {"beta": 2}, lambda d: huber(d, 2) / 2),
-        ("huber", {"delta": 2}, lambda d: huber(d, 2)),
-        ("mse", {}, lambda d: d * d),
-        ("l1", {}, magnitude),
-    ],
+    ("loss", "flags"),
+    [("smooth-l1", {"beta": 2}), ("huber", {"delta": 2}), ("mse", {}), ("l1", {})],
 )
-def test_regression_gives_both_gradients(lossrt, which, loss, flags, formula):
-    files = {"input": INPUT, "target": TARGET, "weight": WEIGHTS, "upstream": np.array(3.0)}
-    mean, gradient, of_target = lossrt.results(
-        loss, "loss", "grad", "target_grad", **files, **flags, pass_=which
-    )
-    assert_allclose(mean, (WEIGHTS * formula(INPUT - TARGET)).mean(), rtol=1e-10)
-    expected = derivative(lambda x: 3 * (WEIGHTS * formula(x - TARGET)).mean(), INPUT)
-    assert_allclose([gradient, -of_target], [expected, expected], rtol=1e-10)
+def test_regression_gives_both_gradients(lossrt, which, loss, flags):
+    terms = partial(getattr(F, f"{loss.replace('-', '_')}_loss"), reduction="none")
+    operands = {"input": INPUT, "target": TARGET, "weight": WEIGHTS} | flags
+    formula = partial(oracle.pointwise, terms)
+    check(lossrt, loss, formula, operands, ("input", "target"), upstream=3.0, pass_=which)
 
 
 @pytest.mark.parametrize(
-    ("loss", "flags", "formula"),
+    ("loss", "flags", "terms"),
     [
-        ("bce-with-logits", {"pos_weight": np.array(2.0)}, bce),
-        ("bce-with-logits", {"pos_weight": np.arange(4.0)}, bce),
-        ("sigmoid-focal", {"alpha": 0.4, "gamma": 1.5}, focal),
+        ("bce-with-logits", {"pos_weight": np.array(2.0)}, oracle.binary_cross_entropy),
+        ("bce-with-logits", {"pos_weight": np.arange(4.0)}, oracle.binary_cross_entropy),
+        ("sigmoid-focal", {"alpha": 0.4, "gamma": 1.5}, oracle.focal_loss),
     ],
 )
-def test_weights_may_lie_along_the_last_axis(lossrt_anywhere, loss, flags, formula):
-    weights = WEIGHTS[0, 0]
-    files = {"input": INPUT, "target": PROBABILITIES, "weight": weights}
-    losses, gradient, of_target = lossrt_anywhere.results(
-        loss, "loss", "grad", "target_grad", **files, **flags, reduction="none"
-    )
-
-    def expected(x, t=PROBABILITIES):
-        return weights * formula(x, t, **flags)
-
-    assert_allclose(losses, expected(INPUT), rtol=1e-10, strict=True)
-    assert_allclose(gradient, derivative(lambda x: expected(x).sum(), INPUT), rtol=1e-9)
-    by_target = derivative(lambda t: expected(INPUT, t).sum(), PROBABILITIES)
-    assert_allclose(of_target, by_target, rtol=1e-9)
+def test_weights_may_lie_along_the_last_axis(lossrt_anywhere, loss, flags, terms):
+    operands = {"input": INPUT, "target": PROBABILITIES, "weight": WEIGHTS[0, 0]} | flags
+    formula, variables = partial(oracle.pointwise, terms), ("input", "target")
+    check(lossrt_anywhere, loss, formula, operands | {"reduction": "none"}, variables)
 
 
 @PASSES
 @pytest.mark.parametrize(
-    ("loss", "flags", "formula"),
+    ("loss", "flags", "name"),
     [
-        ("forward-kl", {}, lambda s, t: kl(t, s)),
-        ("reverse-kl", {}, kl),
-        ("jensen-shannon", {"beta": 0.3}, jensen_shannon),
-        ("jensen-shannon", {"beta": 0}, lambda s, t, beta: kl(t, s)),
-        ("jensen-shannon", {"beta": 1}, lambda s, t, beta: kl(s, t)),
+        ("forward-kl", {}, "forward_kl"),
+        ("reverse-kl", {}, "reverse_kl"),
+        ("jensen-shannon", {"beta": 0.3}, "jensen_shannon"),
+        ("jensen-shannon", {"beta": 0}, "forward_kl"),
+        ("jensen-shannon", {"beta": 1}, "reverse_kl"),
     ],
 )
-def test_divergence_has_its_classes_last(lossrt_anywhere, which, loss, flags, formula):
-    mask, weights = np.array([[True, False, True], [True, True, False]]), WEIGHTS[..., 0]
-    files = {"input": INPUT, "target": TARGET, "row_mask": mask, "row_weight": weights}
-    mean, gradient = lossrt_anywhere.results(
-        loss, "loss", "grad", **files, **flags, temperature=2, pass_=which
-    )
+def test_divergence_has_its_classes_last(lossrt_anywhere, which, loss, flags, name):
+    def formula(input, target, row_mask, row_weight, **options):
+        return oracle.divergence(name, input, target, row_mask, row_weight, **options)
 
-    def expected(x):
-        return (weights * formula(softmax(x / 2), softmax(TARGET / 2), **flags))[mask].mean()
-
-    assert_allclose(mean, expected(INPUT), rtol=1e-10)
-    assert_allclose(gradient, derivative(expected, INPUT), rtol=1e-9)
+    rows = {"row_mask": np.arange(6).reshape(2, 3) % 4 != 1, "row_weight": WEIGHTS[..., 0]}
+    operands = {"input": INPUT, "target": TARGET, "temperature": 2} | rows | flags
+    check(lossrt_anywhere, loss, formula, operands, pass_=which)
 
 
 @pytest.mark.parametrize(
@@ -129,6 +158,20 @@ def test_divergence_has_its_classes_last(lossrt_anywhere, which, loss, flags, fo
         ("forward-kl", {"target": np.zeros((2, 3), int)}, "it must be (2, 3, 4)"),
         ("forward-kl", {"row_mask": np.full((2, 3), -100)}, "--row-mask holds -100"),
         ("jensen-shannon", {"beta": 1.5}, "beta"),
+        (LINEAR, {"target": TOKENS}, "--weight is required"),
+        (
+            LINEAR,
+            LAYER | {"weight": np.ones((4, 7))},
+            "--weight has shape (4, 7); it must be (4, 4)",
+        ),
+        (LINEAR, LAYER | {"bias": np.ones(4)}, "--bias has shape (4,); it must be (7,)"),
+        (LINEAR, LAYER | {"target": TOKENS / 1}, "save class indices as integers"),
+        (LINEAR, LAYER | {"target": TOKENS + 7}, "6 of 6 targets are outside 0 to 6"),
+        (
+            LINEAR,
+            {"target": TOKENS, "weight": np.ones((7, 4)), "save_bias_grad": "b"},
+            "needs --bias",
+        ),
     ],
 )
 def test_refusal_names_its_cause(lossrt, loss, flags, cause):

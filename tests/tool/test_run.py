@@ -1,8 +1,7 @@
-"""`lossrt run`: each flag reaches the library, and outputs are saved whole or not at all."""
+"""`lossrt run`: what it prints and refuses, and that it saves outputs whole or not at all."""
 
 import numpy as np
 import pytest
-from differentiation import derivative
 from numpy.testing import assert_allclose, assert_array_equal
 
 RANDOM = np.random.default_rng(0)
@@ -11,13 +10,8 @@ TARGETS = np.array([1, 6, 0, 3, 3])
 FILES = {"input": LOGITS, "target": TARGETS}
 
 
-def log_softmax(z):
-    lse = np.log(np.exp(z).sum(1))
-    return z - np.expand_dims(lse, 1), lse
-
-
-def row_losses(logits, targets):
-    return -np.take_along_axis(log_softmax(logits)[0], targets[:, None], 1)[:, 0]
+def log_softmax(logits):
+    return logits - np.log(np.exp(logits).sum(1, keepdims=True))
 
 
 def test_sample_prints_its_plan_loss_and_time(lossrt_anywhere):
@@ -25,114 +19,10 @@ def test_sample_prints_its_plan_loss_and_time(lossrt_anywhere):
     logits, targets = samples / "logits.npy", samples / "targets.npy"
     text = lossrt_anywhere("run", "cross-entropy", input=logits, target=targets, pass_="fused")
     fields = dict(line.split(maxsplit=1) for line in text.splitlines() if line[0] != " ")
-    expected = row_losses(np.load(logits).astype(float), np.load(targets)).mean()
+    expected = -log_softmax(np.load(logits).astype(float))[:, np.load(targets)].diagonal().mean()
     assert float(fields["loss"]) == pytest.approx(expected, rel=2e-5)
     assert fields["sku"].startswith("cross_entropy.fused.f32.")
     assert fields["time"].endswith(" us")
-
-
-@pytest.mark.parametrize("which", ["split", "fused"])
-def test_every_option_together_matches_the_formula(lossrt_anywhere, which):
-    weights = RANDOM.uniform(0.5, 2, 7)
-    row_weights, of_loss, of_lse, of_entropy = RANDOM.uniform(0.5, 2, (4, 5))
-    kept = TARGETS != 6
-
-    def outputs(logits):
-        log_p, lse = log_softmax(5 * np.tanh(0.7 * logits / 5))
-        q = 0.9 * np.eye(7)[TARGETS] + 0.1 / 7
-        loss = row_weights * (-(weights * q * log_p).sum(1) + 0.01 * lse**2)
-        return np.array([loss, lse, -(np.exp(log_p) * log_p).sum(1)]) * kept
-
-    *statistics, argmax, gradient = lossrt_anywhere.results(
-        "cross-entropy",
-        *("loss", "lse", "entropy", "argmax", "grad"),
-        **FILES,
-        pass_=which,
-        reduction="none",
-        ignore_index=6,
-        label_smoothing=0.1,
-        z_loss=0.01,
-        softcap=5,
-        logit_scale=0.7,
-        class_weight=weights,
-        row_weight=row_weights,
-        upstream=of_loss,
-        upstream_lse=of_lse,
-        upstream_entropy=of_entropy,
-    )
-    assert_allclose(statistics, outputs(LOGITS), rtol=1e-10)
-    assert_array_equal(argmax, np.where(kept, LOGITS.argmax(1), -1), strict=True)
-    expected = derivative(lambda x: (outputs(x) * [of_loss, of_lse, of_entropy]).sum(), LOGITS)
-    assert_allclose(gradient, expected, rtol=1e-9, atol=1e-13)
-
-
-LAYER = {
-    "input": RANDOM.normal(size=(2, 3, 4)),
-    "weight": RANDOM.normal(size=(7, 4)),
-    "bias": RANDOM.normal(size=7),
-}
-TOKENS = RANDOM.integers(7, size=(2, 3))
-
-
-@pytest.mark.parametrize(
-    "flags", [{"pass_": "split"}, {"sku": "linear_cross_entropy.fused.f64.plain.tiles_r4_c3.v1"}]
-)
-def test_linear_loss_saves_all_three_gradients(lossrt_anywhere, flags):
-    def losses(**changed):
-        hidden, weight, bias = (LAYER | changed).values()
-        return row_losses((hidden @ weight.T + bias).swapaxes(1, 2), TOKENS)
-
-    names = ("loss", "grad", "weight_grad", "bias_grad")
-    loss, *gradients = lossrt_anywhere.results(
-        "linear-cross-entropy", *names, **LAYER, **flags, target=TOKENS, reduction="none"
-    )
-    assert_allclose(loss, losses(), rtol=1e-10, strict=True)
-    for (name, values), gradient in zip(LAYER.items(), gradients, strict=True):
-        expected = derivative(lambda x, name=name: losses(**{name: x}).sum(), values)
-        assert_allclose(gradient, expected, rtol=1e-9, atol=1e-13, strict=True)
-
-
-@pytest.mark.parametrize(
-    ("flags", "cause"),
-    [
-        ({}, "--weight is required"),
-        ({"weight": LAYER["weight"].T}, "--weight has shape (4, 7); it must be (4, 4)"),
-        (LAYER | {"bias": np.ones(4)}, "--bias has shape (4,); it must be (7,)"),
-        (LAYER | {"target": TOKENS / 1}, "save class indices as integers"),
-        (LAYER | {"target": TOKENS + 7}, "6 of 6 targets are outside 0 to 6"),
-        ({"weight": LAYER["weight"], "save_bias_grad": "b.npy"}, "needs --bias"),
-    ],
-)
-def test_linear_refusal_names_its_cause(lossrt, flags, cause):
-    files = {"input": LAYER["input"], "target": TOKENS} | flags
-    assert cause in lossrt.refusal("run", "linear-cross-entropy", **files)
-
-
-@pytest.mark.parametrize("shape", [(2, 3, 4), (2, 3, 1), (2, 3, 2, 5)])
-def test_classes_are_on_axis_one(lossrt_anywhere, shape):
-    logits = RANDOM.normal(size=shape)
-    targets = RANDOM.integers(3, size=shape[:1] + shape[2:])
-    losses, gradient = lossrt_anywhere.results(
-        "cross-entropy", "loss", "grad", input=logits, target=targets, reduction="none"
-    )
-    assert_allclose(losses, row_losses(logits, targets), rtol=1e-10, strict=True)
-    assert_allclose(gradient, derivative(lambda x: row_losses(x, targets).sum(), logits), rtol=1e-9)
-
-
-def test_vector_is_one_row(lossrt):
-    loss = lossrt.results("cross-entropy", "loss", input=LOGITS[0], target=np.array(1))
-    assert_allclose(loss, row_losses(LOGITS, TARGETS)[0], rtol=1e-10)
-
-
-def test_floating_targets_are_soft(lossrt):
-    soft = RANDOM.uniform(size=LOGITS.shape)
-    loss = lossrt.results("cross-entropy", "loss", input=LOGITS, target=soft, reduction="sum")
-    assert_allclose(loss, -(soft * log_softmax(LOGITS)[0]).sum(), rtol=1e-10)
-
-
-def test_normalizer_divides_the_mean(lossrt):
-    loss = lossrt.results("cross-entropy", "loss", **FILES, normalizer=4)
-    assert_allclose(loss, row_losses(LOGITS, TARGETS).sum() / 4, rtol=1e-10)
 
 
 @pytest.mark.parametrize(("empty_mean", "expected"), [("nan", np.nan), ("zero", 0)])
@@ -144,13 +34,6 @@ def test_mean_of_no_rows_is_as_asked(lossrt_anywhere, empty_mean, expected):
     assert gradient.shape == (0, 7)
 
 
-def test_scalar_upstream_serves_every_row(lossrt):
-    flags = {"reduction": "none", "upstream": np.array(3.0)}
-    gradient = lossrt.results("cross-entropy", "grad", **FILES, **flags)
-    expected = derivative(lambda x: 3 * row_losses(x, TARGETS).sum(), LOGITS)
-    assert_allclose(gradient, expected, rtol=1e-9)
-
-
 @pytest.mark.parametrize(
     ("dtype", "saved"), [("f16", "f2"), ("bf16", "f4"), ("f32", "f4"), ("f64", "f8")]
 )
@@ -158,7 +41,7 @@ def test_gradient_is_saved_in_the_inputs_type(lossrt, dtype, saved):
     logits = LOGITS.round()
     gradient = lossrt.results("cross-entropy", "grad", input=logits, target=TARGETS, dtype=dtype)
     assert gradient.dtype == saved
-    expected = derivative(lambda x: row_losses(x, TARGETS).mean(), logits)
+    expected = (np.exp(log_softmax(logits)) - np.eye(7)[TARGETS]) / 5
     assert_allclose(gradient, expected, rtol=2**-7, atol=1e-6)
     if dtype == "bf16":
         assert not (gradient.view(np.uint32) & 0xFFFF).any()
@@ -176,7 +59,7 @@ def test_bad_target_is_reported_once_after_the_results_are_saved(lossrt_anywhere
 def test_other_policies_score_a_bad_target(lossrt, policy):
     flags = {"target": np.array([-1]), "invalid_target": policy, "reduction": "sum"}
     loss = lossrt.results("cross-entropy", "loss", input=LOGITS[:1], **flags)
-    assert_allclose(loss, -log_softmax(LOGITS)[0][0].max() * (policy == "top"), rtol=1e-10)
+    assert_allclose(loss, -log_softmax(LOGITS)[0].max() * (policy == "top"), rtol=1e-10)
 
 
 def test_split_pins_a_sku_for_each_plan(lossrt):
