@@ -2,8 +2,10 @@
 
 import functools
 import math
+import sys
 
 import linear_oracle as oracle
+import numpy as np
 import pytest
 import torch
 from linear_oracle import SCHEDULES, assert_near, outputs_and_gradients, plans_run, problem
@@ -28,7 +30,7 @@ def assert_right(ours, clean, spoiled, **options):
 
 
 @pytest.mark.parametrize("schedule", SCHEDULES)
-@pytest.mark.parametrize("bound", [9, 14, 1000, torch.tensor(9), "count"], ids=str)
+@pytest.mark.parametrize("bound", [9, 14, 1000, sys.maxsize, torch.tensor(9), "count"], ids=str)
 @pytest.mark.parametrize("reduction", ["mean", "none"])
 def test_ignored_rows_may_hold_nan(reduction, bound, schedule, device):
     ours = functools.partial(linear_cross_entropy, max_kept_rows=bound)
@@ -48,6 +50,13 @@ def test_rows_that_a_shift_or_a_weight_drops_are_not_counted(device):
     assert [plan.max_kept_rows for plan in plans] == [16]
 
 
+@pytest.mark.parametrize("hold", [np.array, torch.tensor])
+def test_a_count_follows_a_held_ignore_index(hold, device):
+    clean, spoiled = sparse_problem(device)
+    ours = functools.partial(linear_cross_entropy, max_kept_rows="count", ignore_index=hold([-100]))
+    assert_right(ours, clean, spoiled)
+
+
 @pytest.mark.parametrize("bound", [0, "count"])
 def test_no_row_need_be_kept(bound, device):
     ours = functools.partial(linear_cross_entropy, max_kept_rows=bound)
@@ -65,7 +74,7 @@ def test_one_row_too_many_gives_nan(gradient_in_forward, device):
     assert torch.equal(hidden.grad.isnan().all(-1), targets != -100)
 
 
-@pytest.mark.parametrize("bound", [-1, "all"])
+@pytest.mark.parametrize("bound", [-1, torch.tensor(-1), np.int64(-2), 9.5, "all"], ids=str)
 def test_a_bad_bound_is_refused(bound, device):
     with pytest.raises(ValueError, match="max_kept_rows"):
         linear_cross_entropy(*problem(device), max_kept_rows=bound)

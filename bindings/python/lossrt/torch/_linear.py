@@ -1,6 +1,5 @@
 """Runs a pass of linear cross entropy, on all classes or on a shard of them."""
 
-import operator
 import sys
 from collections.abc import Iterator
 from typing import ClassVar
@@ -17,7 +16,7 @@ from lossrt.torch._rows import ROW_OUTPUTS
 from lossrt.torch._tensors import intact, real_dtype
 
 LAYER = ("hidden", "weight", "bias")
-NO_BOUND = -1
+NO_BOUND = -sys.maxsize
 
 
 class LinearCrossEntropy(Loss):
@@ -111,7 +110,9 @@ def _plan_for_bound(fields: Options) -> dict[str, int]:
     bound = fields.pop("max_kept_rows", NO_BOUND)
     if bound == NO_BOUND:
         return {}
-    bound = max(operator.index(bound), 1)  # To the library, 0 means no bound.
+    if not isinstance(bound, int) or bound < 0:
+        raise ValueError(f"max_kept_rows is {bound}; it must be an integer that is not negative")
+    bound = min(max(bound, 1), 1 << 62)  # 0 would mean no bound, and more could round past int64.
     step = 1 << max(bound.bit_length() - 4, 4)
     fields["max_kept_rows"] = -(-bound // step) * step
     return {"max_kept_rows": bound}

@@ -12,7 +12,7 @@ from lossrt.torch._arguments import require_shape, schedule
 from lossrt.torch._autograd import Schedule
 from lossrt.torch._differentiable import Differentiable
 from lossrt.torch._linear import LinearCrossEntropy
-from lossrt.torch._numbers import Number
+from lossrt.torch._numbers import Number, scalar
 from lossrt.torch._rows import RowOutput
 from lossrt.torch._shard import Shard, untraced
 from lossrt.torch._tensors import DTYPE_WORDS, PLAIN_TYPES, intact, real_dtype
@@ -109,8 +109,6 @@ def linear_cross_entropy(
     if isinstance(max_kept_rows, str):
         max_kept_rows = _count_kept(max_kept_rows, inputs, ignore_index)
     if max_kept_rows is not None:
-        if isinstance(max_kept_rows, int) and max_kept_rows < 0:
-            raise ValueError(f"max_kept_rows is {max_kept_rows}; it must not be negative")
         options["max_kept_rows"] = max_kept_rows
     inputs = {**layer, "class_weights": class_weights, **inputs}
 
@@ -130,9 +128,11 @@ def linear_cross_entropy(
     return _rows.returned(outputs, reduction, shift, loss_dtype)
 
 
-def _count_kept(word: str, inputs: dict[str, Any], ignore_index: int) -> Tensor:
+def _count_kept(word: str, inputs: dict[str, Any], ignore_index: int | Tensor) -> Tensor:
     if word != "count":
         raise ValueError(f"max_kept_rows is {word!r}; it must be a number or 'count'")
+    if type(ignore_index) is not int:
+        ignore_index = scalar("ignore_index", torch.as_tensor(ignore_index))
     kept: Tensor = intact("target", inputs["targets"]).long() != ignore_index
     if (weights := inputs["row_weights"]) is not None:
         require_shape("row_weights", weights, kept.shape)
