@@ -9,10 +9,10 @@ namespace {
 
 using namespace kernels;
 
-// The three blocks of a product take at most 32 KiB, of the stack and of the first-level cache.
+// The three blocks of a product take at most 28 KiB, of the stack and of the first-level cache.
 constexpr int kTerms = 64;
 template <class Real>
-constexpr int kRows = 128 / sizeof(Real);
+constexpr int kRows = 96 / sizeof(Real);
 template <class Real>
 constexpr int kColumns = 256 / sizeof(Real);
 
