@@ -76,19 +76,6 @@ std::optional<Nvrtc> open_nvrtc(int driver_version) {
   return nvrtc;
 }
 
-struct Headers {
-  Headers() {
-    for (const char* name : names) {
-      sources.push_back(embedded_source(name).data());  // a zero byte follows each
-      text.append(name).append(embedded_source(name));
-    }
-  }
-
-  std::vector<const char*> names{LOSSRT_KERNEL_SOURCE_NAMES};
-  std::vector<const char*> sources;
-  std::string text;  // of all of them
-};
-
 // The cubin, or nothing.
 std::string compile(const std::string& source, int architecture) {
   const std::optional<Nvrtc> nvrtc = open_nvrtc(driver().version);
@@ -96,14 +83,20 @@ std::string compile(const std::string& source, int architecture) {
     if (logging()) log_line("NVRTC was not found; the precompiled kernel runs");
     return {};
   }
-  const Headers headers;
   const std::string target = text("--gpu-architecture=sm_{}", architecture);
   const std::array options{target.c_str(), "--std=c++20", "--fmad=false", "-default-device"};
 
   int major = 0;
   int minor = 0;
   nvrtc->Version(&major, &minor);
-  std::string key = text("nvrtc {}.{} {}{}", major, minor, headers.text, source);
+  std::string key = text("nvrtc {}.{} ", major, minor);
+  const std::vector<const char*> names{LOSSRT_KERNEL_SOURCE_NAMES};
+  std::vector<const char*> headers;
+  for (const char* name : names) {
+    headers.push_back(embedded_source(name).data());  // a zero byte follows each
+    key.append(name).append(embedded_source(name));
+  }
+  key += source;
   for (const char* option : options) key += option;
   std::string cubin = read_cached(key);
   if (!cubin.empty()) {
@@ -113,8 +106,7 @@ std::string compile(const std::string& source, int architecture) {
 
   Nvrtc::Program* program = nullptr;
   if (nvrtc->CreateProgram(&program, source.c_str(), "specialised.cu",
-                           static_cast<int>(headers.names.size()), headers.sources.data(),
-                           headers.names.data()) != 0) {
+                           static_cast<int>(names.size()), headers.data(), names.data()) != 0) {
     return {};
   }
   const std::unique_ptr<Nvrtc::Program*, decltype(nvrtc->DestroyProgram)> owner(

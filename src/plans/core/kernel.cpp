@@ -42,16 +42,6 @@ int32_t Loader::origin() const {
   return gpu_.cubin_architecture() != 0 ? LOSSRT_ORIGIN_PRECOMPILED : LOSSRT_ORIGIN_PTX;
 }
 
-bool StreamQueue::multiply(const cuda::CublasLt& library, const kernels::Product& product,
-                           std::span<std::byte> scratch) {
-  return library.multiply(product, scratch, stream_);
-}
-
-void StreamQueue::submit(const LoadedKernel& kernel, const cuda::LaunchShape& shape,
-                         const void* params) {
-  gpu_.launch(kernel.function, shape, params, stream_);
-}
-
 bool DescribingQueue::multiply(const cuda::CublasLt& /*library*/, const kernels::Product& product,
                                std::span<std::byte> /*scratch*/) {
   const auto name = [](const kernels::Matrix& matrix) {

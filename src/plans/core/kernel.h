@@ -82,11 +82,15 @@ class StreamQueue final : public Queue {
       : gpu_(gpu), stream_(stream), current_(gpu.context_for(stream, cluster_blocks)) {}
 
   bool multiply(const cuda::CublasLt& library, const kernels::Product& product,
-                std::span<std::byte> scratch) override;
+                std::span<std::byte> scratch) override {
+    return library.multiply(product, scratch, stream_);
+  }
 
  private:
   void submit(const LoadedKernel& kernel, const cuda::LaunchShape& shape,
-              const void* params) override;
+              const void* params) override {
+    gpu_.launch(kernel.function, shape, params, stream_);
+  }
 
   const cuda::Gpu& gpu_;
   CUstream stream_;

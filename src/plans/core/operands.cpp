@@ -60,44 +60,6 @@ void check_apart(const Operand& a, const Operand& b) {
 
 }  // namespace
 
-Operand& Operand::optional() {
-  if (use == LOSSRT_OPERAND_REQUIRED) use = LOSSRT_OPERAND_OPTIONAL;
-  return *this;
-}
-
-Operand& Operand::required_if(bool condition, const char* why) {
-  reason = why;
-  return condition ? *this : optional();
-}
-
-Operand& Operand::only_if(bool condition, const char* why_not) {
-  if (condition || use == LOSSRT_OPERAND_REFUSED) return *this;
-  use = LOSSRT_OPERAND_REFUSED;
-  reason = why_not;
-  return *this;
-}
-
-Operand& Operand::ignored_if(bool condition) {
-  checked = !condition;
-  return condition ? optional() : *this;
-}
-
-Operand& Operand::may_replace(const Operand& input) {
-  if (data != nullptr && data == input.data && layout.same_addresses(input.layout)) {
-    shares_with = &input;
-  }
-  return *this;
-}
-
-Operand& Operand::accumulated_if(bool condition, const char* why) {
-  if (condition) accumulates = why;
-  return *this;
-}
-
-int64_t Operand::alignment() const {
-  return layout.type == LOSSRT_ELEMENT_BYTES ? kernels::kVectorBytes : element_bytes(layout.type);
-}
-
 const Operand& Operands::at(size_t offset) const {
   return operands_.at(std::ranges::find(all(), offset, &Operand::offset) - all().begin());
 }

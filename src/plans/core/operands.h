@@ -22,18 +22,42 @@ struct Operand {
   const Operand* shares_with = nullptr;
   const char* accumulates = nullptr;  // why a run adds to it, if it does
 
-  Operand& optional();
+  Operand& optional() {
+    if (use == LOSSRT_OPERAND_REQUIRED) use = LOSSRT_OPERAND_OPTIONAL;
+    return *this;
+  }
   // Required, but only while `condition` holds, and then because of `why`.
-  Operand& required_if(bool condition, const char* why);
+  Operand& required_if(bool condition, const char* why) {
+    reason = why;
+    return condition ? *this : optional();
+  }
   // Refused, because of `why_not`, unless `condition` holds.
-  Operand& only_if(bool condition, const char* why_not);
+  Operand& only_if(bool condition, const char* why_not) {
+    if (condition || use == LOSSRT_OPERAND_REFUSED) return *this;
+    use = LOSSRT_OPERAND_REFUSED;
+    reason = why_not;
+    return *this;
+  }
   // For a step of a sharded run that does not look at it.
-  Operand& ignored_if(bool condition);
+  Operand& ignored_if(bool condition) {
+    checked = !condition;
+    return condition ? optional() : *this;
+  }
   // It may take the input's place, at the same address and strides.
-  Operand& may_replace(const Operand& input);
-  Operand& accumulated_if(bool condition, const char* why);
+  Operand& may_replace(const Operand& input) {
+    if (data != nullptr && data == input.data && layout.same_addresses(input.layout)) {
+      shares_with = &input;
+    }
+    return *this;
+  }
+  Operand& accumulated_if(bool condition, const char* why) {
+    if (condition) accumulates = why;
+    return *this;
+  }
 
-  int64_t alignment() const;
+  int64_t alignment() const {
+    return layout.type == LOSSRT_ELEMENT_BYTES ? kernels::kVectorBytes : element_bytes(layout.type);
+  }
 };
 
 // The name and the place of one of the arguments' pointers.

@@ -1,14 +1,21 @@
 // A plan: a candidate, with its kernels loaded on a device.
 #pragma once
 
+#include <memory>
 #include <mutex>
 
 #include "hash.h"
-#include "plans/core/device.h"
 #include "plans/core/select.h"
 #include "plans/core/workspace.h"
 
 namespace lossrt::plans {
+
+// Where a plan runs. Null stands for the host.
+using Device = std::shared_ptr<const cuda::Gpu>;
+
+inline cuda::Properties properties_of(const Device& device) {
+  return device ? device->properties() : cuda::Properties{};
+}
 
 // What does not depend on the family.
 class Plan {

@@ -189,11 +189,18 @@ lossrt_guarantee Pointwise::guarantee(const Desc& desc) {
 }
 
 void Pointwise::run_on_host(const Desc& desc, const Run& run) {
-  const auto dtype = static_cast<kernels::Dtype>(desc.dtype);
-  kernels::with_element_type(dtype, [&]<class T>(T) {
+  const bool has_slopes = run.params.gradient.data != nullptr;
+  kernels::Total total{};
+  kernels::with_element_type(static_cast<kernels::Dtype>(desc.dtype), [&]<class T>(T) {
     for (const kernels::Region& padding : run.paddings) host::zero_region<T>(padding);
+#define LOSSRT_DISPATCH(name, Functor, value)                                     \
+  if (desc.loss == (value)) {                                                     \
+    total = has_slopes ? host::score_all<Variant<Functor, T, true>>(run.params)   \
+                       : host::score_all<Variant<Functor, T, false>>(run.params); \
+  }
+    LOSSRT_POINTWISE_LOSSES(LOSSRT_DISPATCH)
+#undef LOSSRT_DISPATCH
   });
-  const kernels::Total total = host::pointwise(desc.loss, dtype, run.params);
   if (has_scalar_loss(desc)) run.output.write(total);
 }
 

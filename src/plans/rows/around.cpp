@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "kernels/rows/strided.h"
-#include "plans/rows/narrow.h"
+#include "plans/rows/geometry.h"
 
 namespace lossrt::plans::rows {
 namespace {

@@ -6,8 +6,7 @@
 #include <bit>
 
 #include "error.h"
-#include "plans/rows/narrow.h"
-#include "plans/rows/wide.h"
+#include "plans/rows/geometry.h"
 #include "plans/tuning/tuning.h"
 
 namespace lossrt::plans::rows {

@@ -1,10 +1,8 @@
 // Spans, slots and grids for short rows.
-#include "plans/rows/narrow.h"
-
 #include <algorithm>
 #include <bit>
 
-#include "plans/rows/wide.h"
+#include "plans/rows/geometry.h"
 
 namespace lossrt::plans::rows {
 namespace {

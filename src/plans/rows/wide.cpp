@@ -1,10 +1,8 @@
 // Slices, pieces and slots.
-#include "plans/rows/wide.h"
-
 #include <algorithm>
 
 #include "kernels/elementwise/in_place.h"
-#include "plans/tuning/tuning.h"
+#include "plans/rows/geometry.h"
 
 namespace lossrt::plans::rows {
 namespace {
