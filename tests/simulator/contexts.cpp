@@ -61,20 +61,9 @@ void pop(CUcontext* context) {
 
 void get_current(CUcontext* context) { required(context) = depth > 0 ? stack[depth - 1] : nullptr; }
 
-void set_current(CUcontext context) {
-  if (context != nullptr) contexts.at(context);
-  if (depth > 0) --depth;
-  if (context != nullptr) push(context);
-}
-
 void create(CUcontext* context, unsigned /*flags*/, CUdevice device) {
   required(context) = add_context(device);
   push(*context);
-}
-
-void create_with_params(CUcontext* context, CUctxCreateParams* /*params*/, unsigned flags,
-                        CUdevice device) {
-  create(context, flags, device);
 }
 
 void destroy(CUcontext context) {
@@ -124,8 +113,6 @@ void from_green(CUcontext* context, CUgreenCtx green) {
   required(context) = context_at(reinterpret_cast<CUcontext>(green)).handle;
 }
 
-void synchronize() { synchronize_context(current_context()); }
-
 }  // namespace
 
 Context& context_at(CUcontext handle) {
@@ -147,12 +134,10 @@ std::vector<Symbol> context_symbols() {
       LOSSRT_SYMBOL(cuDevicePrimaryCtxRetain, 7000, retain_primary),
       LOSSRT_SYMBOL(cuDevicePrimaryCtxRelease, 11000, release_primary),
       LOSSRT_SYMBOL_UNTIL(cuCtxCreate, 3020, 11040, create),
-      LOSSRT_SYMBOL(cuCtxCreate, 12050, create_with_params),
       LOSSRT_SYMBOL(cuCtxDestroy, 4000, destroy),
       LOSSRT_SYMBOL(cuCtxPushCurrent, 4000, push),
       LOSSRT_SYMBOL(cuCtxPopCurrent, 4000, pop),
       LOSSRT_SYMBOL(cuCtxGetCurrent, 4000, get_current),
-      LOSSRT_SYMBOL(cuCtxSetCurrent, 4000, set_current),
       LOSSRT_SYMBOL_UNTIL(cuCtxGetDevice, 2000, 13000, get_device),
       LOSSRT_SYMBOL(cuCtxGetDevResource, 12040, get_resource),
       LOSSRT_SYMBOL(cuDeviceGetDevResource, 12040, get_device_resource),
@@ -161,7 +146,6 @@ std::vector<Symbol> context_symbols() {
       LOSSRT_SYMBOL(cuGreenCtxCreate, 12040, create_green),
       LOSSRT_SYMBOL(cuCtxFromGreenCtx, 12040, from_green),
       LOSSRT_SYMBOL(cuCtxGetId, 12000, get_id),
-      LOSSRT_SYMBOL_UNTIL(cuCtxSynchronize, 2000, 13000, synchronize),
   };
 }
 

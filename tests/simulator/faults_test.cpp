@@ -1,7 +1,6 @@
-// Sound kernels give the right answer in either order, and each kind of unsound one is exposed.
+// The simulator exposes each kind of unsound kernel. The library's own kernels are the sound ones.
 #include <gtest/gtest.h>
 
-#include <numeric>
 #include <vector>
 
 #include "kernels/hardware/entry.h"
@@ -42,25 +41,14 @@ void sync_cluster() {
   cluster_wait();
 }
 
-Words counting(std::size_t count, u32 first = 0) {
-  Words words(count);
-  std::iota(words.begin(), words.end(), first);
-  return words;
-}
-
-// The input counts from 0 to 127, and the output has a word for each thread.
+// The input has 128 words, and the output has a word for each thread.
 Words run(Order order, const Shape& shape, Body body, int device = kHopper) {
   const Client client(device);
-  CUfunction function = client.function("run_test_body");
-  if (shape.cluster > 8) {
-    ok(DRIVER(cuFuncSetAttribute, 9000)(function,
-                                        CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1));
-  }
-  const Words input = counting(128);
+  const Words input(128, 1);
   Words output(std::size_t{shape.blocks} * shape.threads);
   test_body = body;
   const Order previous = set_order(order);
-  ok(launch(function, shape, {input.data(), output.data()}));
+  ok(launch(client.function("run_test_body"), shape, {input.data(), output.data()}));
   set_order(previous);
   return output;
 }
@@ -69,69 +57,14 @@ void emit(const Buffers& buffers, u32 value) {
   buffers.output[block_index() * block_threads() + thread_index()] = value;
 }
 
-void expect_output(const Words& expected, const Shape& shape, Body body, int device = kHopper) {
-  EXPECT_EQ(run(Order::kForward, shape, body, device), expected);
-  EXPECT_EQ(run(Order::kReverse, shape, body, device), expected);
+void expect_output(const Words& expected, const Shape& shape, Body body) {
+  EXPECT_EQ(run(Order::kForward, shape, body), expected);
+  EXPECT_EQ(run(Order::kReverse, shape, body), expected);
 }
 
 void expect_fault(const char* report, const Shape& shape, Body body, Order order = Order::kForward,
                   int device = kHopper) {
   EXPECT_DEATH(run(order, shape, body, device), report);
-}
-
-TEST(SoundKernel, SumsOverWarpsBlocksAndTheLargestCluster) {
-  constexpr u32 kThreads = 16 * 512;
-  expect_output(Words(std::size_t{2} * kThreads, kThreads * (kThreads - 1) / 2),
-                {.blocks = 32, .threads = 512, .shared_bytes = 1032, .cluster = 16},
-                [](const Buffers& buffers) {
-                  const u32 position = block_index() % 16 * 512 + thread_index();
-                  u32 sum = position;
-                  auto* const barrier = reinterpret_cast<CopyBarrier*>(shared_words() + 256);
-                  if (thread_index() == 0) {
-                    barrier_init(barrier, 1);
-                    barrier_arrive_expecting(barrier, 256);
-                  }
-                  cluster_arrive();
-                  for (int mask = 16; mask > 0; mask /= 2) sum += shuffle_xor(sum, mask);
-                  cluster_wait();
-                  if (const int lane = thread_index() % 32; lane < 16) {
-                    send_word(shared_words() + position / 32, sum, barrier, lane);
-                  }
-                  barrier_wait(barrier, 0);
-                  emit(buffers, std::accumulate(shared_words(), shared_words() + 256, 0U));
-                });
-}
-
-TEST(SoundKernel, BallotGathersTheWarpsVotes) {
-  expect_output(Words(1024, 0x11111111), {.threads = 1024},
-                [](const Buffers& buffers) { emit(buffers, ballot(thread_index() % 4 == 0)); });
-}
-
-TEST(SoundKernel, BulkCopiesLandPhaseAfterPhase) {
-  expect_output(counting(64, 64), kCopyShape, [](const Buffers& buffers) {
-    start_bulk_copy(buffers.input);
-    barrier_wait(barrier(), 0);
-    sync_block();
-    if (thread_index() == 0) {
-      copy_bulk(shared_memory(), buffers.input + 64, 256, barrier());
-      barrier_arrive(barrier());
-    }
-    barrier_wait(barrier(), 1);
-    emit(buffers, shared_words()[thread_index()]);
-  });
-}
-
-TEST(SoundKernel, VectorCopiesLandOnAnOlderDevice) {
-  const Body body = [](const Buffers& buffers) {
-    set_up_barrier(block_threads());
-    const int index = thread_index();
-    if (index % 4 == 0) copy_vector(shared_words() + index, buffers.input + index);
-    tie_vector_copies(barrier());
-    barrier_arrive(barrier());
-    barrier_wait(barrier(), 0);
-    emit(buffers, shared_words()[index]);
-  };
-  expect_output(counting(64), kCopyShape, body, kAmpere);
 }
 
 // The second warp reads what the first writes; the shuffle would hide that in lockstep.

@@ -7,7 +7,6 @@
 #include <cstdint>
 #include <new>
 
-#if !defined(LOSSRT_FIBER_UCONTEXT)
 // Pushes the callee-saved registers, stores the stack pointer in *from, and pops them from `to`.
 // swapcontext would also save the signal mask, with a system call.
 extern "C" void lossrt_switch_stack(void** from, void* to);
@@ -34,7 +33,7 @@ lossrt_switch_stack:
   .size lossrt_switch_stack, . - lossrt_switch_stack
   .popsection
 )");
-#else
+#else  // AArch64, the only other processor that CUDA runs on
 constexpr int kFirstFrameWords = 20;
 constexpr int kResumeWord = 11;
 
@@ -67,7 +66,6 @@ lossrt_switch_stack:
   .popsection
 )");
 #endif
-#endif
 
 namespace lossrt::simulator {
 namespace {
@@ -91,12 +89,6 @@ Fiber::Fiber(void (*body)())
   }
   char* const bottom = static_cast<char*>(mapping_) + kGuardBytes;
   stack_bottom_ = bottom;
-#if defined(LOSSRT_FIBER_UCONTEXT)
-  getcontext(&context_);
-  context_.uc_stack.ss_sp = bottom;
-  context_.uc_stack.ss_size = kStackBytes;
-  makecontext(&context_, start, 0);
-#else
   // Stacks that all began at one offset in their pages would compete for the same cache sets.
   static std::size_t stagger = 0;
   stagger = (stagger + 320) % 4096;
@@ -105,7 +97,6 @@ Fiber::Fiber(void (*body)())
   std::uintptr_t* const frame = top - kFirstFrameWords;
   frame[kResumeWord] = reinterpret_cast<std::uintptr_t>(&start);
   stack_pointer_ = frame;
-#endif
 }
 
 Fiber::~Fiber() {
@@ -116,11 +107,7 @@ void Fiber::switch_to(Fiber& next) {
   leaving = this;
   entering = &next;
   __sanitizer_start_switch_fiber(&fake_stack_, next.stack_bottom_, next.stack_bytes_);
-#if defined(LOSSRT_FIBER_UCONTEXT)
-  swapcontext(&context_, &next.context_);
-#else
   lossrt_switch_stack(&stack_pointer_, next.stack_pointer_);
-#endif
   finish_switch();
 }
 

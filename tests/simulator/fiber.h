@@ -3,13 +3,6 @@
 
 #include <cstddef>
 
-#if !defined(__x86_64__) && !defined(__aarch64__) && !defined(LOSSRT_FIBER_UCONTEXT)
-#define LOSSRT_FIBER_UCONTEXT
-#endif
-#if defined(LOSSRT_FIBER_UCONTEXT)
-#include <ucontext.h>
-#endif
-
 namespace lossrt::simulator {
 
 class Fiber {
@@ -35,11 +28,7 @@ class Fiber {
   const void* stack_bottom_ = nullptr;
   std::size_t stack_bytes_ = 0;
   void* fake_stack_ = nullptr;
-#if defined(LOSSRT_FIBER_UCONTEXT)
-  ucontext_t context_{};
-#else
   void* stack_pointer_ = nullptr;
-#endif
 };
 
 }  // namespace lossrt::simulator

@@ -1,7 +1,6 @@
 // The driver calls on device memory, which is the host's heap under AddressSanitizer.
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <array>
 #include <cstring>
 
@@ -33,11 +32,6 @@ void* device_range(CUdeviceptr address, std::size_t bytes) {
          fmt::format("{} bytes at {:#x} are not inside one allocation", bytes, address));
 }
 
-void get_info(std::size_t* free_bytes, std::size_t* total_bytes) {
-  required(free_bytes) = Device::kMemoryBytes - used_bytes[current_context().device];
-  required(total_bytes) = Device::kMemoryBytes;
-}
-
 void allocate(CUdeviceptr* address, std::size_t bytes) {
   const int device = current_context().device;
   required(address);
@@ -61,68 +55,34 @@ void deallocate(CUdeviceptr address) {
   ++driver().counts.frees;
 }
 
-void copy_to_device_async(CUdeviceptr to, const void* from, std::size_t bytes, CUstream stream) {
-  if (bytes == 0) return;
-  enqueue(stream, [=] { std::memcpy(device_range(to, bytes), from, bytes); });
-}
-
-void copy_to_host_async(void* to, CUdeviceptr from, std::size_t bytes, CUstream stream) {
-  if (bytes == 0) return;
-  enqueue(stream, [=] { std::memcpy(to, device_range(from, bytes), bytes); });
-}
-
-void copy_on_device_async(CUdeviceptr to, CUdeviceptr from, std::size_t bytes, CUstream stream) {
-  if (bytes == 0) return;
-  enqueue(stream, [=] { std::memcpy(device_range(to, bytes), device_range(from, bytes), bytes); });
-}
-
 void copy_to_device(CUdeviceptr to, const void* from, std::size_t bytes) {
-  copy_to_device_async(to, from, bytes, nullptr);
+  enqueue(nullptr, [=] { std::memcpy(device_range(to, bytes), from, bytes); });
   synchronize_stream(nullptr);
 }
 
 void copy_to_host(void* to, CUdeviceptr from, std::size_t bytes) {
-  copy_to_host_async(to, from, bytes, nullptr);
+  enqueue(nullptr, [=] { std::memcpy(to, device_range(from, bytes), bytes); });
   synchronize_stream(nullptr);
 }
 
 void copy_on_device(CUdeviceptr to, CUdeviceptr from, std::size_t bytes) {
-  copy_on_device_async(to, from, bytes, nullptr);
+  enqueue(nullptr, [=] { std::memcpy(device_range(to, bytes), device_range(from, bytes), bytes); });
 }
 
-template <class T>
-void fill_async(CUdeviceptr address, T value, std::size_t count, CUstream stream) {
-  if (address % sizeof(T) != 0) refuse(CUDA_ERROR_INVALID_VALUE, "a misaligned fill");
-  if (count == 0) return;
-  enqueue(stream, [=] {
-    std::fill_n(static_cast<T*>(device_range(address, count * sizeof(T))), count, value);
-  });
-}
-
-template <class T>
-void fill(CUdeviceptr address, T value, std::size_t count) {
-  fill_async(address, value, count, nullptr);
+void fill(CUdeviceptr address, unsigned char value, std::size_t bytes) {
+  enqueue(nullptr, [=] { std::memset(device_range(address, bytes), value, bytes); });
 }
 
 }  // namespace
 
 std::vector<Symbol> memory_symbols() {
   return {
-      LOSSRT_SYMBOL(cuMemGetInfo, 3020, get_info),
       LOSSRT_SYMBOL(cuMemAlloc, 3020, allocate),
       LOSSRT_SYMBOL(cuMemFree, 3020, deallocate),
       LOSSRT_SYMBOL(cuMemcpyHtoD, 3020, copy_to_device),
       LOSSRT_SYMBOL(cuMemcpyDtoH, 3020, copy_to_host),
       LOSSRT_SYMBOL(cuMemcpyDtoD, 3020, copy_on_device),
-      LOSSRT_SYMBOL(cuMemcpyHtoDAsync, 3020, copy_to_device_async),
-      LOSSRT_SYMBOL(cuMemcpyDtoHAsync, 3020, copy_to_host_async),
-      LOSSRT_SYMBOL(cuMemcpyDtoDAsync, 3020, copy_on_device_async),
-      LOSSRT_SYMBOL(cuMemsetD8, 3020, fill<unsigned char>),
-      LOSSRT_SYMBOL(cuMemsetD16, 3020, fill<unsigned short>),
-      LOSSRT_SYMBOL(cuMemsetD32, 3020, fill<unsigned>),
-      LOSSRT_SYMBOL(cuMemsetD8Async, 3020, fill_async<unsigned char>),
-      LOSSRT_SYMBOL(cuMemsetD16Async, 3020, fill_async<unsigned short>),
-      LOSSRT_SYMBOL(cuMemsetD32Async, 3020, fill_async<unsigned>),
+      LOSSRT_SYMBOL(cuMemsetD8, 3020, fill),
   };
 }
 

@@ -80,14 +80,6 @@ void get_green_context(CUstream stream, CUgreenCtx* green) {
   required(green) = context.is_green() ? reinterpret_cast<CUgreenCtx>(context.handle) : nullptr;
 }
 
-void is_capturing(CUstream stream, CUstreamCaptureStatus* status) {
-  const Capture* const capture = capture_of(stream);
-  required(status) = CU_STREAM_CAPTURE_STATUS_NONE;
-  if (capture == nullptr) return;
-  *status =
-      capture->invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED : CU_STREAM_CAPTURE_STATUS_ACTIVE;
-}
-
 void exchange_capture_mode(CUstreamCaptureMode* mode) { std::swap(required(mode), thread_mode); }
 
 void begin_capture(CUstream stream, CUstreamCaptureMode mode) {
@@ -116,11 +108,6 @@ void instantiate(CUgraphExec* executable, CUgraph graph, unsigned long long /*fl
   required(executable) = executable_graphs.add(graphs.at(graph));
 }
 
-void upload_graph(CUgraphExec executable, CUstream stream) {
-  executable_graphs.at(executable);
-  context_of(stream);
-}
-
 void launch_graph(CUgraphExec executable, CUstream stream) {
   for (const Work& work : executable_graphs.at(executable)) enqueue(stream, work);
 }
@@ -138,11 +125,6 @@ void destroy_event(CUevent event) { events.remove(event); }
 void record_event(CUevent event, CUstream stream) {
   events.at(event);
   enqueue(stream, [event] { events.at(event).time = std::chrono::steady_clock::now(); });
-}
-
-void synchronize_event(CUevent event) {
-  events.at(event);
-  ++driver().counts.synchronizations;
 }
 
 void get_elapsed_time(float* milliseconds, CUevent start, CUevent end) {
@@ -191,13 +173,6 @@ void require_no_barring_capture() {
                       });
 }
 
-void synchronize_context(const Context& context) {
-  refuse_if_capturing(
-      CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "a context is synchronised during a capture",
-      [&](const Stream& stream, const Capture&) { return stream.context_id == context.id; });
-  ++driver().counts.synchronizations;
-}
-
 void synchronize_stream(CUstream stream) {
   check_legacy_use(stream);
   if (Capture* const capture = capture_of(stream)) {
@@ -214,19 +189,16 @@ std::vector<Symbol> stream_symbols() {
       LOSSRT_SYMBOL(cuStreamSynchronize, 2000, synchronize_stream),
       LOSSRT_SYMBOL_UNTIL(cuStreamGetCtx, 9020, 12050, get_context),
       LOSSRT_SYMBOL(cuStreamGetGreenCtx, 12040, get_green_context),
-      LOSSRT_SYMBOL(cuStreamIsCapturing, 10000, is_capturing),
       LOSSRT_SYMBOL(cuThreadExchangeStreamCaptureMode, 10010, exchange_capture_mode),
       LOSSRT_SYMBOL(cuStreamBeginCapture, 10010, begin_capture),
       LOSSRT_SYMBOL(cuStreamEndCapture, 10000, end_capture),
       LOSSRT_SYMBOL(cuGraphInstantiateWithFlags, 11040, instantiate),
-      LOSSRT_SYMBOL(cuGraphUpload, 11010, upload_graph),
       LOSSRT_SYMBOL(cuGraphLaunch, 10000, launch_graph),
       LOSSRT_SYMBOL(cuGraphDestroy, 10000, destroy_graph),
       LOSSRT_SYMBOL(cuGraphExecDestroy, 10000, destroy_executable_graph),
       LOSSRT_SYMBOL(cuEventCreate, 2000, create_event),
       LOSSRT_SYMBOL(cuEventDestroy, 4000, destroy_event),
       LOSSRT_SYMBOL(cuEventRecord, 2000, record_event),
-      LOSSRT_SYMBOL(cuEventSynchronize, 2000, synchronize_event),
       LOSSRT_SYMBOL(cuEventElapsedTime, 2000, get_elapsed_time),
   };
 }
