@@ -1,5 +1,4 @@
 // Each kind of bad input gets its status and a message that names the field, and changes nothing.
-#include <cmath>
 
 #include "refusals.h"
 
@@ -8,6 +7,7 @@ namespace {
 
 using Desc = lossrt_cross_entropy_desc;
 using Args = lossrt_cross_entropy_args;
+using S = Staged<Args>;
 
 class BadInput : public OnDevice {
  protected:
@@ -15,98 +15,92 @@ class BadInput : public OnDevice {
 };
 LOSSRT_TEST_ON(BadInput, "host", "cuda");
 
+// Of every flag, enum and extent that lossrt.h declares, and of what all descriptors share.
+template <typename AnyCase>
+void expect_malformed_fields_refused(const Device& device, const AnyCase& test) {
+  using AnyDesc = AnyCase::Desc;
+  std::vector<Mistake<AnyDesc>> mistakes{{kTooSmall, "size", [](AnyDesc& d) { d.size = 0; }},
+                                         {kEnum, "dtype", 0},
+                                         {kRange, "rows", -1},
+                                         {kRange, "rows", INT64_MIN}};
+  for (const tables::Field& field : test.descriptor.fields()) {
+    if (field.kind == tables::Kind::kFlag) mistakes.emplace_back(kRange, field.name, 2);
+    if (field.kind != tables::Kind::kEnum) continue;
+    for (const int32_t value : {-1, field.words.back().value + 1, INT32_MAX}) {
+      mistakes.emplace_back(kEnum, field.name, value);
+    }
+  }
+  expect_select_refuses(device, descriptor_of(test), mistakes);
+}
+
+TEST_P(BadInput, SelectRefusesAMalformedFieldOfAnyFamily) {
+  expect_malformed_fields_refused(device(), small());
+  expect_malformed_fields_refused(device(), ordinary_pointwise({1, 3, 10}));
+  expect_malformed_fields_refused(device(), ordinary_divergence(LOSSRT_LOSS_FORWARD_KL, {1, 3, 9}));
+}
+
 TEST_P(BadInput, SelectRefusesABadCrossEntropy) {
-  expect_select_refuses<Desc>(
-      device(), descriptor_of(small()),
-      {{kTooSmall, "size", [](Desc& d) { d.size = 0; }},
-       {kTooSmall, "size", [](Desc& d) { d.size -= 8; }},
-       {kEnum, "pass", [](Desc& d) { d.pass = 3; }},
-       {kEnum, "dtype", [](Desc& d) { d.dtype = 0; }},
-       {kEnum, "target_kind", [](Desc& d) { d.target_kind = 4; }},
-       {kEnum, "layout", [](Desc& d) { d.layout = -1; }},
-       {kEnum, "reduction", [](Desc& d) { d.reduction = 3; }},
-       {kEnum, "loss_type", [](Desc& d) { d.loss_type = 2; }},
-       {kEnum, "empty_mean", [](Desc& d) { d.empty_mean = 2; }},
-       {kEnum, "invalid_target", [](Desc& d) { d.invalid_target = INT32_MAX; }},
-       {kRange, "batches", [](Desc& d) { d.batches = -1; }},
-       {kRange, "rows", [](Desc& d) { d.rows = INT64_MIN; }},
-       {kRange, "classes", [](Desc& d) { d.classes = 0; }},
-       {kRange, "classes", [](Desc& d) { d.classes = int64_t{1} << 31; }},
-       {kRange, "logits_row_stride", [](Desc& d) { d.logits_row_stride = 9; }},
-       {kRange, "gradient_row_stride", [](Desc& d) { d.gradient_row_stride = -10; }},
-       {kRange, "logits_class_stride", [](Desc& d) { d.logits_class_stride = 2; }},
-       {kRange, "label_smoothing", [](Desc& d) { d.label_smoothing = 1.001; }},
-       {kRange, "label_smoothing", [](Desc& d) { d.label_smoothing = -0.1; }},
-       {kRange, "label_smoothing", [](Desc& d) { d.label_smoothing = NAN; }},
-       {kRange, "z_loss", [](Desc& d) { d.z_loss = -1; }},
-       {kRange, "softcap", [](Desc& d) { d.softcap = -30; }},
-       {kRange, "softcap", [](Desc& d) { d.softcap = INFINITY; }},
-       {kRange, "logit_scale", [](Desc& d) { d.logit_scale = 0; }},
-       {kRange, "logit_scale", [](Desc& d) { d.logit_scale = -2; }},
-       {kRange, "has_argmax", [](Desc& d) { d.has_argmax = 2; }},
-       {kOverflow, "rows", [](Desc& d) { d.rows = INT64_MAX; }},
-       {kOverflow, "batches", [](Desc& d) { d.batches = d.rows = int64_t{1} << 32; }},
-       {kOverflow, "logits", [](Desc& d) { d.logits_row_stride = int64_t{1} << 61; }},
-       {kInconsistent, "invalid_target",
-        [](Desc& d) { d.invalid_target = LOSSRT_INVALID_TARGET_TOP; }},
-       {kInconsistent, "has_normalizer", [](Desc& d) {
-          d.reduction = LOSSRT_REDUCTION_SUM;
-          d.has_normalizer = 1;
-        }}});
+  Desc desc = descriptor_of(small());
+  desc.reduction = LOSSRT_REDUCTION_SUM;
+  expect_select_refuses(device(), desc,
+                        {{kTooSmall, "size", [](Desc& d) { d.size -= 8; }},
+                         {kRange, "batches gradient_row_stride z_loss softcap logit_scale", -1},
+                         {kRange, "classes logit_scale", 0},
+                         {kRange, "classes", 1L << 31},
+                         {kRange, "logits_row_stride", 9},
+                         {kRange, "logits_class_stride", 2},
+                         {kRange, "label_smoothing", 1.001},
+                         {kRange, "label_smoothing", -0.1},
+                         {kRange, "label_smoothing", kNan},
+                         {kRange, "softcap", kInfinity},
+                         {kOverflow, "rows", INT64_MAX},
+                         {kOverflow, "batches", [](Desc& d) { d.batches = d.rows = 1L << 32; }},
+                         {kOverflow, "logits", [](Desc& d) { d.logits_row_stride = 1L << 61; }},
+                         {kInconsistent, "invalid_target", LOSSRT_INVALID_TARGET_TOP},
+                         {kInconsistent, "has_normalizer", 1}});
 }
 
 TEST_P(BadInput, RunRefusesBadCrossEntropyArguments) {
-  using S = Staged<Args>;
+  const auto one_element_before_the_end = [](S& s) {
+    s.args.gradient = writable(s.args.logits);
+    shift(s.args.gradient, 59 * sizeof(float));
+  };
+  const auto in_place_with_another_stride = [](S& s) {
+    s.args.gradient = writable(s.args.logits);
+    s.args.gradient_row_stride = 11;
+  };
   expect_run_refuses(
       device(), small(),
       {{kTooSmall, "size", [](S& s) { s.args.size = 8; }},
-       {kNull, "logits", [](S& s) { s.args.logits = nullptr; }},
-       {kNull, "targets", [](S& s) { s.args.targets = nullptr; }},
-       {kNull, "loss", [](S& s) { s.args.loss = nullptr; }},
-       {kNull, "gradient", [](S& s) { s.args.gradient = nullptr; }},
-       {kMisaligned, "logits", [](S& s) { shift(s.args.logits, 2); }},
-       {kMisaligned, "targets", [](S& s) { shift(s.args.targets, 4); }},
-       {kMisaligned, "invalid_count", [](S& s) { shift(s.args.invalid_count, 4); }},
-       {kInconsistent, "rows", [](S& s) { s.args.rows = 7; }},
-       {kRange, "rows", [](S& s) { s.args.rows = -2; }},
-       {kInconsistent, "classes", [](S& s) { s.args.classes = 11; }},
-       {kRange, "classes", [](S& s) { s.args.classes = 0; }},
-       {kRange, "logits_row_stride", [](S& s) { s.args.logits_row_stride = 9; }},
-       {kRange, "accumulate_loss", [](S& s) { s.args.accumulate_loss = 2; }},
+       {kNull, "logits targets loss gradient", 0},
+       {kMisaligned, "logits", kSomeAddress + 2},
+       {kMisaligned, "targets invalid_count", kSomeAddress + 4},
+       {kInconsistent, "rows", 7},
+       {kInconsistent, "classes", 11},
+       {kInconsistent, "class_weights normalizer entropy", kSomeAddress},
+       {kRange, "rows", -2},
+       {kRange, "classes", 0},
+       {kRange, "logits_row_stride", 9},
+       {kRange, "accumulate_loss", 2},
        {kOverflow, "gradient", [](S& s) { s.args.gradient_row_stride = INT64_MAX / 2; }},
-       {kInconsistent, "class_weights", [](S& s) { s.args.class_weights = s.args.logits; }},
-       {kInconsistent, "normalizer", [](S& s) { s.args.normalizer = s.args.logits; }},
-       {kInconsistent, "entropy", [](S& s) { std::swap(s.args.entropy, s.args.lse); }},
        {kOverlap, "loss", [](S& s) { s.args.loss = writable(s.args.targets); }},
        {kOverlap, "lse", [](S& s) { s.args.lse = s.args.row_losses; }},
        {kOverlap, "upstream", [](S& s) { s.args.upstream = s.args.loss; }},
-       {kOverlap, "gradient",
-        [](S& s) {
-          s.args.gradient = writable(s.args.logits);
-          shift(s.args.gradient, 59 * sizeof(float));
-        }},
-       {kOverlap, "gradient", [](S& s) {
-          s.args.gradient = writable(s.args.logits);
-          s.args.gradient_row_stride = 11;
-        }}});
+       {kOverlap, "gradient", one_element_before_the_end},
+       {kOverlap, "gradient", in_place_with_another_stride}});
 }
 
 TEST_P(BadInput, RunRefusesOperandsThatThePlanLacksOrNeeds) {
-  using S = Staged<Args>;
   CrossEntropyCase test = small();
   test.desc().pass = LOSSRT_PASS_FORWARD;
   test["class_weights"].assign(10, 1);
-  test.args().normalizer_value = 3;
+  test["normalizer"] = {3};
   expect_run_refuses(
       device(), test,
-      {{kInconsistent, "gradient", [](S& s) { s.args.gradient = writable(s.args.logits); }},
-       {kInconsistent, "upstream", [](S& s) { s.args.upstream = s.args.logits; }},
-       {kNull, "class_weights", [](S& s) { s.args.class_weights = nullptr; }},
-       {kNull, "normalizer", [](S& s) { s.args.normalizer_value = NAN; }}});
+      {{kInconsistent, "gradient upstream", kSomeAddress}, {kNull, "class_weights normalizer", 0}});
 }
 
 TEST_P(BadInput, RunRefusesAMissingShortMisalignedOrSharedWorkspace) {
-  using S = Staged<Args>;
   const CrossEntropyCase test = ordinary_cross_entropy({1, 3000, 10});
   if (!device().is_cuda()) {
     EXPECT_EQ(info_of(plan_for(device(), test)).workspace_bytes, 0U);
@@ -142,22 +136,20 @@ TEST_P(BadInput, NullHandlesAndStructsAreRefused) {
   const Plan plan = select_plan(context, desc);
   lossrt_plan out = nullptr;
   size_t count = 0;
-  EXPECT_TRUE(
-      refused(lossrt_cross_entropy_select(nullptr, &desc, nullptr, &out), kNull, "context"));
-  EXPECT_TRUE(refused(lossrt_cross_entropy_select(context, nullptr, nullptr, &out), kNull, "desc"));
-  EXPECT_TRUE(
-      refused(lossrt_cross_entropy_select(context, &desc, nullptr, nullptr), kNull, "plan"));
-  EXPECT_TRUE(
-      refused(lossrt_cross_entropy_run(nullptr, &args, nullptr, 0, nullptr), kNull, "plan"));
-  EXPECT_TRUE(
-      refused(lossrt_cross_entropy_run(plan.get(), nullptr, nullptr, 0, nullptr), kNull, "args"));
-  EXPECT_TRUE(refused(lossrt_cross_entropy_candidates(context, &desc, nullptr, nullptr, 1, &count),
-                      kNull, "skus"));
-  EXPECT_TRUE(refused(lossrt_plan_get_info(plan.get(), nullptr), kNull, "info"));
-  EXPECT_TRUE(refused(lossrt_plan_get_guarantee(plan.get(), nullptr), kNull, "guarantee"));
-  EXPECT_TRUE(refused(lossrt_plan_describe(plan.get(), nullptr), kNull, "text"));
-  EXPECT_TRUE(refused(lossrt_context_create_host(nullptr), kNull, "context"));
-  EXPECT_TRUE(refused(lossrt_device_count(nullptr), kNull, "count"));
+  const auto expect_null = [](const char* name, lossrt_status status) {
+    EXPECT_TRUE(refused(status, kNull, name));
+  };
+  expect_null("context", lossrt_cross_entropy_select(nullptr, &desc, nullptr, &out));
+  expect_null("desc", lossrt_cross_entropy_select(context, nullptr, nullptr, &out));
+  expect_null("plan", lossrt_cross_entropy_select(context, &desc, nullptr, nullptr));
+  expect_null("plan", lossrt_cross_entropy_run(nullptr, &args, nullptr, 0, nullptr));
+  expect_null("args", lossrt_cross_entropy_run(plan.get(), nullptr, nullptr, 0, nullptr));
+  expect_null("skus", lossrt_cross_entropy_candidates(context, &desc, nullptr, nullptr, 1, &count));
+  expect_null("info", lossrt_plan_get_info(plan.get(), nullptr));
+  expect_null("guarantee", lossrt_plan_get_guarantee(plan.get(), nullptr));
+  expect_null("text", lossrt_plan_describe(plan.get(), nullptr));
+  expect_null("context", lossrt_context_create_host(nullptr));
+  expect_null("count", lossrt_device_count(nullptr));
   lossrt_plan_destroy(nullptr);
   lossrt_context_destroy(nullptr);
 }

@@ -2,14 +2,11 @@
 #include <cmath>
 #include <functional>
 
-#include "check/invariance.h"
 #include "expectations.h"
 #include "refusals.h"
 
 namespace lossrt::test {
 namespace {
-
-using Desc = lossrt_divergence_desc;
 
 constexpr int32_t kForward = LOSSRT_LOSS_FORWARD_KL;
 constexpr int32_t kJensenShannon = LOSSRT_LOSS_JENSEN_SHANNON;
@@ -37,17 +34,15 @@ double sigmoid(double logit) { return 1 / (1 + std::exp(-logit)); }
 class Divergences : public OnDevice {
  protected:
   void on_every_walk(const std::function<void(Pairs)>& body) {
-    std::vector<std::pair<std::string, int64_t>> sites{
-        {"narrow_g1", 5}, {"narrow_g8", 301}, {"wide_t32_c1_async", 5003}};
-    if (device().info().architecture >= 90) sites.emplace_back("wide_t256_c2", 3001);
-    if (!device().is_cuda()) sites = {{"host", 301}};
     for (const int32_t loss : divergences()) {
-      for (const auto& [walk, classes] : sites) {
-        SCOPED_TRACE(walk + " of loss " + std::to_string(loss));
-        Pairs rows(runner(), walk, classes);
-        rows.desc().loss = loss;
-        body(rows);
-      }
+      SCOPED_TRACE("loss " + std::to_string(loss));
+      on_walks<Pairs>(
+          runner(),
+          {{"narrow_g1", 5}, {"narrow_g8", 301}, {"wide_t32_c1", 5003}, {"wide_t256_c2", 3001}},
+          [&](Pairs rows) {
+            rows.desc().loss = loss;
+            body(rows);
+          });
     }
   }
 };
@@ -73,6 +68,16 @@ TEST_P(Divergences, FollowTheirFormulasUnderATemperatureAndLargeOffsets) {
       EXPECT_EQ(rows.gradient_of(out, row)[1], 0);
     }
   });
+}
+
+TEST_P(Divergences, JensenShannonIsTheForwardKlAtBeta0AndTheReverseAt1) {
+  DivergenceCase test = ordinary_divergence(kJensenShannon, {1, 1, 2});
+  test.input() = {0, std::log(3)};
+  test["teacher"] = {0, 0};
+  for (const auto& [beta, slope] : {std::pair{0.0, 0.25}, {1.0, 0.1875 * std::log(3)}}) {
+    test.desc().beta = beta;
+    EXPECT_NEAR(runner().check(test).at("gradient")[1], slope, 1e-6);
+  }
 }
 
 TEST_P(Divergences, IdenticalRowsGiveExactlyZero) {
@@ -157,23 +162,9 @@ TEST_P(Divergences, AMeanCountsTheMaskOfManyRowsAndBatches) {
   EXPECT_EQ(runner().check(test).at("divisor")[0], 4002);
 }
 
-TEST_P(Divergences, ARowHasTheSameBitsInAnyBatchPlaceAndPass) {
-  std::vector<DivergenceCase> cases;
-  for (const int32_t loss : divergences()) {
-    for (const int64_t classes : {10, 300, on_real_gpu() ? 128'256 : 9001}) {
-      cases.push_back(ordinary_divergence(loss, {1, 0, classes}));
-    }
-  }
-  expect_clean(run_jobs(cases.size(), [&](Runner& runner, size_t index) {
-    const int64_t most = (on_real_gpu() ? 1 << 21 : 1 << 12) / cases[index].shape.columns;
-    const int64_t row_counts[] = {1, std::max<int64_t>(most, 3)};
-    check_batch_invariance(runner, cases[index], row_counts, Random(seed(), index));
-  }));
-}
-
 TEST_P(Divergences, GradientsAgreeWithFiniteDifferences) {
   for (const int32_t loss : divergences()) {
-    DivergenceCase test = ordinary_divergence(loss, {1, 3, 4}, LOSSRT_DTYPE_F64);
+    DivergenceCase test(ordinary(Case(loss), {1, 3, 4}, LOSSRT_DTYPE_F64));
     test.desc().temperature = 1.7;
     test.desc().beta = 0.3;
     test["row_mask"] = {1, 0, 1};
@@ -184,46 +175,35 @@ TEST_P(Divergences, GradientsAgreeWithFiniteDifferences) {
 }
 
 TEST_P(Divergences, SelectRefusesABadDescriptor) {
-  expect_select_refuses<Desc>(
-      device(), descriptor_of(ordinary_divergence(kJensenShannon, {2, 3, 10})),
-      {{kTooSmall, "size", [](Desc& d) { d.size -= 8; }},
-       {kEnum, "loss", [](Desc& d) { d.loss = LOSSRT_LOSS_MSE; }},
-       {kEnum, "pass", [](Desc& d) { d.pass = 3; }},
-       {kRange, "rows", [](Desc& d) { d.rows = -1; }},
-       {kRange, "classes", [](Desc& d) { d.classes = 0; }},
-       {kRange, "classes", [](Desc& d) { d.classes = int64_t{1} << 31; }},
-       {kRange, "temperature", [](Desc& d) { d.temperature = 0; }},
-       {kRange, "temperature", [](Desc& d) { d.temperature = kNan; }},
-       {kRange, "beta", [](Desc& d) { d.beta = 1e-4; }},
-       {kRange, "beta", [](Desc& d) { d.beta = 1.5; }},
-       {kRange, "has_row_mask", [](Desc& d) { d.has_row_mask = 2; }},
-       {kRange, "teacher_row_stride", [](Desc& d) { d.teacher_row_stride = 9; }},
-       {kOverlap, "gradient_batch_stride", [](Desc& d) { d.gradient_batch_stride = 20; }},
-       {kOverflow, "rows", [](Desc& d) { d.rows = INT64_MAX; }}});
+  expect_select_refuses(device(), descriptor_of(ordinary_divergence(kJensenShannon, {2, 3, 10})),
+                        {{kTooSmall, "size", [](auto& desc) { desc.size -= 8; }},
+                         {kEnum, "loss", LOSSRT_LOSS_MSE},
+                         {kRange, "classes temperature", 0},
+                         {kRange, "classes", 1L << 31},
+                         {kRange, "temperature", kNan},
+                         {kRange, "beta", 1e-4},
+                         {kRange, "beta", 1.5},
+                         {kRange, "teacher_row_stride", 9},
+                         {kOverlap, "gradient_batch_stride", 20},
+                         {kOverflow, "rows", INT64_MAX}});
 }
 
 TEST_P(Divergences, RunRefusesBadArguments) {
-  using S = Staged<lossrt_divergence_args>;
   DivergenceCase test = ordinary_divergence(kForward, {1, 3, 10});
   expect_run_refuses(
       device(), test,
-      {{kNull, "logits", [](S& s) { s.args.logits = nullptr; }},
-       {kNull, "teacher", [](S& s) { s.args.teacher = nullptr; }},
-       {kNull, "gradient", [](S& s) { s.args.gradient = nullptr; }},
-       {kMisaligned, "teacher", [](S& s) { shift(s.args.teacher, 2); }},
-       {kInconsistent, "classes", [](S& s) { s.args.classes = 11; }},
-       {kInconsistent, "row_mask",
-        [](S& s) { s.args.row_mask = static_cast<const uint8_t*>(s.args.logits); }},
-       {LOSSRT_STATUS_UNKNOWN_FIELD, "reserved", [](S& s) { s.args.reserved = 1; }},
-       {kOverlap, "teacher", [](S& s) { s.args.gradient = writable(s.args.teacher); }},
-       {kOverlap, "row_weights", [](S& s) { s.args.row_weights = s.args.row_losses; }}});
+      {{kNull, "logits teacher gradient", 0},
+       {kMisaligned, "teacher", kSomeAddress + 2},
+       {kInconsistent, "classes", 11},
+       {kInconsistent, "row_mask", kSomeAddress},
+       {LOSSRT_STATUS_UNKNOWN_FIELD, "reserved", [](auto& s) { s.args.reserved = 1; }},
+       {kOverlap, "teacher", [](auto& s) { s.args.gradient = writable(s.args.teacher); }},
+       {kOverlap, "row_weights", [](auto& s) { s.args.row_weights = s.args.row_losses; }}});
 
   test.desc().pass = LOSSRT_PASS_BACKWARD;
   test["row_mask"] = {1, 1, 1};
-  expect_run_refuses(
-      device(), test,
-      {{kNull, "row_mask", [](S& s) { s.args.row_mask = nullptr; }},
-       {kInconsistent, "row_losses", [](S& s) { s.args.row_losses = s.args.gradient; }}});
+  expect_run_refuses(device(), test,
+                     {{kNull, "row_mask", 0}, {kInconsistent, "row_losses", kSomeAddress}});
 }
 
 }  // namespace

@@ -59,6 +59,33 @@ struct RowValues {
   double first, rest, last;
 };
 
+// A walk, at a class count that takes it through more than one step.
+struct Site {
+  std::string walk;
+  int64_t classes;
+  int32_t layout = LOSSRT_LAYOUT_CLASSES_LAST;
+};
+
+// Calls `body` with no rows yet for each site, in each way of copying that the device has.
+template <typename Rows>
+void on_walks(Runner& runner, const std::vector<Site>& sites, const auto& body) {
+  for (const Site& site : sites) {
+    const bool clustered = site.walk == "wide_t256_c2";
+    const bool copies = !site.walk.starts_with("strided");
+    const int architecture = runner.device().info().architecture;
+    std::vector<std::string> walks;
+    if (architecture >= 90 || !copies) walks.push_back(site.walk);
+    if (copies && !clustered) walks.push_back(site.walk + "_async");
+    if (architecture == 0) walks = {"host"};
+    for (const std::string& walk : walks) {
+      SCOPED_TRACE(walk + " with " + std::to_string(site.classes) + " classes");
+      Rows rows(runner, walk, site.classes);
+      rows.descriptor.set_if_present("layout", site.layout);
+      body(rows);
+    }
+  }
+}
+
 // Rows that a test fills in, and runs on one walk in each pass, under the oracle's eye too.
 template <typename AnyCase>
 class HandMadeRows : public AnyCase {

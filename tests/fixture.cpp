@@ -7,22 +7,9 @@
 #include "probe.h"
 
 namespace lossrt::test {
-namespace {
-
-Case ordinary(Case test, Shape shape, int32_t dtype, uint64_t stream = 0) {
-  test.shape = shape;
-  test.descriptor.set("dtype", dtype);
-  test.descriptor.set("pass", LOSSRT_PASS_FUSED);
-  ask_for_every_gradient(test);
-  Random random(seed(), stream);
-  test.family->fill_values(test, random, Values::kOrdinary);
-  return test;
-}
-
-}  // namespace
 
 int run_test_program(int argc, char** argv) {
-  if (argc == 3 && argv[1] == kProbeFlag) return probe_main(argv[2]);
+  if (argc == 3 && argv[1] == std::string_view("--probe")) return probe_main(argv[2]);
   testing::InitGoogleTest(&argc, argv);
   // Kernels that the tests compile stay out of the user's cache.
   const TemporaryFolder cache;
@@ -48,16 +35,14 @@ void expect_clean(const Report& report) {
   }
 }
 
-CrossEntropyCase ordinary_cross_entropy(Shape shape, int32_t dtype, uint64_t stream) {
-  return CrossEntropyCase(ordinary(CrossEntropyCase(), shape, dtype, stream));
-}
-
-DivergenceCase ordinary_divergence(int32_t loss, Shape shape, int32_t dtype) {
-  return DivergenceCase(ordinary(Case(loss), shape, dtype));
-}
-
-PointwiseCase ordinary_pointwise(Shape shape, int32_t dtype) {
-  return PointwiseCase(ordinary(PointwiseCase(), shape, dtype));
+Case ordinary(Case test, Shape shape, int32_t dtype, uint64_t stream) {
+  test.shape = shape;
+  test.descriptor.set("dtype", dtype);
+  test.descriptor.set("pass", LOSSRT_PASS_FUSED);
+  ask_for_every_gradient(test);
+  Random random(seed(), stream);
+  test.family->fill_values(test, random, Values::kOrdinary);
+  return test;
 }
 
 LinearCase ordinary_linear(const Device& device, int64_t rows, int64_t features, int64_t classes,

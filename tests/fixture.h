@@ -10,7 +10,6 @@
 #include "check/random.h"
 #include "check/runner.h"
 #include "check/skus.h"
-#include "check/staging.h"
 #include "device/elements.h"
 #include "oracle/judge.h"
 
@@ -63,10 +62,16 @@ inline const auto& cross_entropy_variants() {
 }
 
 // A fused mean of ordinary values. Each stream gives other values.
-CrossEntropyCase ordinary_cross_entropy(Shape shape, int32_t dtype = LOSSRT_DTYPE_F32,
-                                        uint64_t stream = 0);
-DivergenceCase ordinary_divergence(int32_t loss, Shape shape, int32_t dtype = LOSSRT_DTYPE_F32);
-PointwiseCase ordinary_pointwise(Shape shape, int32_t dtype = LOSSRT_DTYPE_F32);
+Case ordinary(Case test, Shape shape, int32_t dtype = LOSSRT_DTYPE_F32, uint64_t stream = 0);
+inline CrossEntropyCase ordinary_cross_entropy(Shape shape, int32_t dtype = LOSSRT_DTYPE_F32) {
+  return CrossEntropyCase(ordinary(CrossEntropyCase(), shape, dtype));
+}
+inline DivergenceCase ordinary_divergence(int32_t loss, Shape shape) {
+  return DivergenceCase(ordinary(Case(loss), shape));
+}
+inline PointwiseCase ordinary_pointwise(Shape shape, int32_t dtype = LOSSRT_DTYPE_F32) {
+  return PointwiseCase(ordinary(PointwiseCase(), shape, dtype));
+}
 // With a bias and all three gradients, and pinned to the walk if one is given.
 LinearCase ordinary_linear(const Device& device, int64_t rows, int64_t features, int64_t classes,
                            int32_t dtype, const std::string& walk = "",
@@ -74,6 +79,13 @@ LinearCase ordinary_linear(const Device& device, int64_t rows, int64_t features,
 
 // Pins the first candidate with this walk, or of this kind of walk.
 void pin_walk(const Device& device, Case& test, const std::string& walk);
+
+// Runs a small case's rows many times over, to reach sizes that the oracle could not follow.
+// The case has one batch, or the classes-middle layout, in which case its batches repeat. It has
+// no optional input. A mean's gradient is scaled by the number of copies, so each
+// copy should give what the case alone would. Judges the first and the last copy and up to 40 more,
+// and returns the last one's outputs.
+Outputs check_repeated(const Device& device, Case test, int64_t copies);
 
 // A case in device memory with its plan, for tests that make the calls themselves.
 template <typename AnyCase>
@@ -94,8 +106,8 @@ struct Prepared {
     staged = {args.template as<typename Calls::Args>(), workspace, workspace_bytes, collect};
   }
   lossrt_status run() {
-    return Calls::run(plan.get(), &staged.args, staged.workspace, staged.workspace_bytes,
-                      stream.get());
+    return Calls::kRun(plan.get(), &staged.args, staged.workspace, staged.workspace_bytes,
+                       stream.get());
   }
   // Waits for the run, and throws if its outputs break the guarantee.
   void judge_outputs(const lossrt_guarantee& guarantee) {

@@ -13,10 +13,10 @@ namespace {
 
 TEST(NoGpu, AMissingDriverOrDeviceIsNamedAndTheHostStillWorks) {
   const bool has_driver = dlopen("libcuda.so.1", RTLD_LAZY) != nullptr;
-  const std::string said = Probe("cuda", {"CUDA_VISIBLE_DEVICES="}).output();
+  const std::string said = Probe("cuda", "CUDA_VISIBLE_DEVICES=").output();
   EXPECT_TRUE(mentions(said, has_driver ? "LOSSRT_STATUS_NO_DEVICE" : "LOSSRT_STATUS_NO_DRIVER"));
   EXPECT_TRUE(has_driver || mentions(said, "libcuda.so.1")) << said;
-  EXPECT_TRUE(mentions(Probe("host", {"CUDA_VISIBLE_DEVICES="}).output(), "passed"));
+  EXPECT_TRUE(mentions(Probe("host", "CUDA_VISIBLE_DEVICES=").output(), "passed"));
 }
 
 }  // namespace

@@ -3,46 +3,59 @@
 #include <array>
 #include <cmath>
 
-#include "device/elements.h"
 #include "fixture.h"
-#include "repeated.h"
+#include "probe.h"
 
 namespace lossrt::test {
 namespace {
 
-using Large = OnDevice;
+constexpr int32_t kBf16 = LOSSRT_DTYPE_BF16;
+
+Case with_classes_middle(Case test) {
+  test.descriptor.set("layout", LOSSRT_LAYOUT_CLASSES_MIDDLE);
+  return test;
+}
+
+Case with_padding(Case test) {
+  test.at["input"].padding = 3;
+  return test;
+}
+
+class Large : public OnDevice {
+ protected:
+  // Repeats the case up to that many elements in all. An empty walk is the library's choice.
+  void check_with(int64_t elements, Case test, const std::string& walk = "") {
+    if (!walk.empty()) pin_walk(device(), test, walk);
+    check_repeated(device(), test, elements / test.shape.elements());
+  }
+  int64_t multiprocessors() const { return device().info().multiprocessors; }
+};
 LOSSRT_TEST_ON(Large, "cuda");
 
 TEST_P(Large, EachNarrowBlockTurnsItsRingSeveralTimes) {
-  // Some 8 spans for each of the 24 blocks on every multiprocessor that loop, and then single ones.
-  const int64_t bytes = int64_t{device().info().multiprocessors} * 3 << 20;
   for (const auto& [walk, classes, pass] : {std::tuple{"narrow_g1", 23, LOSSRT_PASS_FUSED},
                                             {"narrow_g1_async", 24, LOSSRT_PASS_FORWARD},
                                             {"narrow_g4", 101, LOSSRT_PASS_FUSED},
                                             {"narrow_g8", 200, LOSSRT_PASS_FORWARD},
                                             {"narrow_g32_async", 1001, LOSSRT_PASS_FORWARD}}) {
-    CrossEntropyCase test = ordinary_cross_entropy({1, 211, classes});
-    test.desc().pass = pass;
-    pin_walk(device(), test, walk);
-    check_repeated(device(), test, bytes / (test.shape.elements() * 4));
+    // Some 8 spans for each of the 24 blocks on every multiprocessor that loop, then single ones.
+    check_with(3 * multiprocessors() << 18,
+               in_pass(ordinary_cross_entropy({1, 211, classes}), pass), walk);
   }
 }
 
 TEST_P(Large, DivergencesTakeManyRowsOnEveryKindOfWalk) {
-  const int64_t bytes = int64_t{device().info().multiprocessors} << 20;
-  for (const auto& [loss, walk, classes] : {std::tuple{LOSSRT_LOSS_FORWARD_KL, "narrow_g1", 11},
-                                            {LOSSRT_LOSS_JENSEN_SHANNON, "narrow_g8", 201},
-                                            {LOSSRT_LOSS_REVERSE_KL, "wide_t128_c1", 3001},
-                                            {LOSSRT_LOSS_JENSEN_SHANNON, "wide_t256_c3", 20'001}}) {
-    DivergenceCase test = ordinary_divergence(loss, {1, classes > 1000 ? 3 : 211, classes});
-    pin_walk(device(), test, walk);
-    check_repeated(device(), test, bytes / (test.shape.elements() * 4));
-  }
+  const int64_t elements = multiprocessors() << 18;
+  check_with(elements, ordinary_divergence(LOSSRT_LOSS_FORWARD_KL, {1, 211, 11}), "narrow_g1");
+  check_with(elements, ordinary_divergence(LOSSRT_LOSS_REVERSE_KL, {1, 3, 3001}), "wide_t128_c1");
+  constexpr int32_t kMixed = LOSSRT_LOSS_JENSEN_SHANNON;
+  check_with(elements, ordinary_divergence(kMixed, {1, 211, 201}), "narrow_g8");
+  check_with(elements, ordinary_divergence(kMixed, {1, 3, 20'001}), "wide_t256_c3");
 }
 
 // From 8192 rows a multiprocessor on, a mean's counting kernel leaves the walk a byte for a target.
 TEST_P(Large, CompactedTargetsGiveTheBitsOfTheOriginalOnes) {
-  const int64_t rows = int64_t{device().info().multiprocessors} * 8192 + 3;
+  const int64_t rows = multiprocessors() * 8192 + 3;
   std::vector<CrossEntropyCase> cases(3);
   cases[0].shape = {1, rows, 2};
   cases[1].shape = {3, rows / 3 + 1, 3};
@@ -70,7 +83,7 @@ TEST_P(Large, CompactedTargetsGiveTheBitsOfTheOriginalOnes) {
 }
 
 TEST_P(Large, SkippedWideRowsAreZeroedByTheirOwnKernel) {
-  const int64_t bytes = int64_t{device().info().multiprocessors} * 3 << 20;
+  const int64_t bytes = multiprocessors() * 3 << 20;
   CrossEntropyCase test = ordinary_cross_entropy({1, 7, 40'001});
   test["targets"][0] = test["targets"][4] = -100;
   test["targets"][5] = -7;
@@ -80,10 +93,7 @@ TEST_P(Large, SkippedWideRowsAreZeroedByTheirOwnKernel) {
   check_repeated(device(), test, copies);
 
   test.surplus.rows = copies * test.shape.rows;
-  const char* launches = nullptr;
-  const Plan plan = plan_for(device(), test);
-  require_ok(lossrt_plan_describe(plan.get(), &launches));
-  EXPECT_NE(std::string_view(launches).find("_skipped"), std::string_view::npos) << launches;
+  EXPECT_TRUE(mentions(launches_of(plan_for(device(), test)), "_skipped"));
 }
 
 TEST_P(Large, AForwardBlockThatTakesSlicesInTurnGivesTheBitsOfACluster) {
@@ -95,21 +105,14 @@ TEST_P(Large, AForwardBlockThatTakesSlicesInTurnGivesTheBitsOfACluster) {
     test.desc().reduction = LOSSRT_REDUCTION_NONE;
     test.desc().softcap = 30;
     pin_walk(device(), test, walk);
-    const Outputs many_rows = check_repeated(device(), test, 4 * device().info().multiprocessors);
+    const Outputs many_rows = check_repeated(device(), test, 4 * multiprocessors());
     EXPECT_EQ(many_rows.at("loss"), check_repeated(device(), test, 1).at("loss")) << walk;
   }
 }
 
 TEST_P(Large, ASumOverVeryManyBlocksTakesEveryOne) {
   CrossEntropyCase test = ordinary_cross_entropy({1, 17, 40});
-  int64_t fewest_threads = INT64_MAX;
-  for (const char* sku : candidates_for(device(), test)) {
-    const Walk walk = walk_of(sku);
-    if (walk.kind != "wide" || walk.lanes * walk.slices >= fewest_threads) continue;
-    fewest_threads = walk.lanes * walk.slices;
-    test.preference.sku = sku;
-  }
-  ASSERT_FALSE(test.preference.sku.empty());
+  pin_walk(device(), test, "wide_t32_c1_async");
   check_repeated(device(), test, 970);
 }
 
@@ -117,60 +120,36 @@ TEST_P(Large, ManyTermsAreSummedWithoutDrift) {
   const int64_t copies = on_real_gpu() ? 100'003 : 301;
   check_repeated(device(), ordinary_cross_entropy({1, 1001, 2}), copies);
   check_repeated(device(), ordinary_pointwise({1, 1, 3001}), copies);
-  CrossEntropyCase image = ordinary_cross_entropy({1, 301, 3});
-  image.desc().layout = LOSSRT_LAYOUT_CLASSES_MIDDLE;
-  check_repeated(device(), image, copies);
-  PointwiseCase padded = ordinary_pointwise({1, 7, 101});
-  padded.at["input"].padding = 3;
-  check_repeated(device(), padded, copies);
+  check_repeated(device(), with_classes_middle(ordinary_cross_entropy({1, 301, 3})), copies);
+  check_repeated(device(), with_padding(ordinary_pointwise({1, 7, 101})), copies);
 }
 
-// The periods below are odd multiples, so an offset that wraps at 2^32 lands on other values.
-class Huge : public OnDevice {
+class Huge : public Large {
  protected:
   void SetUp() override {
     OnDevice::SetUp();
     if (!IsSkipped() && !on_real_gpu()) GTEST_SKIP() << "this needs a real GPU with 28 GB";
   }
-  static int64_t copies_past_32_bits(const Case& test) {
-    return (int64_t{17} << 28) / test.shape.elements();
-  }
 };
 LOSSRT_TEST_ON(Huge, "cuda");
 
-TEST_P(Huge, CrossEntropyPassesTwoToThe32ElementsInEveryWalk) {
+// The periods are odd multiples, so an offset that wraps at 2^32 lands on other values.
+TEST_P(Huge, EveryWalkPassesTwoToThe32Elements) {
+  constexpr int64_t kElements = int64_t{17} << 28;
   for (const auto& [walk, classes] :
        {std::pair{"narrow", 101}, {"narrow_g4_async", 101}, {"wide", 50257}, {"split", 100'003}}) {
-    CrossEntropyCase test = ordinary_cross_entropy({1, 7, classes}, LOSSRT_DTYPE_BF16);
-    pin_walk(device(), test, walk);
-    check_repeated(device(), test, copies_past_32_bits(test));
+    check_with(kElements, ordinary_cross_entropy({1, 7, classes}, kBf16), walk);
   }
-  CrossEntropyCase image = ordinary_cross_entropy({1, 4099, 19}, LOSSRT_DTYPE_BF16);
-  image.desc().layout = LOSSRT_LAYOUT_CLASSES_MIDDLE;
   for (const char* walk : {"narrow_g1", "strided_g1"}) {
-    pin_walk(device(), image, walk);
-    check_repeated(device(), image, copies_past_32_bits(image));
+    check_with(kElements, with_classes_middle(ordinary_cross_entropy({1, 4099, 19}, kBf16)), walk);
   }
-}
-
-TEST_P(Huge, DivergencesPassTwoToThe32Elements) {
-  for (const auto& [loss, classes] :
-       {std::pair{LOSSRT_LOSS_FORWARD_KL, 101}, {LOSSRT_LOSS_JENSEN_SHANNON, 50257}}) {
-    const DivergenceCase test = ordinary_divergence(loss, {1, 7, classes}, LOSSRT_DTYPE_BF16);
-    check_repeated(device(), test, copies_past_32_bits(test));
-  }
-}
-
-TEST_P(Huge, PointwisePassesTwoToThe32Elements) {
-  PointwiseCase test = ordinary_pointwise({1, 1, 100'003}, LOSSRT_DTYPE_BF16);
-  check_repeated(device(), test, copies_past_32_bits(test));
-  test = ordinary_pointwise({1, 7, 5001}, LOSSRT_DTYPE_BF16);
-  test.at["input"].padding = 3;
-  check_repeated(device(), test, copies_past_32_bits(test));
+  check_with(kElements, ordinary(Case(LOSSRT_LOSS_FORWARD_KL), {1, 7, 101}, kBf16));
+  check_with(kElements, ordinary(Case(LOSSRT_LOSS_JENSEN_SHANNON), {1, 7, 50257}, kBf16));
+  check_with(kElements, ordinary_pointwise({1, 1, 100'003}, kBf16));
+  check_with(kElements, with_padding(ordinary_pointwise({1, 7, 5001}, kBf16)));
 }
 
 TEST_P(Huge, ARowOfTheMostClassesWorksWithAndWithoutAWorkspace) {
-  constexpr int32_t kBf16 = LOSSRT_DTYPE_BF16;
   constexpr int64_t kClasses = INT32_MAX;
   constexpr size_t kBytes = 2 * kClasses;
   // All logits are 0 but the last, which holds three fifths of the probability.

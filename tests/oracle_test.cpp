@@ -86,5 +86,13 @@ TEST(Oracle, NoticesAWriteToAGuardToPaddingOrToAnInput) {
   EXPECT_THROW(run.staged.collect(), std::runtime_error);
 }
 
+// A list of workloads refuses another loss's option by this.
+TEST(Model, ANanDiffersFromANumberButNotFromANan) {
+  CrossEntropyCase test;
+  test.desc().softcap = kNan;
+  EXPECT_EQ(test.descriptor.changes_from(CrossEntropyCase().descriptor), " softcap=nan");
+  EXPECT_EQ(test.descriptor.changes_from(test.descriptor), "");
+}
+
 }  // namespace
 }  // namespace lossrt::test

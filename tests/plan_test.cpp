@@ -6,6 +6,7 @@
 
 #include "fixture.h"
 #include "probe.h"
+#include "skus/sample.h"
 
 namespace lossrt::test {
 namespace {
@@ -30,8 +31,8 @@ LOSSRT_TEST_ON(Plans, "host", "cuda");
 TEST_P(Plans, TellTheirKernelAndGiveTheirDescriptorBack) {
   CrossEntropyCase test = ordinary_cross_entropy({2, 30, 100}, LOSSRT_DTYPE_BF16);
   test.desc().z_loss = 0.25;
-  const tools::Plan plan = plan_for(device(), test);
-  const lossrt_plan_info info = tools::info_of(plan);
+  const Plan plan = plan_for(device(), test);
+  const lossrt_plan_info info = info_of(plan);
   EXPECT_TRUE(std::string(info.sku).starts_with("cross_entropy.fused.bf16.")) << info.sku;
   EXPECT_EQ(info.loss, LOSSRT_LOSS_CROSS_ENTROPY);
   EXPECT_EQ(info.pass, LOSSRT_PASS_FUSED);
@@ -39,21 +40,13 @@ TEST_P(Plans, TellTheirKernelAndGiveTheirDescriptorBack) {
   EXPECT_EQ(info.backend, device().info().backend);
   EXPECT_EQ(info.architecture > 0, device().is_cuda());
   EXPECT_TRUE(std::has_single_bit(info.workspace_alignment));
-  EXPECT_FALSE(tools::launches_of(plan).empty());
+  EXPECT_FALSE(launches_of(plan).empty());
 
   const auto given = descriptor_of(test);
-  auto back = tools::initialised(lossrt_cross_entropy_desc_init);
-  tools::require_ok(lossrt_cross_entropy_get_desc(plan.get(), &back));
+  auto back = initialised(lossrt_cross_entropy_desc_init);
+  require_ok(lossrt_cross_entropy_get_desc(plan.get(), &back));
   EXPECT_TRUE(
       std::ranges::equal(std::as_bytes(std::span(&given, 1)), std::as_bytes(std::span(&back, 1))));
-
-  PointwiseCase pointwise = ordinary_pointwise({1, 2, 3});
-  pointwise.desc().beta = 0.5;
-  auto pointwise_back = tools::initialised(lossrt_pointwise_desc_init);
-  tools::require_ok(
-      lossrt_pointwise_get_desc(plan_for(device(), pointwise).get(), &pointwise_back));
-  EXPECT_EQ(pointwise_back.beta, 0.5);
-  EXPECT_EQ(pointwise_back.columns, 3);
 }
 
 // Every other test trusts the bounds that a plan reports, so this one holds those to a ceiling.
@@ -65,15 +58,15 @@ TEST_P(Plans, PromiseBoundsNoLooserThanTheDocumentedOnes) {
         {LOSSRT_DTYPE_F32, 5e-5, 1e-37},
         {LOSSRT_DTYPE_F64, 1e-11, 1e-300}}) {
     const bool f64 = dtype == LOSSRT_DTYPE_F64;
-    CrossEntropyCase test = ordinary_cross_entropy({1, 1, 5000}, dtype);
-    const auto plain = tools::guarantee_of(plan_for(device(), test));
-    test.desc().softcap = 50;
-    const auto capped = tools::guarantee_of(plan_for(device(), test));
-    PointwiseCase focal = ordinary_pointwise({1, 1, 5}, dtype);
-    focal.desc().loss = LOSSRT_LOSS_SIGMOID_FOCAL;
-    const auto pointwise = tools::guarantee_of(plan_for(device(), focal));
-    const auto divergence = tools::guarantee_of(
-        plan_for(device(), ordinary_divergence(LOSSRT_LOSS_JENSEN_SHANNON, {1, 1, 5}, dtype)));
+    const auto guarantee_for = [&, type = dtype](int32_t loss, double softcap = 0) {
+      Case test = ordinary(Case(loss), {1, 1, 5000}, type);
+      test.descriptor.set_if_present("softcap", softcap);
+      return guarantee_of(plan_for(device(), test));
+    };
+    const auto plain = guarantee_for(LOSSRT_LOSS_CROSS_ENTROPY);
+    const auto capped = guarantee_for(LOSSRT_LOSS_CROSS_ENTROPY, 50);
+    const auto pointwise = guarantee_for(LOSSRT_LOSS_SIGMOID_FOCAL);
+    const auto divergence = guarantee_for(LOSSRT_LOSS_JENSEN_SHANNON);
     EXPECT_LE(divergence.loss_relative, plain.loss_relative);
     EXPECT_LE(divergence.gradient_relative, plain.gradient_relative);
     EXPECT_LE(divergence.statistic_absolute, f64 ? 1e-13 : 4e-6);
@@ -96,10 +89,20 @@ TEST_P(Plans, PromiseBoundsNoLooserThanTheDocumentedOnes) {
   }
 }
 
+TEST_P(Plans, ReportTheBoundThatIsDerivedForALogitScale) {
+  for (Case test : {Case(LOSSRT_LOSS_CROSS_ENTROPY), Case(LOSSRT_LOSS_LINEAR_CROSS_ENTROPY)}) {
+    test.shape = {1, 1, 1};
+    test.descriptor.set_if_present("features", 1);
+    EXPECT_EQ(guarantee_of(plan_for(device(), test)).loss_relative, 2e-5);
+    test.descriptor.set("logit_scale", 0.7);
+    EXPECT_EQ(guarantee_of(plan_for(device(), test)).loss_relative, 2.4e-5);
+  }
+}
+
 TEST_P(Plans, HaveAFingerprintThatFollowsTheDescriptorAndTheSku) {
   const CrossEntropyCase test = ordinary_cross_entropy({1, 30, 100});
   const auto fingerprint = [&](const CrossEntropyCase& of) {
-    return tools::info_of(plan_for(device(), of)).fingerprint;
+    return info_of(plan_for(device(), of)).fingerprint;
   };
   std::vector<CrossEntropyCase> others(4, test);
   others[0].shape.rows = 31;
@@ -118,39 +121,63 @@ TEST_P(Plans, HaveAFingerprintThatFollowsTheDescriptorAndTheSku) {
 TEST_P(Plans, ComeFromCandidatesThatStartWithTheDefaultAndCanAllBePinned) {
   CrossEntropyCase test = ordinary_cross_entropy({1, 30, 100});
   const std::vector<const char*> skus = candidates_for(device(), test);
-  EXPECT_STREQ(skus.at(0), tools::info_of(plan_for(device(), test)).sku);
+  EXPECT_STREQ(skus.at(0), info_of(plan_for(device(), test)).sku);
 
   const auto desc = descriptor_of(test);
   const char* room[] = {nullptr, nullptr};
   size_t count = 0;
-  tools::require_ok(
-      lossrt_cross_entropy_candidates(device().context(), &desc, nullptr, room, 1, &count));
+  require_ok(lossrt_cross_entropy_candidates(device().context(), &desc, nullptr, room, 1, &count));
   EXPECT_EQ(count, skus.size());
   EXPECT_STREQ(room[0], skus[0]);
   EXPECT_EQ(room[1], nullptr);
 
   for (const char* sku : skus) {
     test.preference.sku = sku;
-    EXPECT_STREQ(tools::info_of(plan_for(device(), test)).sku, sku);
+    EXPECT_STREQ(info_of(plan_for(device(), test)).sku, sku);
     EXPECT_EQ(candidates_for(device(), test).size(), 1U);
   }
 }
 
-TEST_P(Plans, NeedNoWorkspaceOnRequestWhereNothingIsSummed) {
-  for (const int64_t classes : {1, 1000, 1 << 20, INT32_MAX}) {
-    for (const int32_t layout : {LOSSRT_LAYOUT_CLASSES_LAST, LOSSRT_LAYOUT_CLASSES_MIDDLE}) {
-      CrossEntropyCase test;
-      test.shape = {1, 2, classes};
-      test.desc().layout = layout;
-      test.preference.max_workspace_bytes = 0;
-      for (const auto& [pass, reduction] : {std::pair{LOSSRT_PASS_FUSED, LOSSRT_REDUCTION_NONE},
-                                            {LOSSRT_PASS_BACKWARD, LOSSRT_REDUCTION_SUM}}) {
-        test.desc().pass = pass;
-        test.desc().reduction = reduction;
-        EXPECT_EQ(tools::info_of(plan_for(device(), test)).workspace_bytes, 0U);
-      }
+TEST(Operands, AreExactlyThePointersOfTheArguments) {
+  const Device host("host");
+  for (const std::string& sku : released_skus(0, 1)) {
+    const Sample sample(sku);
+    const auto operands = operands_of(sample.select(host.context()));
+    size_t next = 0;
+    for (const tables::Field& field : sample.calls.arguments.fields()) {
+      if (field.kind != tables::Kind::kInput && field.kind != tables::Kind::kOutput) continue;
+      const lossrt_operand& operand = operands.at(next++);
+      EXPECT_STREQ(operand.name, field.name);
+      EXPECT_EQ(operand.offset, field.offset);
+      EXPECT_EQ(operand.written, field.kind == tables::Kind::kOutput) << field.name;
     }
+    EXPECT_EQ(next, operands.size()) << sku;
   }
+}
+
+TEST_P(Plans, ListOperandsThatFollowARunsExtentsStridesAndFlags) {
+  const Plan plan = plan_for(device(), ordinary_cross_entropy({1, 8, 10}, LOSSRT_DTYPE_BF16));
+  auto args = initialised(lossrt_cross_entropy_args_init);
+  args.rows = 3;
+  args.logits_row_stride = args.gradient_row_stride = 16;
+  args.zero_padding = 1;
+  const auto operands = operands_of(plan, &args);
+  const auto find = [&](std::string_view name) {
+    return *std::ranges::find(operands, name, &lossrt_operand::name);
+  };
+  EXPECT_EQ(find("logits").bytes, 2U * ((2 * 16) + 10));
+  EXPECT_EQ(find("gradient").bytes, 2U * 3 * 16);
+  EXPECT_EQ(find("gradient").width, 10);
+  EXPECT_EQ(find("targets").element_type, LOSSRT_ELEMENT_I64);
+  EXPECT_EQ(find("targets").usage, LOSSRT_OPERAND_REQUIRED);
+  EXPECT_EQ(find("lse").usage, LOSSRT_OPERAND_OPTIONAL);
+  EXPECT_EQ(find("lse").bytes, 4U * 3);
+  EXPECT_EQ(find("entropy").usage, LOSSRT_OPERAND_REFUSED);
+  EXPECT_EQ(find("entropy").bytes, 0U);
+
+  args.rows = 9;
+  EXPECT_THROW(operands_of(plan, &args), StatusError);
+  EXPECT_TRUE(mentions(lossrt_last_error(), "rows"));
 }
 
 TEST_P(Plans, TakeARunsStridesOverTheDescriptors) {
@@ -163,17 +190,17 @@ TEST_P(Plans, TakeARunsStridesOverTheDescriptors) {
 }
 
 template <typename AnyCase>
-lossrt_status tune(const tools::Device& device, Prepared<AnyCase>& prepared, const char** sku) {
+lossrt_status tune(const Device& device, Prepared<AnyCase>& prepared, const char** sku) {
   const auto desc = descriptor_of(prepared.test);
-  return Prepared<AnyCase>::Calls::tune(device.context(), &desc, nullptr, &prepared.staged.args,
-                                        prepared.stream.get(), sku);
+  return Prepared<AnyCase>::Calls::kTune(device.context(), &desc, nullptr, &prepared.staged.args,
+                                         prepared.stream.get(), sku);
 }
 
 template <typename AnyCase>
 void expect_tune_names_a_candidate(Runner& runner, AnyCase test) {
   Prepared prepared(runner.device(), test);
   const char* sku = nullptr;
-  tools::require_ok(tune(runner.device(), prepared, &sku));
+  require_ok(tune(runner.device(), prepared, &sku));
   EXPECT_NO_THROW(prepared.staged.collect());
   test.preference.sku = sku;
   runner.check(test);

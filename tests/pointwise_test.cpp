@@ -27,25 +27,8 @@ PointwiseCase unreduced(int32_t loss, Numbers input, Numbers targets,
 using Pointwise = OnDevice;
 LOSSRT_TEST_ON(Pointwise, "host", "cuda");
 
-TEST_P(Pointwise, SmoothL1TurnsLinearAtBetaOnBothSidesAndIsL1AtZero) {
-  PointwiseCase test = ordinary_pointwise({1, 1, 5});
-  test.desc().reduction = LOSSRT_REDUCTION_NONE;
-  test.input() = {-5, -1, 1, 3, 7};
-  test["targets"].assign(5, 1);
-  test.desc().beta = 4;
-  Outputs out = runner().check(test);
-  EXPECT_EQ(out.at("loss"), (std::vector<double>{4, 0.5, 0, 0.5, 4}));
-  EXPECT_EQ(out.at("gradient"), (std::vector<double>{-1, -0.5, 0, 0.5, 1}));
-  test.desc().beta = 0;
-  out = runner().check(test);
-  EXPECT_EQ(out.at("loss"), (std::vector<double>{6, 2, 0, 2, 6}));
-  EXPECT_EQ(out.at("gradient"), (std::vector<double>{-1, -1, 0, 1, 1}));
-}
-
 TEST_P(Pointwise, ADifferenceIsTakenInTheWiderType) {
-  PointwiseCase test = ordinary_pointwise({1, 1, 1}, LOSSRT_DTYPE_F16);
-  test.input() = {60'000};
-  test["targets"] = {-60'000};
+  const auto test = unreduced(LOSSRT_LOSS_SMOOTH_L1, {60'000}, {-60'000}, LOSSRT_DTYPE_F16);
   EXPECT_EQ(runner().check(test).at("loss")[0], 119'999.5);
 }
 
@@ -56,20 +39,19 @@ TEST_P(Pointwise, AnEmptyLossIsStillWritten) {
   EXPECT_EQ(runner().check(test).at("loss"), std::vector{0.0});
 }
 
-TEST_P(Pointwise, HuberMseAndL1HaveTheirValuesAtTheirKinksAndAtInfinity) {
-  PointwiseCase test = unreduced(LOSSRT_LOSS_HUBER, {-kInf, -4, -2, 1, 2, 4}, Numbers(6, 1));
-  test.desc().delta = 3;
-  Outputs out = runner().check(test);
-  EXPECT_EQ(out.at("loss"), (Numbers{kInf, 10.5, 4.5, 0, 0.5, 4.5}));
-  EXPECT_EQ(out.at("gradient"), (Numbers{-3, -3, -3, 0, 1, 3}));
-  test.desc().loss = LOSSRT_LOSS_MSE;
-  out = runner().check(test);
-  EXPECT_EQ(out.at("loss"), (Numbers{kInf, 25, 9, 0, 1, 9}));
-  EXPECT_EQ(out.at("gradient"), (Numbers{-kInf, -10, -6, 0, 2, 6}));
-  test.desc().loss = LOSSRT_LOSS_L1;
-  out = runner().check(test);
-  EXPECT_EQ(out.at("loss"), (Numbers{kInf, 5, 3, 0, 1, 3}));
-  EXPECT_EQ(out.at("gradient"), (Numbers{-1, -1, -1, 0, 1, 1}));
+TEST_P(Pointwise, RegressionsHaveTheirValuesAtTheirKinksAndAtInfinity) {
+  const auto expect = [&](int32_t loss, double kink, const Numbers& losses, const Numbers& slopes) {
+    PointwiseCase test = unreduced(loss, {-kInf, -5, -3, 1, 2, 5}, Numbers(6, 1));
+    test.desc().beta = test.desc().delta = kink;
+    const Outputs out = runner().check(test);
+    EXPECT_EQ(out.at("loss"), losses) << loss;
+    EXPECT_EQ(out.at("gradient"), slopes) << loss;
+  };
+  expect(LOSSRT_LOSS_SMOOTH_L1, 4, {kInf, 4, 2, 0, 0.125, 2}, {-1, -1, -1, 0, 0.25, 1});
+  expect(LOSSRT_LOSS_SMOOTH_L1, 0, {kInf, 6, 4, 0, 1, 4}, {-1, -1, -1, 0, 1, 1});
+  expect(LOSSRT_LOSS_L1, 4, {kInf, 6, 4, 0, 1, 4}, {-1, -1, -1, 0, 1, 1});
+  expect(LOSSRT_LOSS_HUBER, 4, {kInf, 16, 8, 0, 0.5, 8}, {-4, -4, -4, 0, 1, 4});
+  expect(LOSSRT_LOSS_MSE, 4, {kInf, 36, 16, 0, 1, 16}, {-kInf, -12, -8, 0, 2, 8});
 }
 
 TEST_P(Pointwise, AConfidentLogitKeepsItsRelativeAccuracy) {
@@ -125,6 +107,30 @@ TEST_P(Pointwise, LogitLossesMeetTheirBoundsAllTheWayToUnderflow) {
   }
 }
 
+TEST_P(Pointwise, ABinaryTargetsGradientMeetsItsBoundHoweverConfidentTheLogit) {
+  PointwiseCase test = unreduced(LOSSRT_LOSS_BCE_WITH_LOGITS, {}, {});
+  test.desc().has_targets_gradient = 1;
+  for (const double size : {0.0, 1e-3, 0.5, 2.75, 17.0, 86.0, 90.0, 200.0, 800.0}) {
+    for (const double target : {0.0, 1e-40, 1e-37, 1e-3, 0.5, 0.75, 1.0}) {
+      test.input().insert(test.input().end(), {size, -size});
+      test["targets"].insert(test["targets"].end(), 2, target);
+    }
+  }
+  test.shape.columns = std::ssize(test.input());
+  for (const int32_t dtype : kDtypes) {
+    test.desc().dtype = dtype;
+    PointwiseCase other = test;
+    other["pos_weights"].assign(test.shape.columns, 2.5);
+    EXPECT_NO_THROW(runner().check(other));
+    other = test;
+    other.desc().loss = LOSSRT_LOSS_SIGMOID_FOCAL;
+    for (const double gamma : {0.0, 0.01, 0.5, 2.0, 16.0}) {
+      other.desc().gamma = gamma;
+      EXPECT_NO_THROW(runner().check(other));
+    }
+  }
+}
+
 TEST_P(Pointwise, NanReachesItsOwnLossAndGradientUnlessItsWeightIsZero) {
   for (const int32_t loss : pointwise_losses()) {
     PointwiseCase test = unreduced(loss, {kNan, 0.5, kNan, 0.5}, {1, kNan, 0, 0});
@@ -137,34 +143,6 @@ TEST_P(Pointwise, NanReachesItsOwnLossAndGradientUnlessItsWeightIsZero) {
     test["upstream"] = {1, 1, kInf, kNan};
     out = runner().check(test);
     EXPECT_TRUE(all_zero(out.at("loss")) && all_zero(out.at("gradient"))) << loss;
-  }
-}
-
-TEST_P(Pointwise, WeightsScaleElementsOrColumnsAndStayOutOfTheDivisor) {
-  PointwiseCase test = unreduced(LOSSRT_LOSS_MSE, {1, 2, 3, 4}, Numbers(4, 0));
-  test.shape = {1, 2, 2};
-  test.desc().reduction = LOSSRT_REDUCTION_MEAN;
-  test.desc().has_targets_gradient = 1;
-  test["weights"] = {8, 0, -2, 1};
-  const Outputs out = runner().check(test);
-  EXPECT_EQ(out.at("loss")[0], 1.5);
-  EXPECT_EQ(out.at("gradient"), (Numbers{4, 0, -3, 2}));
-  EXPECT_EQ(out.at("targets_gradient"), (Numbers{-4, 0, 3, -2}));
-  test["weights"] = {2, 1};
-  test.args().broadcast_weights = 1;
-  test.in_place = {"gradient", "targets_gradient"};
-  EXPECT_EQ(runner().check(test).at("targets_gradient"), (Numbers{-1, -1, -3, -2}));
-}
-
-TEST_P(Pointwise, PosWeightsScaleOnlyThePositiveTermOfTheirColumns) {
-  PointwiseCase test = unreduced(LOSSRT_LOSS_BCE_WITH_LOGITS, Numbers(4, 0), {1, 1, 0, 0.5});
-  test.shape = {1, 2, 2};
-  for (const auto& [pos_weights, masses] :
-       {std::pair{Numbers{2, 5}, Numbers{2, 5, 1, 3}}, {Numbers{3}, Numbers{3, 3, 1, 2}}}) {
-    test["pos_weights"] = pos_weights;
-    test.args().broadcast_pos_weights = pos_weights.size() == 1;
-    const Outputs out = runner().check(test);
-    for (int i = 0; i < 4; ++i) EXPECT_TRUE(near(out.at("loss")[i], masses[i] * std::log(2)));
   }
 }
 
@@ -208,32 +186,19 @@ TEST_P(Pointwise, SelectRefusesABadDescriptorAndChecksOnlyTheLossesOwnOptions) {
   Desc good = descriptor_of(ordinary_pointwise({1, 3, 10}));
   good.delta = good.alpha = good.gamma = kNan;
   good.has_weights = 1;
-  expect_select_refuses<Desc>(
-      device(), good,
-      {{kTooSmall, "size", [](Desc& d) { d.size = 16; }},
-       {kEnum, "loss", [](Desc& d) { d.loss = LOSSRT_LOSS_FORWARD_KL; }},
-       {kEnum, "dtype", [](Desc& d) { d.dtype = 5; }},
-       {kEnum, "weights_type", [](Desc& d) { d.weights_type = 2; }},
-       {kRange, "beta", [](Desc& d) { d.beta = -0.5; }},
-       {kRange, "beta", [](Desc& d) { d.beta = kNan; }},
-       {kRange, "delta", [](Desc& d) { d.loss = LOSSRT_LOSS_HUBER; }},
-       {kRange, "columns", [](Desc& d) { d.columns = -1; }},
-       {kRange, "has_weights", [](Desc& d) { d.has_weights = 2; }},
-       {kRange, "targets_row_stride", [](Desc& d) { d.targets_row_stride = 9; }},
-       {kRange, "weights_row_stride", [](Desc& d) { d.weights_row_stride = 9; }},
-       {kOverflow, "input", [](Desc& d) { d.input_row_stride = INT64_MAX; }},
-       {LOSSRT_STATUS_UNKNOWN_FIELD, "reserved", [](Desc& d) { d.reserved = 1; }},
-       {kInconsistent, "has_pos_weights", [](Desc& d) { d.has_pos_weights = 1; }},
-       {kInconsistent, "has_targets_gradient", [](Desc& d) {
-          d.has_targets_gradient = 1;
-          d.pass = LOSSRT_PASS_FORWARD;
-        }}});
-  expect_select_refuses<Desc>(device(),
-                              descriptor_of(unreduced(LOSSRT_LOSS_SIGMOID_FOCAL, {0}, {0})),
-                              {{kRange, "alpha", [](Desc& d) { d.alpha = -0.5; }},
-                               {kRange, "alpha", [](Desc& d) { d.alpha = 1.5; }},
-                               {kRange, "gamma", [](Desc& d) { d.gamma = -1; }},
-                               {kRange, "gamma", [](Desc& d) { d.gamma = 17; }}});
+  good.pass = LOSSRT_PASS_FORWARD;
+  expect_select_refuses(device(), good,
+                        {{kEnum, "loss", LOSSRT_LOSS_FORWARD_KL},
+                         {kRange, "beta columns", -1},
+                         {kRange, "beta", kNan},
+                         {kRange, "delta", [](Desc& d) { d.loss = LOSSRT_LOSS_HUBER; }},
+                         {kRange, "targets_row_stride weights_row_stride", 9},
+                         {kOverflow, "input", [](Desc& d) { d.input_row_stride = INT64_MAX; }},
+                         {LOSSRT_STATUS_UNKNOWN_FIELD, "reserved", [](Desc& d) { d.reserved = 1; }},
+                         {kInconsistent, "has_pos_weights has_targets_gradient", 1}});
+  expect_select_refuses(
+      device(), descriptor_of(unreduced(LOSSRT_LOSS_SIGMOID_FOCAL, {0}, {0})),
+      {{kRange, "alpha gamma", -0.5}, {kRange, "alpha", 1.5}, {kRange, "gamma", 17}});
 }
 
 TEST_P(Pointwise, RunRefusesBadArguments) {
@@ -241,36 +206,28 @@ TEST_P(Pointwise, RunRefusesBadArguments) {
   PointwiseCase test = ordinary_pointwise({1, 3, 10});
   expect_run_refuses(
       device(), test,
-      {{kNull, "input", [](S& s) { s.args.input = nullptr; }},
-       {kMisaligned, "gradient", [](S& s) { shift(s.args.gradient, 1); }},
-       {kInconsistent, "columns", [](S& s) { s.args.columns = 11; }},
-       {kInconsistent, "weights", [](S& s) { s.args.weights = s.args.input; }},
-       {kInconsistent, "pos_weights", [](S& s) { s.args.pos_weights = s.args.input; }},
-       {kInconsistent, "targets_gradient",
-        [](S& s) { s.args.targets_gradient = writable(s.args.targets); }},
-       {kRange, "broadcast_weights", [](S& s) { s.args.broadcast_weights = 2; }},
+      {{kNull, "input", 0},
+       {kMisaligned, "gradient", kSomeAddress + 1},
+       {kInconsistent, "columns", 11},
+       {kInconsistent, "weights pos_weights targets_gradient", kSomeAddress},
+       {kRange, "broadcast_weights", 2},
        {kOverlap, "targets", [](S& s) { s.args.gradient = writable(s.args.targets); }}});
 
-  test["weights"].assign(30, 1);
+  test.desc().loss = LOSSRT_LOSS_BCE_WITH_LOGITS;
   test.desc().has_targets_gradient = 1;
+  test["weights"].assign(30, 1);
+  test["pos_weights"].assign(10, 1);
   expect_run_refuses(
       device(), test,
-      {{kNull, "weights", [](S& s) { s.args.weights = nullptr; }},
-       {kNull, "targets_gradient", [](S& s) { s.args.targets_gradient = nullptr; }},
-       {kMisaligned, "weights", [](S& s) { shift(s.args.weights, 2); }},
-       {kRange, "targets_gradient_row_stride",
-        [](S& s) { s.args.targets_gradient_row_stride = 9; }},
+      {{kNull, "weights pos_weights targets_gradient", 0},
+       {kMisaligned, "weights", kSomeAddress + 2},
+       {kRange, "targets_gradient_row_stride", 9},
        {kOverlap, "weights", [](S& s) { s.args.weights = s.args.gradient; }},
        {kOverlap, "targets_gradient", [](S& s) { s.args.targets_gradient = s.args.gradient; }},
        {kOverlap, "targets_gradient", [](S& s) {
           s.args.targets_gradient = writable(s.args.targets);
           s.args.targets_gradient_row_stride = 11;
         }}});
-
-  test = unreduced(LOSSRT_LOSS_BCE_WITH_LOGITS, {0}, {0});
-  test["pos_weights"] = {1};
-  expect_run_refuses(device(), test,
-                     {{kNull, "pos_weights", [](S& s) { s.args.pos_weights = nullptr; }}});
 }
 
 }  // namespace

@@ -1,14 +1,9 @@
 // Runs one fixed case in a fresh process, for what depends on the environment or on the process.
 #include "probe.h"
 
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <fstream>
 #include <iostream>
-#include <iterator>
 
 #include "fixture.h"
 
@@ -47,34 +42,18 @@ TemporaryFolder::~TemporaryFolder() {
   std::filesystem::remove_all(path_, ignored);
 }
 
-Probe::Probe(std::string device_name, std::vector<std::string> settings) {
-  std::string program = std::filesystem::read_symlink("/proc/self/exe");
-  std::string flag(kProbeFlag);
-  char* const arguments[] = {program.data(), flag.data(), device_name.data(), nullptr};
-  // getenv takes the first of two settings with one name.
-  std::vector<char*> environment;
-  environment.reserve(settings.size());
-  for (std::string& each : settings) environment.push_back(each.data());
-  for (char** each = environ; *each != nullptr; ++each) environment.push_back(*each);
-  environment.push_back(nullptr);
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, (folder_.path() / "output").c_str(),
-                                   O_WRONLY | O_CREAT, 0600);
-  posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-  const int error =
-      posix_spawn(&child_, program.c_str(), &actions, nullptr, arguments, environment.data());
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) throw std::system_error(error, std::generic_category(), program);
+Probe::Probe(const std::string& device_name, const std::string& settings)
+    // NOLINTNEXTLINE(bugprone-command-processor): the tests make every word
+    : pipe_(popen(
+          formatted("{} /proc/{}/exe --probe {} 2>&1", settings, getpid(), device_name).c_str(),
+          "r")) {
+  if (pipe_ == nullptr) fail("cannot start a process");
 }
 
 std::string Probe::output() {
-  int status = -1;
-  waitpid(child_, &status, 0);
-  std::ifstream file(folder_.path() / "output");
-  std::string text(std::istreambuf_iterator<char>(file), {});
-  EXPECT_EQ(status, 0) << text;
+  std::string text;
+  for (int byte = 0; (byte = std::fgetc(pipe_)) != EOF;) text += static_cast<char>(byte);
+  EXPECT_EQ(pclose(pipe_), 0) << text;
   return text;
 }
 

@@ -2,20 +2,15 @@
 #pragma once
 
 #include <gtest/gtest.h>
-#include <sys/types.h>
 
 #include <filesystem>
 #include <string>
-#include <string_view>
-#include <vector>
 
 namespace lossrt::test {
 
-inline constexpr std::string_view kProbeFlag = "--probe";
-
-// The child's side. It allows compilation if LOSSRT_TEST_COMPILE is 1, checks its results, and
-// prints "passed" with the plan's origin, SKU and fingerprint and a hash of the results; or else
-// the error.
+// The child's side, after `--probe`. It allows compilation if LOSSRT_TEST_COMPILE is 1, checks its
+// results, and prints "passed" with the plan's origin, SKU and fingerprint and a hash of the
+// results; or else the error.
 int probe_main(const char* device_name);
 
 class TemporaryFolder {
@@ -33,15 +28,14 @@ class TemporaryFolder {
 
 class Probe {
  public:
-  // Starts this program again, with these NAME=value settings on top of the environment.
-  Probe(std::string device_name, std::vector<std::string> settings);
+  // Starts this program again, with a shell's NAME=value settings on top of the environment.
+  Probe(const std::string& device_name, const std::string& settings);
 
   // Waits, and returns what the child wrote to stdout and stderr. Call it once.
   std::string output();
 
  private:
-  TemporaryFolder folder_;
-  pid_t child_ = 0;
+  std::FILE* pipe_;
 };
 
 testing::AssertionResult mentions(const std::string& text, const std::string& part);

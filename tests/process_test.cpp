@@ -12,12 +12,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
+std::string with_cache(const fs::path& folder) {
+  return formatted("LOSSRT_TEST_COMPILE=1 LOSSRT_CACHE_DIR='{}'", folder.string());
+}
+
 using Processes = OnDevice;
 LOSSRT_TEST_ON(Processes, "host", "cuda");
 
 TEST_P(Processes, AnotherProcessGetsTheSameFingerprintAndBitsAndOnlyLogsOnRequest) {
-  Probe quiet_probe(GetParam(), {"LOSSRT_LOG=0"});
-  Probe logging_probe(GetParam(), {"LOSSRT_LOG=1"});
+  Probe quiet_probe(GetParam(), "LOSSRT_LOG=0");
+  Probe logging_probe(GetParam(), "LOSSRT_LOG=1");
   const std::string quiet = quiet_probe.output();
   const std::string logged = logging_probe.output();
   ASSERT_TRUE(quiet.starts_with("passed as built cross_entropy.fused.bf16.")) << quiet;
@@ -41,18 +45,6 @@ class Compiling : public OnDevice {
     }
     GTEST_SKIP() << "NVRTC is not on the library path";
   }
-
-  static std::vector<std::string> with_cache(const fs::path& folder) {
-    return {"LOSSRT_TEST_COMPILE=1", "LOSSRT_CACHE_DIR=" + folder.string()};
-  }
-
-  static std::vector<fs::path> files_in(const fs::path& folder) {
-    std::vector<fs::path> files;
-    for (const auto& entry : fs::recursive_directory_iterator(folder)) {
-      if (entry.is_regular_file()) files.push_back(entry.path());
-    }
-    return files;
-  }
 };
 LOSSRT_TEST_ON(Compiling, "cuda");
 
@@ -62,12 +54,12 @@ TEST_P(Compiling, ACompiledPlanSaysSoAndAlsoServesFewerClasses) {
     test.desc().label_smoothing = 0.05;
     test.desc().has_entropy = 1;
     test["upstream_entropy"].assign(21, 0.5);
-    const lossrt_plan_info built = tools::info_of(plan_for(device(), test));
+    const lossrt_plan_info built = info_of(plan_for(device(), test));
     test.preference.allow_compile = true;
-    const tools::Plan plan = plan_for(device(), test);
+    const Plan plan = plan_for(device(), test);
     EXPECT_NE(built.origin, LOSSRT_ORIGIN_COMPILED);
-    EXPECT_EQ(tools::info_of(plan).origin, LOSSRT_ORIGIN_COMPILED);
-    EXPECT_NE(tools::info_of(plan).fingerprint, built.fingerprint);
+    EXPECT_EQ(info_of(plan).origin, LOSSRT_ORIGIN_COMPILED);
+    EXPECT_NE(info_of(plan).fingerprint, built.fingerprint);
     runner().check(test, plan);
 
     test.surplus.columns = classes / 3;
@@ -86,7 +78,7 @@ TEST_P(Compiling, TheCacheSurvivesConcurrentProcessesAndACorruptEntry) {
   EXPECT_EQ(rivals[1].output(), first);
   EXPECT_EQ(rivals[2].output(), first);
   ASSERT_TRUE(first.starts_with("passed by NVRTC")) << first;
-  const std::vector<fs::path> entries = files_in(cache.path());
+  const std::vector<fs::path> entries(fs::directory_iterator(cache.path()), {});
   ASSERT_EQ(entries.size(), 1U);
 
   const auto written = fs::last_write_time(entries[0]);
@@ -112,10 +104,8 @@ TEST_P(Compiling, ACacheFolderThatCannotBeWrittenOnlyCostsTheCompilation) {
 
 TEST_P(Processes, WithoutNvrtcThePrecompiledKernelRunsAndThePlanSaysSo) {
   const TemporaryFolder empty;
-  const std::string said =
-      Probe(GetParam(), {"LOSSRT_TEST_COMPILE=1", "LOSSRT_CACHE_DIR=" + empty.path().string(),
-                         "LOSSRT_NVRTC=" + (empty.path() / "libnvrtc.so").string()})
-          .output();
+  const std::string settings = with_cache(empty.path()) + " LOSSRT_NVRTC=/no/such/libnvrtc.so";
+  const std::string said = Probe(GetParam(), settings).output();
   EXPECT_TRUE(said.starts_with("passed as built")) << said;
 }
 

@@ -4,11 +4,8 @@
 #include <iostream>
 
 #include "check/draws.h"
-#include "check/invariance.h"
-#include "check/sweep.h"
+#include "check/promises.h"
 #include "expectations.h"
-#include "fixture.h"
-#include "repeated.h"
 
 namespace lossrt::test {
 namespace {
@@ -67,6 +64,24 @@ TEST_P(Promises, DrawnCasesMeetTheBoundsOfTheirPlans) {
   }
 }
 
+TEST_P(Promises, AnF64GradientSurvivesAProbabilityBelowTheNormalNumbers) {
+  constexpr double kScale = 1e6;
+  const std::vector<double> logits{-700, -708.5, -709, -712, -720, 0};
+  Case binary = ordinary(Case(LOSSRT_LOSS_BCE_WITH_LOGITS), {1, 1, 6}, LOSSRT_DTYPE_F64);
+  binary["targets"].assign(6, 0);
+  Case divergence = ordinary(Case(LOSSRT_LOSS_FORWARD_KL), {1, 1, 6}, LOSSRT_DTYPE_F64);
+  divergence["teacher"] = {-1e4, -1e4, -1e4, -1e4, -1e4, 0};
+  for (Case test : {binary, divergence}) {
+    test.input() = logits;
+    test.descriptor.set("reduction", LOSSRT_REDUCTION_SUM);
+    test.arguments.set("gradient_scale_value", kScale);
+    const std::vector<double> gradient = runner().run(test).at("gradient");
+    for (int i = 0; i < 5; ++i) {
+      EXPECT_TRUE(near(gradient[i], std::exp(logits[i] + std::log(kScale)), 1e-9)) << logits[i];
+    }
+  }
+}
+
 TEST_P(Promises, ASecondRunGivesTheSameBits) {
   const std::vector<Sku> skus = skus_of(device());
   const auto points = plan_sweep(skus, {1, 0, on_real_gpu() ? 1 << 17 : 1 << 12}, seed());
@@ -80,25 +95,29 @@ TEST_P(Promises, ASecondRunGivesTheSameBits) {
 constexpr int64_t kInvariantClasses[] = {10, 1000, 50257, 128256};
 
 TEST_P(Promises, ARowHasTheSameBitsInAnyBatchPlaceAndPass) {
-  std::vector<CrossEntropyCase> cases;
-  const auto add = [&](int64_t classes, int32_t dtype, std::string_view variant, int32_t layout) {
-    CrossEntropyCase& test = cases.emplace_back();
-    test.shape.columns = classes;
-    test.desc().dtype = dtype;
-    test.desc().layout = layout;
+  std::vector<Case> cases;
+  const auto add = [&](int64_t classes, int32_t dtype, std::string_view variant) -> Case& {
+    Case& test =
+        cases.emplace_back(ordinary(Case(LOSSRT_LOSS_CROSS_ENTROPY), {1, 0, classes}, dtype));
     test.family->apply_variant(test, variant, nullptr);
+    return test;
   };
   for (const int64_t classes : kInvariantClasses) {
     for (const std::string_view variant : cross_entropy_variants()) {
       if (classes > 1000 && !on_real_gpu() && variant != "policy") continue;
-      add(classes, LOSSRT_DTYPE_BF16, variant, LOSSRT_LAYOUT_CLASSES_LAST);
+      add(classes, LOSSRT_DTYPE_BF16, variant);
     }
     // An f32 gradient shows differences that rounding to bf16 would hide.
-    add(classes, LOSSRT_DTYPE_F32, "plain", LOSSRT_LAYOUT_CLASSES_LAST);
+    add(classes, LOSSRT_DTYPE_F32, "plain");
   }
-  add(1000, LOSSRT_DTYPE_F64, "general", LOSSRT_LAYOUT_CLASSES_LAST);
-  add(10, LOSSRT_DTYPE_F32, "plain", LOSSRT_LAYOUT_CLASSES_MIDDLE);
-  add(1000, LOSSRT_DTYPE_F32, "general", LOSSRT_LAYOUT_CLASSES_MIDDLE);
+  add(1000, LOSSRT_DTYPE_F64, "general");
+  add(10, LOSSRT_DTYPE_F32, "plain").descriptor.set("layout", LOSSRT_LAYOUT_CLASSES_MIDDLE);
+  add(1000, LOSSRT_DTYPE_F32, "general").descriptor.set("layout", LOSSRT_LAYOUT_CLASSES_MIDDLE);
+  for (const int32_t loss : divergences()) {
+    for (const int64_t classes : {10, 300, on_real_gpu() ? 128'256 : 9001}) {
+      cases.push_back(ordinary(Case(loss), {1, 0, classes}));
+    }
+  }
 
   expect_clean(run_jobs(cases.size(), [&](Runner& runner, size_t index) {
     std::vector<int64_t> row_counts;
@@ -138,35 +157,22 @@ TEST_P(Promises, ARowHasTheSameBitsAloneAndInALargeBatch) {
 }
 
 TEST_P(Promises, CrossEntropyGradientsAgreeWithFiniteDifferencesForEveryOption) {
-  using Option = void (*)(CrossEntropyCase&);
-  const std::vector<Option> options{
-      [](CrossEntropyCase& test) { test.desc().reduction = LOSSRT_REDUCTION_SUM; },
-      [](CrossEntropyCase& test) { test.desc().target_kind = LOSSRT_TARGET_INDEX_U8; },
-      [](CrossEntropyCase& test) { test.desc().label_smoothing = 0.3; },
-      [](CrossEntropyCase& test) { test.desc().z_loss = 0.05; },
-      [](CrossEntropyCase& test) { test.desc().softcap = 1.5; },
-      [](CrossEntropyCase& test) { test.desc().logit_scale = 0.6; },
-      [](CrossEntropyCase& test) { test.desc().layout = LOSSRT_LAYOUT_CLASSES_MIDDLE; },
-      [](CrossEntropyCase& test) { test["class_weights"] = {0.5, 2, 1.25}; },
-      [](CrossEntropyCase& test) { test["row_weights"] = {1.5, 0.25, -1}; },
-      [](CrossEntropyCase& test) { test["upstream_lse"] = {0.4, 3, -1.1}; },
-      [](CrossEntropyCase& test) {
-        test.desc().has_entropy = 1;
-        test["upstream_entropy"] = {-0.8, 2, 0.3};
-      },
-      [](CrossEntropyCase& test) {
-        test.desc().reduction = LOSSRT_REDUCTION_NONE;
-        test["upstream"] = {0.5, 7, -2};
-      },
-      [](CrossEntropyCase& test) {
-        test.desc().reduction = LOSSRT_REDUCTION_MEAN;
-        test["upstream"] = {1.5};
-        test.args().normalizer_value = 5;
-      },
-      [](CrossEntropyCase& test) {
-        test.desc().target_kind = LOSSRT_TARGET_SOFT;
-        test["targets"] = {0.2, 0.3, 0.5, 0, 1, 0, 0.9, 0, 0.6};
-      }};
+  // Fields of the descriptor, or operands.
+  const std::vector<ValuesByName> options{
+      {{"reduction", {LOSSRT_REDUCTION_SUM}}},
+      {{"target_kind", {LOSSRT_TARGET_INDEX_U8}}},
+      {{"label_smoothing", {0.3}}},
+      {{"z_loss", {0.05}}},
+      {{"softcap", {1.5}}},
+      {{"logit_scale", {0.6}}},
+      {{"layout", {LOSSRT_LAYOUT_CLASSES_MIDDLE}}},
+      {{"class_weights", {0.5, 2, 1.25}}},
+      {{"row_weights", {1.5, 0.25, -1}}},
+      {{"upstream_lse", {0.4, 3, -1.1}}},
+      {{"has_entropy", {1}}, {"upstream_entropy", {-0.8, 2, 0.3}}},
+      {{"reduction", {LOSSRT_REDUCTION_NONE}}, {"upstream", {0.5, 7, -2}}},
+      {{"reduction", {LOSSRT_REDUCTION_MEAN}}, {"upstream", {1.5}}, {"normalizer", {5}}},
+      {{"target_kind", {LOSSRT_TARGET_SOFT}}, {"targets", {0.2, 0.3, 0.5, 0, 1, 0, 0.9, 0, 0.6}}}};
   CrossEntropyCase plain = ordinary_cross_entropy({1, 3, 3}, LOSSRT_DTYPE_F64);
   plain.input() = {0.3, -1.2, 2, 1, 1, 0, -0.5, 0.75, -2};
   plain.desc().ignore_index = 255;
@@ -174,12 +180,15 @@ TEST_P(Promises, CrossEntropyGradientsAgreeWithFiniteDifferencesForEveryOption) 
   plain["upstream"] = {0.75};
 
   CrossEntropyCase together = plain;
-  for (const Option option : options) {
+  for (const ValuesByName& option : options) {
     CrossEntropyCase single = plain;
-    option(single);
-    option(together);
-    expect_derivatives(runner(), single);
-    expect_derivatives(runner(), together);
+    for (Case* test : {&single, &together}) {
+      for (const auto& [name, values] : option) {
+        test->descriptor.has(name) ? test->descriptor.set(name, values[0])
+                                   : void((*test)[name] = values);
+      }
+      expect_derivatives(runner(), *test);
+    }
   }
 }
 

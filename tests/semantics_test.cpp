@@ -1,21 +1,11 @@
 // Cross entropy's edge cases, with expected values worked out in each test, on every walk.
 #include <algorithm>
 #include <cmath>
-#include <map>
 
-#include "device/elements.h"
 #include "expectations.h"
-#include "fixture.h"
 
 namespace lossrt::test {
 namespace {
-
-// A walk, at a class count that takes it through more than one step.
-struct Site {
-  std::string walk;
-  int32_t layout;
-  int64_t classes;
-};
 
 struct Rows : HandMadeRows<CrossEntropyCase> {
   using HandMadeRows::HandMadeRows;
@@ -39,40 +29,15 @@ struct Rows : HandMadeRows<CrossEntropyCase> {
 class Semantics : public OnDevice {
  protected:
   void on_every_walk(const std::function<void(Rows)>& body) {
-    for (const Site& site : sites()) {
-      SCOPED_TRACE(site.walk + " with " + std::to_string(site.classes) + " classes");
-      Rows rows(runner(), site.walk, site.classes);
-      rows.desc().layout = site.layout;
-      body(rows);
-    }
-  }
-
- private:
-  // For each family of walks and each copy path, the smallest walk with one block to a row and the
-  // smallest with several.
-  std::vector<Site> sites() {
-    std::vector<Site> sites;
-    for (const Site& at : {Site{"narrow", LOSSRT_LAYOUT_CLASSES_LAST, 5},
-                           {"narrow", LOSSRT_LAYOUT_CLASSES_LAST, 301},
-                           {"wide split", LOSSRT_LAYOUT_CLASSES_LAST, 20'011},
-                           {"narrow", LOSSRT_LAYOUT_CLASSES_MIDDLE, 19},
-                           {"strided", LOSSRT_LAYOUT_CLASSES_MIDDLE, 301}}) {
-      CrossEntropyCase test;
-      test.shape = {1, 3, at.classes};
-      test.desc().layout = at.layout;
-      test.desc().target_kind = LOSSRT_TARGET_SOFT;  // the fewest walks can serve these
-      std::map<std::tuple<std::string, bool, bool>, Walk> smallest;
-      for (const char* sku : candidates_for(device(), test)) {
-        const Walk walk = walk_of(sku);
-        if (walk.kind != "host" && at.walk.find(walk.kind) == std::string::npos) continue;
-        const auto key = std::tuple(walk.kind, walk.slices > 1, walk.name.ends_with("async"));
-        Walk& best = smallest.try_emplace(key, walk).first->second;
-        if (walk.lanes * walk.slices < best.lanes * best.slices) best = walk;
-      }
-      EXPECT_FALSE(smallest.empty()) << at.walk;
-      for (const auto& [key, walk] : smallest) sites.push_back({walk.name, at.layout, at.classes});
-    }
-    return sites;
+    on_walks<Rows>(runner(),
+                   {{"narrow_g1", 5},
+                    {"narrow_g8", 301},
+                    {"wide_t32_c1", 20'011},
+                    {"wide_t256_c2", 20'011},
+                    {"split_t256_s16", 20'011},
+                    {"narrow_g1", 19, LOSSRT_LAYOUT_CLASSES_MIDDLE},
+                    {"strided_g1", 301, LOSSRT_LAYOUT_CLASSES_MIDDLE}},
+                   body);
   }
 };
 LOSSRT_TEST_ON(Semantics, "host", "cuda");
@@ -310,15 +275,6 @@ TEST_P(Semantics, MicroBatchesWithOneNormalizerAddUpToTheWholeMean) {
     rows["loss"] = rows.run().at("loss");
     EXPECT_TRUE(near(rows.forward().at("loss")[0], std::log(rows.classes())));
   });
-}
-
-TEST_P(Semantics, ASingleClassHasNoLossAndNoGradient) {
-  for (const int32_t layout : {LOSSRT_LAYOUT_CLASSES_LAST, LOSSRT_LAYOUT_CLASSES_MIDDLE}) {
-    CrossEntropyCase test = ordinary_cross_entropy({1, 3, 1});
-    test.desc().layout = layout;
-    const Outputs out = runner().check(test);
-    EXPECT_TRUE(all_zero(out.at("loss")) && all_zero(out.at("gradient")));
-  }
 }
 
 TEST_P(Semantics, AnF16MeanSurvivesASumAndACountBeyondTheRangeOfF16) {

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "check/invariance.h"
+#include "check/promises.h"
 #include "expectations.h"
 #include "refusals.h"
 
@@ -14,11 +14,10 @@ namespace {
 using Desc = lossrt_cross_entropy_desc;
 
 CrossEntropyCase with_variant(Shape shape, std::string_view variant) {
-  CrossEntropyCase test = ordinary_cross_entropy(shape);
+  Case test(LOSSRT_LOSS_CROSS_ENTROPY);
+  test.shape = shape;
   test.family->apply_variant(test, variant, nullptr);
-  Random random(seed());
-  test.family->fill_values(test, random, Values::kOrdinary);
-  return test;
+  return CrossEntropyCase(ordinary(test, shape));
 }
 
 // Rows of zeros, with these targets.
@@ -55,16 +54,22 @@ TEST_P(Shards, APlanHasOneExchangeOf32BytesARowOr64InF64) {
   }
 }
 
-TEST_P(Shards, UnevenPaddedAndEmptyOnesGiveTheWholeResultUnderEveryOption) {
+TEST_P(Shards, MayBeUnevenPaddedEmptyFedInManyRunsOr256) {
+  Sharding in_many_runs = sharding_of(std::vector<int64_t>(12, 17));
+  std::ranges::reverse(in_many_runs.pieces);
+  in_many_runs.shards = 2;
+  for (Sharding::Piece& piece : in_many_runs.pieces) piece.shard %= 2;
   for (const std::string_view variant : cross_entropy_variants()) {
+    check_sharded(runner(), with_variant({1, 2, 204}, variant), in_many_runs);
     CrossEntropyCase test = with_variant({2, 3, 1301}, variant);
     test.desc().z_loss = 0.01;
     test.planned_strides = true;
     test.args().zero_padding = 1;
-    const Sharding sharding = sharding_of({0, 1000, 1, 300});
-    const Outputs out = check_sharded(runner(), test, sharding);
+    const Outputs out = check_sharded(runner(), test, sharding_of({0, 1000, 1, 300}));
     EXPECT_EQ(out.at("zeroed_padding").size(), 6U * (4000 - 1301)) << variant;
   }
+  const Sharding most = sharding_of(std::vector<int64_t>(256, 2));
+  check_sharded(runner(), with_variant({1, 1, 512}, "policy"), most);
 }
 
 TEST_P(Shards, ABackwardPlanStartsFromAForwardPlansStatistics) {
@@ -78,21 +83,6 @@ TEST_P(Shards, ABackwardPlanStartsFromAForwardPlansStatistics) {
     EXPECT_EQ(check_sharded(runner(), test, sharding).at("gradient"), fused.at("gradient"))
         << variant;
   }
-}
-
-TEST_P(Shards, OneCanBeFedInManyRuns) {
-  for (const std::string_view variant : cross_entropy_variants()) {
-    Sharding sharding = sharding_of(std::vector<int64_t>(12, 17));
-    std::ranges::reverse(sharding.pieces);
-    sharding.shards = 2;
-    for (Sharding::Piece& piece : sharding.pieces) piece.shard %= 2;
-    EXPECT_NO_THROW(check_sharded(runner(), with_variant({1, 2, 204}, variant), sharding));
-  }
-}
-
-TEST_P(Shards, MayBe256) {
-  CrossEntropyCase test = with_variant({1, 1, 512}, "policy");
-  EXPECT_NO_THROW(check_sharded(runner(), test, sharding_of(std::vector<int64_t>(256, 2))));
 }
 
 TEST_P(Shards, ArgmaxTakesTheLowestClassOfATieInAnyOrderAndSeesThroughACap) {
@@ -185,14 +175,13 @@ TEST_P(Shards, ARowHasTheSameBitsAloneAndInABatch) {
 TEST_P(Shards, SelectAndTuneRefuseWhatTheyCannotServe) {
   const CrossEntropyCase test = step_of(ordinary_cross_entropy({1, 4, 9}), sharding_of({5, 4}), 0);
   const Desc good = descriptor_of(test);
-  expect_select_refuses<Desc>(
-      device(), good,
-      {{kRange, "shards", [](Desc& d) { d.shards = -1; }},
-       {kRange, "shards", [](Desc& d) { d.shards = 257; }},
-       {kRange, "total_classes", [](Desc& d) { d.total_classes = 0; }},
-       {kRange, "total_classes", [](Desc& d) { d.total_classes = int64_t{1} << 31; }},
-       {kInconsistent, "total_classes", [](Desc& d) { d.shards = 0; }},
-       {kInconsistent, "layout", [](Desc& d) { d.layout = LOSSRT_LAYOUT_CLASSES_MIDDLE; }}});
+  expect_select_refuses(device(), good,
+                        {{kRange, "shards", -1},
+                         {kRange, "shards", 257},
+                         {kRange, "total_classes", 0},
+                         {kRange, "total_classes", 1L << 31},
+                         {kInconsistent, "total_classes", [](Desc& d) { d.shards = 0; }},
+                         {kInconsistent, "layout", LOSSRT_LAYOUT_CLASSES_MIDDLE}});
 
   Prepared prepared(device(), test);
   prepared.staged.args.invalid_count = nullptr;
@@ -206,32 +195,24 @@ TEST_P(Shards, RunRefusesBadStepsRangesAndStatistics) {
   using S = Staged<lossrt_cross_entropy_args>;
   const CrossEntropyCase whole = ordinary_cross_entropy({1, 4, 9});
   const Sharding sharding = sharding_of({5, 4});
-  expect_run_refuses(
-      device(), step_of(whole, sharding, 0),
-      {{kRange, "step", [](S& s) { s.args.step = 2; }},
-       {kRange, "step", [](S& s) { s.args.step = -1; }},
-       {kRange, "first_class", [](S& s) { s.args.first_class = 5; }},
-       {kRange, "first_class", [](S& s) { s.args.first_class = -1; }},
-       {kRange, "accumulate_statistics", [](S& s) { s.args.accumulate_statistics = 2; }},
-       {kInconsistent, "classes", [](S& s) { s.args.classes = 6; }},
-       {kInconsistent, "total_classes", [](S& s) { s.args.total_classes = 10; }},
-       {kNull, "own_statistics", [](S& s) { s.args.own_statistics = nullptr; }},
-       {kMisaligned, "own_statistics", [](S& s) { shift(s.args.own_statistics, 8); }},
-       {kOverlap, "own_statistics",
-        [](S& s) { s.args.own_statistics = writable(s.args.logits); }}});
+  expect_run_refuses(device(), step_of(whole, sharding, 0),
+                     {{kRange, "step accumulate_statistics", 2},
+                      {kRange, "step first_class", -1},
+                      {kRange, "first_class", 5},
+                      {kInconsistent, "classes", 6},
+                      {kInconsistent, "total_classes", 10},
+                      {kNull, "own_statistics", 0},
+                      {kMisaligned, "own_statistics", kSomeAddress + 8},
+                      {kOverlap, "own_statistics",
+                       [](S& s) { s.args.own_statistics = writable(s.args.logits); }}});
   expect_run_refuses(
       device(), step_of(whole, sharding, 1),
-      {{kNull, "all_statistics", [](S& s) { s.args.all_statistics = nullptr; }},
-       {kNull, "gradient", [](S& s) { s.args.gradient = nullptr; }},
-       {kMisaligned, "all_statistics", [](S& s) { shift(s.args.all_statistics, 8); }},
+      {{kNull, "all_statistics gradient", 0},
+       {kMisaligned, "all_statistics", kSomeAddress + 8},
        {kOverlap, "all_statistics", [](S& s) { s.args.all_statistics = s.args.gradient; }}});
-  expect_run_refuses(
-      device(), whole,
-      {{kInconsistent, "step", [](S& s) { s.args.step = 1; }},
-       {kInconsistent, "first_class", [](S& s) { s.args.first_class = 1; }},
-       {kInconsistent, "total_classes", [](S& s) { s.args.total_classes = 9; }},
-       {kInconsistent, "accumulate_statistics", [](S& s) { s.args.accumulate_statistics = 1; }},
-       {kInconsistent, "all_statistics", [](S& s) { s.args.all_statistics = s.args.logits; }}});
+  expect_run_refuses(device(), whole,
+                     {{kInconsistent, "step first_class total_classes accumulate_statistics", 1},
+                      {kInconsistent, "all_statistics", kSomeAddress}});
 }
 
 }  // namespace

@@ -1,8 +1,9 @@
-// The C++ binding, on the host.
+// The C++ binding, on the host and on a GPU.
+#include <cuda_runtime_api.h>
 #include <gtest/gtest.h>
 
-#include <array>
 #include <cmath>
+#include <list>
 #include <utility>
 
 #include "lossrt.hpp"
@@ -22,18 +23,6 @@ Error error_of(Call call) {
     return error;
   }
   return {Status::kOk, ""};
-}
-
-TEST(Cpp, AMovedPlanOutlivesItsContextAndGivesLossAndGradient) {
-  auto first =
-      Context::host().select(CrossEntropyDesc{.rows = 1, .classes = 2, .pass = Pass::kFused});
-  const auto plan = std::move(first);
-  std::array logits{3.0F, 3.0F};
-  const int64_t target = 0;
-  float loss = 0;
-  plan.run({.logits = logits.data(), .targets = &target, .loss = &loss, .gradient = logits.data()});
-  EXPECT_FLOAT_EQ(loss, std::log(2.0F));
-  EXPECT_EQ(logits, (std::array{-0.5F, 0.5F}));
 }
 
 TEST(Cpp, APlanTellsWhatItIsAndPromises) {
@@ -64,128 +53,6 @@ TEST(Cpp, APlanListsItsOperandsAsPlannedOrForARun) {
   EXPECT_TRUE(host.select(RescaleDesc{}).operands({.columns = 3}).at(0).written);
 }
 
-TEST(Cpp, ATunedSkuIsACandidateAndCanBePinned) {
-  const Context host = Context::host();
-  const PointwiseDesc desc{.columns = 2, .reduction = Reduction::kSum};
-  const std::array input{0.5F, 3.0F};
-  const std::array targets{0.0F, 1.0F};
-  float loss = 0;
-  const PointwiseArgs args{.input = input.data(), .targets = targets.data(), .loss = &loss};
-
-  const char* sku = host.tune(desc, args);
-  EXPECT_STREQ(host.candidates(desc).at(0), sku);
-  loss = 0;
-  host.select(desc, {.sku = sku}).run(args);
-  EXPECT_EQ(loss, 1.625F);
-}
-
-TEST(Cpp, RescaleMultipliesTheGradient) {
-  std::array gradient{1.0, -2.0};
-  const double upstream = 3;
-  Context::host()
-      .select(RescaleDesc{.dtype = Dtype::kF64})
-      .run({.gradient = gradient.data(), .upstream = &upstream, .columns = 2});
-  EXPECT_EQ(gradient, (std::array{3.0, -6.0}));
-}
-
-TEST(Cpp, LinearCrossEntropyGivesAllThreeGradients) {
-  const auto plan = Context::host().select(
-      LinearCrossEntropyDesc{.rows = 1,
-                             .features = 1,
-                             .classes = 2,
-                             .pass = Pass::kFused,
-                             .hidden_gradient_kind = GradientKind::kInput,
-                             .weight_gradient_kind = GradientKind::kAccumulated,
-                             .bias_gradient_kind = GradientKind::kReal,
-                             .has_bias = true});
-  const float hidden = 2;
-  const std::array weight{1.0F, 4.0F}, bias{6.0F, 0.0F};  // both logits are 8
-  const int64_t target = 0;
-  float loss = 0, hidden_gradient = 0;
-  std::array weight_gradient{10.0F, 10.0F}, bias_gradient{0.0F, 0.0F};
-  std::vector<std::byte> workspace(plan.workspace_size());
-  plan.run({.hidden = &hidden,
-            .weight = weight.data(),
-            .bias = bias.data(),
-            .targets = &target,
-            .loss = &loss,
-            .hidden_gradient = &hidden_gradient,
-            .weight_gradient = weight_gradient.data(),
-            .bias_gradient = bias_gradient.data()},
-           workspace.data(), workspace.size());
-  EXPECT_FLOAT_EQ(loss, std::log(2.0F));
-  EXPECT_EQ(hidden_gradient, 1.5F);
-  EXPECT_EQ(weight_gradient, (std::array{9.0F, 11.0F}));
-  EXPECT_EQ(bias_gradient, (std::array{-0.5F, 0.5F}));
-}
-
-TEST(Cpp, RunShardedCallsTheAllGatherBetweenSteps) {
-  const auto plan = Context::host().select(CrossEntropyDesc{
-      .rows = 1, .classes = 3, .pass = Pass::kFused, .shards = 2, .total_classes = 4});
-  const std::array logits{5.0F, 5.0F, 5.0F};
-  const int64_t target = 0;
-  const size_t part = plan.info().exchange_bytes;
-  std::vector<std::byte> mine(part), gathered(2 * part);
-  float loss = 0, gradient = 0;
-  int calls = 0;
-  plan.run_sharded({.logits = logits.data(),
-                    .targets = &target,
-                    .loss = &loss,
-                    .gradient = &gradient,
-                    .classes = 1,
-                    .own_statistics = mine.data(),
-                    .all_statistics = gathered.data()},
-                   [&](const void* own, void* all, size_t bytes) {
-                     ++calls;
-                     std::memcpy(all, own, bytes);
-                     plan.run({.logits = logits.data(),
-                               .targets = &target,
-                               .first_class = 1,
-                               .own_statistics = static_cast<std::byte*>(all) + bytes});
-                   });
-  EXPECT_EQ(calls, 1);
-  EXPECT_FLOAT_EQ(loss, std::log(4.0F));
-  EXPECT_FLOAT_EQ(gradient, -0.75F);
-}
-
-TEST(Cpp, AWeightedHuberLossGivesBothGradients) {
-  const std::array input{1.0F, 5.0F}, targets{0.0F, 0.0F}, weights{4.0F, 0.5F};
-  std::array<float, 2> gradient{}, targets_gradient{};
-  float loss = 0;
-  Context::host()
-      .select(PointwiseDesc{.columns = 2,
-                            .delta = 2,
-                            .loss = Loss::kHuber,
-                            .pass = Pass::kFused,
-                            .reduction = Reduction::kSum,
-                            .has_weights = true,
-                            .has_targets_gradient = true})
-      .run({.input = input.data(),
-            .targets = targets.data(),
-            .loss = &loss,
-            .gradient = gradient.data(),
-            .targets_gradient = targets_gradient.data(),
-            .weights = weights.data()});
-  EXPECT_EQ(loss, 6);
-  EXPECT_EQ(gradient, (std::array{4.0F, 1.0F}));
-  EXPECT_EQ(targets_gradient, (std::array{-4.0F, -1.0F}));
-}
-
-TEST(Cpp, AForwardKlGivesTheStudentsGradient) {
-  const std::array logits{0.0, 0.0}, teacher{1.0, -HUGE_VAL};
-  std::array<double, 2> gradient{};
-  double loss = 0;
-  Context::host()
-      .select(DivergenceDesc{
-          .rows = 1, .classes = 2, .temperature = 2, .pass = Pass::kFused, .dtype = Dtype::kF64})
-      .run({.logits = logits.data(),
-            .teacher = teacher.data(),
-            .loss = &loss,
-            .gradient = gradient.data()});
-  EXPECT_DOUBLE_EQ(loss, std::log(2.0));
-  EXPECT_EQ(gradient, (std::array{-0.25, 0.25}));
-}
-
 TEST(Cpp, ARefusalThrowsItsStatusAndNamesTheField) {
   const Context host = Context::host();
   const Error error = error_of([&] { host.select(CrossEntropyDesc{.rows = 1}); });
@@ -197,6 +64,168 @@ TEST(Cpp, ARefusalThrowsItsStatusAndNamesTheField) {
   EXPECT_EQ(error_of([&] { host.select(desc).run({}); }).status(), Status::kNullPointer);
   EXPECT_NE(error_of([] { Context::cuda(device_count()); }).status(), Status::kOk);
   EXPECT_NE(error_of([] { Context::from_cuda_context(nullptr); }).status(), Status::kOk);
+}
+
+void check(cudaError_t error) {
+  if (error != cudaSuccess) throw std::runtime_error(cudaGetErrorString(error));
+}
+
+// A context, a stream and operands of the back end that is the parameter.
+class CppRun : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    if (!on_gpu()) return;
+    if (device_count() == 0) GTEST_SKIP() << "there is no GPU";
+    check(cudaStreamCreate(&stream_));
+    // The stand-in runtime gives the default stream, and makes no context current.
+    EXPECT_EQ(context_id(stream_) == 0, stream_ == nullptr);
+  }
+
+  static bool on_gpu() { return GetParam() == "cuda"; }
+  static Context context() { return on_gpu() ? Context::cuda(0) : Context::host(); }
+
+  void copy(void* to, const void* from, size_t bytes) const {
+    if (!on_gpu()) return void(std::memcpy(to, from, bytes));
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_));
+    check(cudaStreamSynchronize(stream_));
+  }
+
+  std::byte* allocate(size_t bytes) {
+    void* memory = on_gpu() ? nullptr : std::malloc(bytes);
+    if (on_gpu()) check(cudaMalloc(&memory, bytes));
+    memory_.emplace_back(memory, [](void* it) { on_gpu() ? void(cudaFree(it)) : std::free(it); });
+    return static_cast<std::byte*>(memory);
+  }
+
+  template <class T = float>
+  T* put(std::type_identity_t<std::initializer_list<T>> values) {
+    std::byte* const memory = allocate(values.size() * sizeof(T));
+    copy(memory, values.begin(), values.size() * sizeof(T));
+    return reinterpret_cast<T*>(memory);
+  }
+
+  template <class Desc>
+  void run(const Plan<Desc>& plan, const typename Plan<Desc>::Args& args) {
+    plan.run(args, allocate(plan.workspace_size()), plan.workspace_size(), stream_);
+  }
+
+  template <class T>
+  void expect_values(const T* memory, std::type_identity_t<std::vector<T>> expected) const {
+    std::vector<T> values(expected.size());
+    copy(values.data(), memory, values.size() * sizeof(T));
+    const T tolerance = std::numeric_limits<T>::epsilon() * (on_gpu() ? 100 : 1);
+    for (size_t i = 0; i < values.size(); ++i) {
+      EXPECT_NEAR(values[i], expected[i], tolerance * std::abs(expected[i])) << i;
+    }
+  }
+
+  cudaStream_t stream_ = nullptr;
+
+ private:
+  std::list<std::shared_ptr<void>> memory_;
+};
+INSTANTIATE_TEST_SUITE_P(, CppRun, testing::Values("host", "cuda"),
+                         [](const auto& test) { return test.param; });
+
+TEST_P(CppRun, AMovedPlanOutlivesItsContextAndItsGradientCanBeRescaled) {
+  auto first = context().select(CrossEntropyDesc{.rows = 1, .classes = 2, .pass = Pass::kFused});
+  const auto plan = std::move(first);
+  float *logits = put({3, 3}), *loss = put({0});
+  run(plan, {.logits = logits, .targets = put<int64_t>({0}), .loss = loss, .gradient = logits});
+  expect_values(loss, {std::log(2.0F)});
+  expect_values(logits, {-0.5, 0.5});
+
+  const RescaleArgs args{.gradient = logits, .upstream = put({3}), .columns = 2};
+  context().select(RescaleDesc{}).run(args, stream_);
+  expect_values(logits, {-1.5, 1.5});
+}
+
+TEST_P(CppRun, ATunedSkuIsACandidateAndGivesAWeightedHuberLossWithBothGradients) {
+  const PointwiseDesc desc{.columns = 2,
+                           .delta = 2,
+                           .loss = Loss::kHuber,
+                           .pass = Pass::kFused,
+                           .reduction = Reduction::kSum,
+                           .has_weights = true,
+                           .has_targets_gradient = true};
+  PointwiseArgs args{.input = put({1, 5}),
+                     .targets = put({0, 0}),
+                     .loss = put({0}),
+                     .gradient = put({0, 0}),
+                     .targets_gradient = put({0, 0}),
+                     .weights = put({4, 0.5})};
+  const char* sku = context().tune(desc, args, stream_);
+  EXPECT_EQ(std::ranges::count(context().candidates(desc), sku), 1);
+
+  float *loss = put({0}), *gradients = put({0, 0, 0, 0});
+  args.loss = loss;
+  args.gradient = gradients;
+  args.targets_gradient = gradients + 2;
+  run(context().select(desc, {.sku = sku}), args);
+  expect_values(loss, {6});
+  expect_values(gradients, {4, 1, -4, -1});
+}
+
+TEST_P(CppRun, LinearCrossEntropyGivesAllThreeGradients) {
+  const LinearCrossEntropyDesc desc{.rows = 1,
+                                    .features = 1,
+                                    .classes = 2,
+                                    .pass = Pass::kFused,
+                                    .hidden_gradient_kind = GradientKind::kInput,
+                                    .weight_gradient_kind = GradientKind::kAccumulated,
+                                    .bias_gradient_kind = GradientKind::kReal,
+                                    .has_bias = true};
+  float *loss = put({0}), *of_hidden = put({0}), *of_weight = put({10, 10}), *of_bias = put({0, 0});
+  run(context().select(desc), {.hidden = put({2}),
+                               .weight = put({1, 4}),
+                               .bias = put({6, 0}),  // both logits are 8
+                               .targets = put<int64_t>({0}),
+                               .loss = loss,
+                               .hidden_gradient = of_hidden,
+                               .weight_gradient = of_weight,
+                               .bias_gradient = of_bias});
+  expect_values(loss, {std::log(2.0F)});
+  expect_values(of_hidden, {1.5});
+  expect_values(of_weight, {9, 11});
+  expect_values(of_bias, {-0.5, 0.5});
+}
+
+// The last three classes are another shard's, whose statistics are there already.
+TEST_P(CppRun, RunShardedCallsTheAllGatherBetweenSteps) {
+  const auto plan = context().select(CrossEntropyDesc{
+      .rows = 1, .classes = 3, .pass = Pass::kFused, .shards = 2, .total_classes = 4});
+  const size_t part = plan.info().exchange_bytes;
+  float *logits = put({5, 5, 5}), *loss = put({0}), *gradient = put({0});
+  const int64_t* target = put<int64_t>({0});
+  std::byte* all = allocate(2 * part);
+  run(plan, {.logits = logits, .targets = target, .first_class = 1, .own_statistics = all + part});
+  int calls = 0;
+  const auto all_gather = [&](const void* own, void* gathered, size_t bytes) {
+    ++calls;
+    copy(gathered, own, bytes);
+  };
+  plan.run_sharded({.logits = logits,
+                    .targets = target,
+                    .loss = loss,
+                    .gradient = gradient,
+                    .classes = 1,
+                    .own_statistics = allocate(part),
+                    .all_statistics = all},
+                   all_gather, allocate(plan.workspace_size()), plan.workspace_size(), stream_);
+  EXPECT_EQ(calls, 1);
+  expect_values(loss, {std::log(4.0F)});
+  expect_values(gradient, {-0.75});
+}
+
+TEST_P(CppRun, AForwardKlGivesTheStudentsGradient) {
+  const DivergenceDesc desc{
+      .rows = 1, .classes = 2, .temperature = 2, .pass = Pass::kFused, .dtype = Dtype::kF64};
+  double *logits = put<double>({0, 0}), *teacher = put<double>({1, -HUGE_VAL});
+  double* loss = put<double>({0});
+  run(context().select(desc),
+      {.logits = logits, .teacher = teacher, .loss = loss, .gradient = logits});
+  expect_values(loss, {std::log(2.0)});
+  expect_values(logits, {-0.25, 0.25});
 }
 
 }  // namespace

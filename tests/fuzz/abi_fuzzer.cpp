@@ -9,13 +9,13 @@
 #include <vector>
 
 #include "choices.h"
+#include "cuda/embedded.h"
 #include "device/handles.h"
-#include "fields.h"
 #include "memory.h"
 #include "null_driver.h"
 #include "require.h"
 #include "seeds.h"
-#include "sized.h"
+#include "structs.h"
 
 namespace lossrt::fuzz {
 namespace {
@@ -56,7 +56,7 @@ class Session {
 
   template <typename Desc>
   bool exercise_loss() {
-    Desc desc = initialised(Calls<Desc>::desc_init);
+    Desc desc = initialised(tables::Members<Desc>::kInit);
     seed(desc, choices_);
     edit(desc);
     lossrt_preference preference = initialised(lossrt_preference_init);
@@ -71,7 +71,7 @@ class Session {
     query(plan);
     require_same_descriptor(plan, desc, preference);
 
-    auto args = initialised(Calls<Desc>::args_init);
+    auto args = initialised(tables::Members<typename Calls<Desc>::Args>::kInit);
     const lossrt_plan_info info = tools::info_of(plan);
     if constexpr (requires { args.step; }) args.step = choices_.below(info.exchanges + 1);
     give_required_buffers(plan, args);
@@ -145,7 +145,7 @@ class Session {
     std::array<const char*, 256> skus{};
     size_t count = 0;
     if (!succeeded(
-            Calls<Desc>::candidates(context_, &desc, nullptr, skus.data(), skus.size(), &count))) {
+            Calls<Desc>::kCandidates(context_, &desc, nullptr, skus.data(), skus.size(), &count))) {
       return "";
     }
     std::string name = skus.at(choices_.below(std::min(count, skus.size())));
@@ -166,14 +166,14 @@ class Session {
     Sized sized_preference(preference, choices_);
     lossrt_plan handle = nullptr;
     const lossrt_status status =
-        Calls<Desc>::select(context_, sized_desc.get(), sized_preference.get(), &handle);
+        Calls<Desc>::kSelect(context_, sized_desc.get(), sized_preference.get(), &handle);
     Plan plan(handle);
     require(succeeded(status) == (plan != nullptr), "select gives a plan exactly if it succeeds");
 
     std::vector<const char*> skus(1 + choices_.below(4));
     size_t count = 0;
-    require(Calls<Desc>::candidates(context_, sized_desc.get(), sized_preference.get(), skus.data(),
-                                    skus.size(), &count) == status,
+    require(Calls<Desc>::kCandidates(context_, sized_desc.get(), sized_preference.get(),
+                                     skus.data(), skus.size(), &count) == status,
             "candidates refuses what select does", lossrt_last_error());
     if (!plan) return plan;
 
@@ -214,9 +214,9 @@ class Session {
 
   template <typename Desc>
   void require_same_descriptor(const Plan& plan, const Desc& desc, lossrt_preference preference) {
-    const auto get = [&](Desc* out) { return Calls<Desc>::get_desc(plan.get(), out); };
-    query(Calls<Desc>::desc_init, get);
-    Desc stored = initialised(Calls<Desc>::desc_init);
+    const auto get = [&](Desc* out) { return Calls<Desc>::kGetDesc(plan.get(), out); };
+    query(tables::Members<Desc>::kInit, get);
+    Desc stored = initialised(tables::Members<Desc>::kInit);
     tools::require_ok(get(&stored));
     // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): a NaN must come back too
     require(std::memcmp(&stored, &desc, sizeof desc) == 0, "a plan returns its descriptor");
@@ -239,7 +239,7 @@ class Session {
                       : choices_.rarely() ? memory_.any(choices_)
                                           : memory_.fresh();
     const bool ran = run(args, [&](const Args* given) {
-      return Calls<Desc>::run(plan.get(), given, workspace, bytes, nullptr);
+      return Calls<Desc>::kRun(plan.get(), given, workspace, bytes, nullptr);
     });
     require(!ran || bytes == needed, "too small a workspace is refused");
     return ran;
@@ -260,7 +260,7 @@ class Session {
       const auto* input = get<const void*>(&args, field.offset);
       const auto is_beside_input = [&](const Field& other) {
         return other.kind == Kind::kOutput &&
-               memory_.share_a_buffer(input, get<const void*>(&args, other.offset));
+               memory_.buffer_of(input) == memory_.buffer_of(get<const void*>(&args, other.offset));
       };
       require(
           std::ranges::any_of(fields_of<Args>(), is_beside_input) || memory_.is_unchanged(input),
@@ -272,7 +272,7 @@ class Session {
   template <typename Desc>
   void tune(const Desc& desc, const lossrt_preference& preference, const Calls<Desc>::Args& args) {
     const char* fastest = nullptr;
-    if (!succeeded(Calls<Desc>::tune(context_, &desc, &preference, &args, nullptr, &fastest)))
+    if (!succeeded(Calls<Desc>::kTune(context_, &desc, &preference, &args, nullptr, &fastest)))
       return;
     const std::vector<const char*> skus = tools::candidates(context_, desc, &preference);
     require(std::ranges::count(skus, std::string_view(fastest)) == 1, "tune names a candidate");
@@ -315,6 +315,10 @@ void start() {
 
 }  // namespace
 }  // namespace lossrt::fuzz
+
+// The null driver never reads them.
+std::string_view lossrt::cuda::embedded_fatbin(std::string_view name) { return name; }
+std::string_view lossrt::cuda::embedded_source(std::string_view name) { return name; }
 
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {

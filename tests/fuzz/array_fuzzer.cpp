@@ -6,9 +6,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "files/conversion.h"
-#include "files/formats.h"
-#include "files/input_files.h"
+#include "files/files.h"
 #include "require.h"
 
 namespace lossrt::fuzz {

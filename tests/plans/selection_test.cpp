@@ -2,16 +2,31 @@
 #include <gtest/gtest.h>
 
 #include "cuda/architectures.h"
-#include "gpus.h"
 #include "plans/core/select.h"
 #include "plans/cross_entropy/family.h"
 #include "plans/divergence/family.h"
+#include "plans/linear_cross_entropy/implementations.h"
+#include "plans/pointwise/flat.h"
+#include "plans/rescale/family.h"
+#include "skus/sample.h"
 
 namespace lossrt::plans::cross_entropy {
 namespace {
 
 using Desc = CrossEntropy::Desc;
 using Args = CrossEntropy::Args;
+
+constexpr int kKiB = 1024;
+constexpr cuda::Properties kH100{90, 132, 227 * kKiB, 228 * kKiB, 16};
+constexpr cuda::Properties kA100{80, 108, 163 * kKiB, 164 * kKiB, 1};
+constexpr std::array kGpus{
+    kH100,
+    kA100,
+    cuda::Properties{86, 82, 99 * kKiB, 100 * kKiB, 1},
+    cuda::Properties{90, 16, 227 * kKiB, 228 * kKiB, 4},  // a partition
+    cuda::Properties{100, 148, 227 * kKiB, 228 * kKiB, 16},
+    cuda::Properties{120, 170, 99 * kKiB, 100 * kKiB, 8},
+};
 
 constexpr lossrt_preference kAnything{sizeof(lossrt_preference), UINT64_MAX, nullptr, 0, 0};
 
@@ -152,6 +167,8 @@ TEST(Selection, ACapOfZeroSucceedsWhereNothingIsSummedOverRows) {
     desc.reduction = LOSSRT_REDUCTION_NONE;
     EXPECT_EQ(choose(desc, gpu, preference).needs.workspace_bytes, 0U);
     desc.pass = LOSSRT_PASS_BACKWARD;
+    desc.reduction = LOSSRT_REDUCTION_SUM;
+    EXPECT_EQ(choose(desc, gpu, preference).needs.workspace_bytes, 0U);
     desc.reduction = LOSSRT_REDUCTION_MEAN;
     desc.has_normalizer = 1;
     EXPECT_EQ(choose(desc, gpu, preference).needs.workspace_bytes, 0U);
@@ -181,6 +198,47 @@ TEST(Selection, EachRegimeGetsItsWalk) {
   EXPECT_EQ(walk_of(choose(fused(1, 1 << 26), kH100)), "split_t256_s128");
   EXPECT_EQ(walk_of(choose(fused(8192, 128256), kA100)), "wide_t256_c1_async");
   EXPECT_EQ(walk_of(choose(fused(8, 128256), kA100)), "split_t256_s16_async");
+}
+
+template <class... Families>
+std::string select_among(const cuda::Properties& device, const std::string& sku) {
+  const lossrt_preference pinned{sizeof pinned, UINT64_MAX, sku.c_str(), 0, 0};
+  const tools::Record problem = test::Sample(sku).calls.descriptor;
+  std::string chosen;
+  const auto select = [&]<class F>(F*) {
+    if (!problem.holds<typename F::Desc>()) return;
+    chosen = best_candidate<F>(problem.as<typename F::Desc>(), device, pinned).sku.name();
+  };
+  (select(static_cast<Families*>(nullptr)), ...);
+  return chosen;
+}
+
+constexpr auto select_pinned =
+    select_among<cross_entropy::Implemented, linear_cross_entropy::Implemented,
+                 pointwise::Implemented, divergence::Implemented, rescale::Implemented>;
+
+TEST(ReleasedSkus, ASkuAnswersToItsEarlierVersionsOnly) {
+  const Sku second = *Sku::parse("mse.fused.f32.plain.flat_t256.v2");
+  EXPECT_TRUE(second.answers_to(*Sku::parse("mse.fused.f32.plain.flat_t256.v1")));
+  EXPECT_FALSE(second.answers_to(*Sku::parse("mse.fused.f32.plain.flat_t256.v3")));
+  for (const char* name :
+       {"", "mse.fused.f32.plain.flat_t256", "mse.fused.f33.plain.flat_t256.v1",
+        "mse.fused.f32.plain.flat_t256.v01", "mse.fused.f32.plain.flat_t256.v1."}) {
+    EXPECT_FALSE(Sku::parse(name)) << name;
+  }
+}
+
+// Users store SKU names.
+TEST(ReleasedSkus, EachStillSelectsOnEveryKindOfGpuAndTheHost) {
+  std::vector devices(kGpus.begin(), kGpus.end());
+  devices.emplace_back();
+  for (const cuda::Properties& device : devices) {
+    const auto skus = test::released_skus(device.architecture, device.max_cluster_blocks);
+    EXPECT_GT(skus.size(), 100U);
+    for (const std::string& sku : skus) {
+      EXPECT_EQ(select_pinned(device, sku), sku) << device.architecture;
+    }
+  }
 }
 
 TEST(MachineCode, ATegraGetsPtxWhereADesktopGpuGetsAnEarlierCubin) {

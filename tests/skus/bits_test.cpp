@@ -1,13 +1,11 @@
 // A SKU's name fixes the order of its sums, so its bits on fixed inputs are kept and compared.
 #include <cmath>
 #include <fstream>
-#include <map>
 #include <set>
 #include <sstream>
 
 #include "../../src/hash.h"
 #include "fixture.h"
-#include "lossrt_tables.h"
 #include "skus/sample.h"
 
 namespace lossrt::test {
@@ -27,27 +25,31 @@ uint64_t hash_of_c_library() {
 
 // Those of the release, and any that has joined them since: as a candidate for one of their
 // problems, or as another loss of the same family.
-std::set<std::string> all_skus(const tools::Device& device) {
+std::set<std::string> all_skus(const Device& device) {
   std::set<std::string> skus;
   for (const std::string& sku : released_skus(device.info().architecture, 16)) {
-    skus.emplace(tools::info_of(Sample(device, sku).select(device.context())).sku);
-    if (sku.starts_with("linear")) continue;  // its candidates may have any sizes
+    skus.emplace(info_of(Sample(sku).select(device.context())).sku);
+    // Linear candidates may have any sizes, and rescaling has none.
+    if (sku.starts_with("linear") || sku.starts_with("rescale")) continue;
     for (const tables::Word& loss : tables::kLossWords) {
       const std::string other = loss.name + sku.substr(sku.find('.'));
       const bool stands_for_family = (sku.starts_with("mse.") && loss.value / 100 == 1) ||
                                      (sku.starts_with("forward_kl.") && loss.value / 100 == 2);
       if (other != sku && !stands_for_family) continue;
-      for (const char* candidate : Sample(device, other).candidates()) skus.emplace(candidate);
+      const EntryPoints calls = Sample(other).calls;
+      const auto candidates = calls.candidates(device.context(), calls.descriptor, nullptr);
+      skus.insert(candidates.begin(), candidates.end());
     }
   }
   return skus;
 }
 
-std::string lines_for(const tools::Device& device) {
+std::string lines_for(const Device& device) {
   std::ostringstream lines;
   for (const std::string& sku : all_skus(device)) {
-    Sample sample(device, sku);
-    lines << sku << ' ' << std::hex << (sample.run(sample.select(device.context())) >> 32) << '\n';
+    const Sample sample(sku);
+    const uint64_t hash = sample.run(device, sample.select(device.context()));
+    lines << sku << ' ' << std::hex << (hash >> 32) << '\n';
   }
   return lines.str();
 }

@@ -1,171 +1,173 @@
-// Each family's buffers. The values never change, since recorded hashes depend on them.
+// Reads a problem from a SKU's name. Nothing here may change, since recorded hashes depend on it.
 #include "skus/sample.h"
 
+#include <algorithm>
+
 #include "../../src/hash.h"
+#include "check/skus.h"
 #include "device/elements.h"
+#include "model/words.h"
 
 namespace lossrt::test {
 namespace {
 
-using tools::element_bytes;
-using tools::initialised;
-using tools::require_ok;
+using namespace tools;  // NOLINT(google-build-using-namespace)
 
-template <class Desc>
-constexpr bool kIsRescale = std::is_same_v<Desc, lossrt_rescale_desc>;
+void expand(const std::string& pattern, std::vector<std::string>& names) {
+  const size_t open = pattern.find('{');
+  const size_t close = pattern.find('}');
+  if (open == std::string::npos) return names.push_back(pattern);
+  for (const std::string& word : split(pattern.substr(open + 1, close - open - 1), ',')) {
+    expand(pattern.substr(0, open) + word + pattern.substr(close + 1), names);
+  }
+}
 
-bool has_loss(const auto& desc) { return desc.pass != LOSSRT_PASS_BACKWARD; }
-bool has_gradient(const auto& desc) { return desc.pass != LOSSRT_PASS_FORWARD; }
+EntryPoints rescaling(int32_t dtype) {
+  const auto select = [](lossrt_context context, const Record& desc, const lossrt_preference*) {
+    lossrt_plan plan = nullptr;
+    require_ok(lossrt_rescale_select(context, &desc.as<lossrt_rescale_desc>(), &plan));
+    return Plan(plan);
+  };
+  const auto run = [](lossrt_plan plan, const Record& args, void*, size_t, lossrt_stream stream) {
+    return lossrt_rescale_run(plan, &args.as<lossrt_rescale_args>(), stream);
+  };
+  EntryPoints calls{Record::of<lossrt_rescale_desc>(),
+                    Record::of<lossrt_rescale_args>(),
+                    select,
+                    nullptr,
+                    nullptr,
+                    run};
+  calls.descriptor.set("dtype", dtype);
+  calls.arguments.set("columns", 1003);
+  return calls;
+}
+
+Shape shape_for(const Case& test, const Walk& walk) {
+  if (test.descriptor.has("features")) return {1, 37, 83};
+  if (!test.family->is_over_rows()) return {1, 1, 20'003};
+  if (walk.name.find("_t") == std::string::npos) {
+    return {1, 300 / walk.lanes + 3, (walk.kind == "narrow" ? 23 : 83) * walk.lanes};
+  }
+  return {1, 3, walk.lanes * (walk.slices == 1 ? 300 : 256 + 9 * walk.slices) + 5};
+}
+
+Record descriptor_for(Case test, const std::string& variant, const Walk& walk) {
+  test.shape = shape_for(test, walk);
+  Record& desc = test.descriptor;
+  const bool general = variant == "general";
+  if (general || variant == "smooth") desc.set("label_smoothing", 0.1);
+  if (general || variant == "softcap") desc.set("softcap", 30);
+  for (const char* flag : {"has_entropy", "has_argmax"}) {
+    if (general || variant == "policy") desc.set(flag, 1);
+  }
+  if (variant == "soft") desc.set("target_kind", LOSSRT_TARGET_SOFT);
+  if (variant == "real_logits") desc.set("logits_type", LOSSRT_VALUE_TYPE_REAL);
+  if (walk.kind == "strided") desc.set("layout", LOSSRT_LAYOUT_CLASSES_MIDDLE);
+  if (walk.kind == "shard") {
+    desc.set("shards", 1);
+    desc.set("total_classes", test.shape.columns);
+  }
+  desc.set_if_present("features", 72);
+  desc.set_if_present("has_bias", 1);
+  desc.set_if_present("has_row_mask", 1);
+  ask_for_every_gradient(test);
+  return descriptor_of(test);
+}
+
+// The second row is dropped. Floats come from one sequence, whose state is `random`.
+std::vector<double> values_for(const lossrt_operand& input, const Record& desc, uint64_t& random) {
+  const std::string_view name = input.name;
+  const auto [least, range] = [&]() -> std::pair<double, double> {
+    if (name == "targets") return {0, desc.has("classes") ? 0.01 : 1};
+    return name == "hidden" || name == "weight" ? std::pair(-1, 2) : std::pair(-4, 8);
+  }();
+  std::vector<double> values(input.bytes / element_bytes(input.element_type));
+  for (int64_t i = 0; i < std::ssize(values); ++i) {
+    if (is_float(input.element_type)) {
+      random = random * 6364136223846793005U + 1442695040888963407U;
+      values[i] = least + range * static_cast<double>(random >> 11) * 0x1p-53;
+    } else if (name == "targets") {
+      values[i] = i == 1 ? -100 : (i + 1) * 7919 % desc.integer("classes");
+    } else {
+      values[i] = i == 1 ? 0 : 1;
+    }
+  }
+  return values;
+}
 
 }  // namespace
 
-Sample::Sample(const tools::Device& device, const std::string& sku)
-    : device_(device), sku_(sku), desc_(problem_for(sku)) {}
-
-tools::Plan Sample::select(lossrt_context context, bool pinned) const {
-  auto preference = initialised(lossrt_preference_init);
-  preference.sku = pinned ? sku_.c_str() : nullptr;
-  const auto select_for = [&]<class Desc>(const Desc& desc) {
-    if constexpr (kIsRescale<Desc>) {
-      lossrt_plan plan = nullptr;
-      require_ok(lossrt_rescale_select(context, &desc, &plan));
-      return tools::Plan(plan);
-    } else {
-      return tools::select_plan(context, desc, &preference);
+std::vector<std::string> released_skus(int architecture, int max_cluster_blocks) {
+  std::vector<std::string> names;
+  for (const std::string& line : split(embedded_sku_file("release_1.0.txt"), '\n')) {
+    if (line.starts_with('#')) continue;
+    const std::string where = split(line, ' ').at(0);
+    if (where == "any" ||
+        (where == "host" ? architecture == 0 : architecture >= std::stoi(where))) {
+      expand(split(line, ' ').at(1), names);
     }
-  };
-  return std::visit(select_for, desc_);
+  }
+  std::erase_if(names, [&](const std::string& name) {
+    return walk_of(name).kind == "wide" && walk_of(name).slices > max_cluster_blocks;
+  });
+  return names;
 }
 
-std::vector<const char*> Sample::candidates() const {
-  const auto list = [&]<class Desc>(const Desc& desc) {
-    if constexpr (kIsRescale<Desc>) {
-      return std::vector{tools::info_of(select(device_.context())).sku};
-    } else {
-      return tools::candidates(device_.context(), desc);
-    }
-  };
-  return std::visit(list, desc_);
+Sample::Sample(std::string name) : sku(std::move(name)) {
+  const std::vector<std::string> parts = split(sku, '.');
+  const int32_t dtype = parse_word(tables::kDtypeWords, parts.at(2), sku);
+  if (parts[0] == "rescale") {
+    calls = rescaling(dtype);
+    return;
+  }
+  Case test(parse_word(kLosses, parts[0], sku));
+  test.descriptor.set("pass", parse_word(tables::kPassWords, parts[1], sku));
+  test.descriptor.set("dtype", dtype);
+  calls = test.family->calls;
+  calls.descriptor = descriptor_for(test, parts.at(3), walk_of(sku));
 }
 
-uint64_t Sample::run(const tools::Plan& plan, lossrt_stream stream,
-                     const std::function<void()>& wait) {
-  state_ = 0;
-  inputs_.clear();
-  outputs_.clear();
-  const lossrt_plan_info info = tools::info_of(plan);
-  const tools::Buffer workspace(device_, info.workspace_bytes);
-  const auto run_steps = [&]<class Desc>(const Desc& desc) {
-    auto args = args_for(desc);
-    if (wait) wait();
-    if constexpr (kIsRescale<Desc>) {
-      require_ok(lossrt_rescale_run(plan.get(), &args, stream));
-    } else {
-      for (int64_t step = 0; step <= info.exchanges; ++step) {
-        if constexpr (requires { args.step; }) args.step = step;
-        require_ok(
-            tools::Calls<Desc>::run(plan.get(), &args, workspace.data(), workspace.size(), stream));
-      }
-    }
-  };
-  std::visit(run_steps, desc_);
+Plan Sample::select(lossrt_context context, bool pinned) const {
+  const Preference preference{pinned ? sku : ""};
+  const lossrt_preference given = preference.to_abi();
+  return calls.select(context, calls.descriptor, &given);
+}
+
+uint64_t Sample::run(const Device& device, const Plan& plan, lossrt_stream stream,
+                     const std::function<void()>& wait) const {
+  const lossrt_plan_info info = info_of(plan);
+  const Buffer workspace(device, info.workspace_bytes);
+  const Buffer statistics(device, std::vector<std::byte>(info.exchange_bytes));
+  Record args = calls.arguments;
+  const std::vector<lossrt_operand> operands = operands_of(plan, args.data());
+  std::vector<Buffer> inputs;
+  uint64_t random = 0;
+  for (const lossrt_operand& operand : operands) {
+    if (operand.element_type == LOSSRT_ELEMENT_BYTES) args.point(operand.name, statistics.data());
+    if (operand.written != 0 || operand.usage != LOSSRT_OPERAND_REQUIRED) continue;
+    const auto bytes = encode(operand.element_type, values_for(operand, calls.descriptor, random));
+    args.point(operand.name, inputs.emplace_back(device, bytes).data());
+  }
+  std::vector<Buffer> outputs;
+  for (const std::string_view name : {"loss", "entropy", "argmax", "gradient", "hidden_gradient",
+                                      "weight_gradient", "bias_gradient"}) {
+    const auto output = std::ranges::find(operands, name, &lossrt_operand::name);
+    if (output == operands.end() || output->usage == LOSSRT_OPERAND_REFUSED) continue;
+    outputs.emplace_back(device, is_gradient(name) ? output->bytes : 8 * output->width).fill(0x3c);
+    args.point(name, outputs.back().data());
+  }
+
+  if (wait) wait();
+  for (int64_t step = 0; step <= info.exchanges; ++step) {
+    args.set_if_present("step", step);
+    require_ok(calls.run(plan.get(), args, workspace.data(), workspace.size(), stream));
+  }
   if (wait) wait();
   Hash hash;
-  for (const tools::Buffer& buffer : outputs_) {
-    const std::vector<std::byte> bytes = buffer.download();
-    hash.add({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  for (const Buffer& output : outputs) {
+    hash.add({reinterpret_cast<const char*>(output.download().data()), output.size()});
   }
   return hash.value();
-}
-
-void* Sample::keep(std::span<const std::byte> bytes) {
-  return inputs_.emplace_back(device_, bytes).data();
-}
-
-void* Sample::input(int32_t dtype, int64_t count, double least, double range) {
-  std::vector<double> values(count);
-  for (double& value : values) {
-    state_ = (state_ * 6364136223846793005U) + 1442695040888963407U;
-    value = least + (range * static_cast<double>(state_ >> 11) * 0x1p-53);
-  }
-  return keep(tools::encode(dtype, values));
-}
-
-const void* Sample::indices(int64_t rows, int64_t classes) {
-  std::vector<int64_t> values(rows);
-  for (int64_t row = 0; row < rows; ++row)
-    values[row] = row == 1 ? -100 : (row + 1) * 7919 % classes;
-  return keep(std::as_bytes(std::span(values)));
-}
-
-void* Sample::output(size_t bytes) {
-  tools::Buffer& buffer = outputs_.emplace_back(device_, bytes);
-  buffer.fill(0x3c);
-  return buffer.data();
-}
-
-lossrt_cross_entropy_args Sample::args_for(const lossrt_cross_entropy_desc& desc) {
-  const int64_t count = desc.rows * desc.classes;
-  auto args = initialised(lossrt_cross_entropy_args_init);
-  args.logits = input(desc.dtype, count);
-  args.targets = desc.target_kind == LOSSRT_TARGET_SOFT ? input(desc.dtype, count, 0, 0.01)
-                                                        : indices(desc.rows, desc.classes);
-  if (has_loss(desc)) args.loss = output(8);
-  if (has_loss(desc) && desc.has_entropy != 0) {
-    args.entropy = output(desc.rows * 8);
-    args.argmax = static_cast<int64_t*>(output(desc.rows * 8));
-  }
-  if (has_gradient(desc)) args.gradient = output(count * element_bytes(desc.dtype));
-  if (desc.shards != 0) {
-    args.all_statistics = args.own_statistics = keep(std::vector<std::byte>(desc.rows * 64));
-  }
-  return args;
-}
-
-lossrt_linear_cross_entropy_args Sample::args_for(const lossrt_linear_cross_entropy_desc& desc) {
-  auto args = initialised(lossrt_linear_cross_entropy_args_init);
-  args.hidden = input(desc.dtype, desc.rows * desc.features, -1, 2);
-  args.weight = input(desc.dtype, desc.classes * desc.features, -1, 2);
-  args.bias = input(desc.dtype, desc.classes);
-  args.targets = indices(desc.rows, desc.classes);
-  if (has_loss(desc)) args.loss = output(8);
-  if (has_gradient(desc)) {
-    const size_t row_bytes = desc.features * element_bytes(desc.dtype);
-    args.hidden_gradient = output(desc.rows * row_bytes);
-    args.weight_gradient = output(desc.classes * row_bytes);
-    args.bias_gradient = output(desc.classes * element_bytes(desc.dtype));
-  }
-  return args;
-}
-
-lossrt_pointwise_args Sample::args_for(const lossrt_pointwise_desc& desc) {
-  auto args = initialised(lossrt_pointwise_args_init);
-  args.input = input(desc.dtype, desc.columns);
-  args.targets = input(desc.dtype, desc.columns, 0, 1);
-  if (has_loss(desc)) args.loss = output(8);
-  if (has_gradient(desc)) args.gradient = output(desc.columns * element_bytes(desc.dtype));
-  return args;
-}
-
-lossrt_divergence_args Sample::args_for(const lossrt_divergence_desc& desc) {
-  const int64_t count = desc.rows * desc.classes;
-  auto args = initialised(lossrt_divergence_args_init);
-  args.logits = input(desc.dtype, count);
-  args.teacher = input(desc.dtype, count);
-  std::vector mask(desc.rows, std::byte{1});
-  mask.at(1) = std::byte{0};
-  args.row_mask = static_cast<const uint8_t*>(keep(mask));
-  if (has_loss(desc)) args.loss = output(8);
-  if (has_gradient(desc)) args.gradient = output(count * element_bytes(desc.dtype));
-  return args;
-}
-
-lossrt_rescale_args Sample::args_for(const lossrt_rescale_desc& desc) {
-  auto args = initialised(lossrt_rescale_args_init);
-  args.columns = 1003;
-  args.gradient = output(args.columns * element_bytes(desc.dtype));
-  args.upstream = input(tools::real_dtype(desc.dtype), 1);
-  return args;
 }
 
 }  // namespace lossrt::test

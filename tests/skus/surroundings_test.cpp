@@ -1,5 +1,4 @@
 // Every family keeps its bits under a green context, on a small stack, and after a fork.
-#include <dlfcn.h>
 #include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,19 +13,6 @@
 namespace lossrt::test {
 namespace {
 
-using tools::require_ok;
-
-template <class Function>
-Function driver_call(const char* name, int version) {
-  static const auto find = reinterpret_cast<PFN_cuGetProcAddress_v12000>(
-      dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuGetProcAddress_v2"));
-  void* address = nullptr;
-  find(name, &address, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr);
-  return reinterpret_cast<Function>(address);
-}
-#define LOSSRT_CALL(name, version, ...) \
-  ASSERT_EQ(driver_call<PFN_##name##_v##version>(#name, version)(__VA_ARGS__), CUDA_SUCCESS)
-
 class GreenContext : public OnDevice {
  protected:
   void SetUp() override {
@@ -37,24 +23,24 @@ class GreenContext : public OnDevice {
     unsigned groups = 1;
     CUdevResourceDesc desc = nullptr;
     CUgreenCtx green = nullptr;
-    LOSSRT_CALL(cuDeviceGetDevResource, 12040, 0, &whole, CU_DEV_RESOURCE_TYPE_SM);
-    LOSSRT_CALL(cuDevSmResourceSplitByCount, 12040, &part, &groups, &whole, nullptr, 0, 8);
-    LOSSRT_CALL(cuDevResourceGenerateDesc, 12040, &desc, &part, 1);
-    LOSSRT_CALL(cuGreenCtxCreate, 12040, &green, desc, 0, CU_GREEN_CTX_DEFAULT_STREAM);
-    LOSSRT_CALL(cuCtxFromGreenCtx, 12040, &context_, green);
+    LOSSRT_CUDA(cuDeviceGetDevResource, 12040)(0, &whole, CU_DEV_RESOURCE_TYPE_SM);
+    LOSSRT_CUDA(cuDevSmResourceSplitByCount, 12040)(&part, &groups, &whole, nullptr, 0, 8);
+    LOSSRT_CUDA(cuDevResourceGenerateDesc, 12040)(&desc, &part, 1);
+    LOSSRT_CUDA(cuGreenCtxCreate, 12040)(&green, desc, 0, CU_GREEN_CTX_DEFAULT_STREAM);
+    LOSSRT_CUDA(cuCtxFromGreenCtx, 12040)(&context_, green);
     multiprocessors_ = static_cast<int>(part.sm.smCount);
-    const tools::CurrentContext current(context_);
-    tools::driver().StreamCreate(&stream_, CU_STREAM_NON_BLOCKING);
+    const CurrentContext current(context_);
+    LOSSRT_CUDA(cuStreamCreate, 2000)(&stream_, CU_STREAM_NON_BLOCKING);
   }
 
-  // Waits for `stream`, and for the copies that tools::Buffer makes.
-  uint64_t run_in_green(Sample& sample, const tools::Plan& plan, CUstream stream) const {
-    const tools::CurrentContext current(stream == nullptr ? context_ : nullptr);
-    return sample.run(plan, stream, [&] {
+  // Waits for `stream`, and for the copies that Buffer makes.
+  uint64_t run_in_green(const Sample& sample, const Plan& plan, CUstream stream) const {
+    const CurrentContext current(stream == nullptr ? context_ : nullptr);
+    return sample.run(device(), plan, stream, [&] {
       for (const auto& [context, busy] :
            {std::pair(device().cuda_context(), CUstream{}), {context_, stream}}) {
-        const tools::CurrentContext its(context);
-        tools::driver().StreamSynchronize(busy);
+        const CurrentContext its(context);
+        LOSSRT_CUDA(cuStreamSynchronize, 2000)(busy);
       }
     });
   }
@@ -72,7 +58,7 @@ constexpr std::array kOfEachFamily{
 
 TEST_P(GreenContext, HasAnIdOfItsOwnWhichItsDefaultStreamShares) {
   const auto id_of = [](CUcontext current, lossrt_stream stream) {
-    const tools::CurrentContext scope(current);
+    const CurrentContext scope(current);
     uint64_t id = 7;
     require_ok(lossrt_stream_get_context_id(stream, &id));
     return id;
@@ -86,20 +72,20 @@ TEST_P(GreenContext, HasAnIdOfItsOwnWhichItsDefaultStreamShares) {
 TEST_P(GreenContext, IsPlannedForAndRunsEveryCandidate) {
   lossrt_context made = nullptr;
   require_ok(lossrt_context_create_from_stream(stream_, &made));
-  const tools::Context context(made);
-  auto info = tools::initialised(lossrt_context_info_init);
+  const Context context(made);
+  auto info = initialised(lossrt_context_info_init);
   require_ok(lossrt_context_get_info(made, &info));
   EXPECT_EQ(info.multiprocessors, multiprocessors_);
 
   std::vector<const char*> skus(kOfEachFamily.begin(), kOfEachFamily.end());
-  const auto desc = std::get<lossrt_cross_entropy_desc>(problem_for(skus[0]));
-  for (const std::string_view sku : tools::candidates(made, desc)) {
+  const auto desc = Sample(skus[0]).calls.descriptor.as<lossrt_cross_entropy_desc>();
+  for (const std::string_view sku : candidates(made, desc)) {
     if (sku.find("plain.wide_t256") != std::string_view::npos) skus.push_back(sku.data());
   }
   for (const char* sku : skus) {
-    Sample sample(device(), sku);
+    const Sample sample(sku);
     EXPECT_EQ(run_in_green(sample, sample.select(made), stream_),
-              sample.run(sample.select(device().context())))
+              sample.run(device(), sample.select(device().context())))
         << sku;
   }
 }
@@ -107,16 +93,16 @@ TEST_P(GreenContext, IsPlannedForAndRunsEveryCandidate) {
 TEST_P(GreenContext, TakesAPlanOfTheWholeGpuUnlessItsClustersDoNotFit) {
   for (CUstream stream : {stream_, CUstream{}}) {
     for (const char* sku : kOfEachFamily) {
-      Sample sample(device(), sku);
-      const tools::Plan plan = sample.select(device().context());
-      EXPECT_EQ(run_in_green(sample, plan, stream), sample.run(plan)) << sku;
+      const Sample sample(sku);
+      const Plan plan = sample.select(device().context());
+      EXPECT_EQ(run_in_green(sample, plan, stream), sample.run(device(), plan)) << sku;
     }
     for (const char* sku : {"cross_entropy.fused.bf16.plain.wide_t256_c16.v1",
                             "forward_kl.fused.f32.plain.wide_t256_c16.v1"}) {
-      Sample sample(device(), sku);
-      const tools::Plan plan = sample.select(device().context());
+      const Sample sample(sku);
+      const Plan plan = sample.select(device().context());
       const std::optional<int64_t> launches = launches_so_far();
-      EXPECT_THROW(run_in_green(sample, plan, stream), tools::StatusError) << sku;
+      EXPECT_THROW(run_in_green(sample, plan, stream), StatusError) << sku;
       EXPECT_TRUE(mentions(lossrt_last_error(), "green context"));
       EXPECT_EQ(launches_so_far(), launches);
     }
@@ -139,7 +125,7 @@ using Forked = OnDevice;
 LOSSRT_TEST_ON(Forked, "cuda");
 
 TEST_P(Forked, AChildOfAProcessThatUsedCudaIsToldSo) {
-  const auto desc = std::get<lossrt_cross_entropy_desc>(problem_for(kOfEachFamily[0]));
+  const auto desc = Sample(kOfEachFamily[0]).calls.descriptor.as<lossrt_cross_entropy_desc>();
   const auto select = [&] {
     lossrt_plan plan = nullptr;
     const lossrt_status status =
@@ -152,14 +138,14 @@ TEST_P(Forked, AChildOfAProcessThatUsedCudaIsToldSo) {
 // These run on the library as shipped: the sanitizers enlarge frames, and have locks of their own.
 TEST(NoGpu, AChildForkedWhileOtherThreadsSelectCanSelect) {
   if (driver_is_simulated()) GTEST_SKIP();
-  const tools::Device host("host");
+  const Device host("host");
   const auto select_all = [&] {
-    for (const char* sku : kOfEachFamily) (void)Sample(host, sku).select(host.context(), false);
+    for (const char* sku : kOfEachFamily) (void)Sample(sku).select(host.context(), false);
     return 0;
   };
-  const auto desc = std::get<lossrt_pointwise_desc>(problem_for(kOfEachFamily[3]));
+  const auto desc = Sample(kOfEachFamily[3]).calls.descriptor.as<lossrt_pointwise_desc>();
   const auto keep_selecting = [&](const std::stop_token& stop) {
-    while (!stop.stop_requested()) tools::select_plan(host.context(), desc);
+    while (!stop.stop_requested()) select_plan(host.context(), desc);
   };
   const std::array rivals{std::jthread(keep_selecting), std::jthread(keep_selecting)};
   for (int i = 0; i < 1000; ++i) ASSERT_EQ(in_child(select_all), 0) << "child " << i;
@@ -168,10 +154,10 @@ TEST(NoGpu, AChildForkedWhileOtherThreadsSelectCanSelect) {
 TEST(NoGpu, EveryHostSkuRunsOnAStackOf48KiB) {
   if (driver_is_simulated()) GTEST_SKIP();
   const auto run_all = [](void*) -> void* {
-    const tools::Device host("host");
+    const Device host("host");
     for (const std::string& sku : released_skus(0, 1)) {
-      Sample sample(host, sku);
-      sample.run(sample.select(host.context()));
+      const Sample sample(sku);
+      sample.run(host, sample.select(host.context()));
     }
     return nullptr;
   };

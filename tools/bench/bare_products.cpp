@@ -5,8 +5,7 @@
 #include <array>
 #include <cstdlib>
 
-#include "bench/floor.h"
-#include "bench/timing.h"
+#include "bench/baselines.h"
 #include "cuda/cublaslt_api.h"
 #include "text.h"
 
@@ -46,68 +45,55 @@ struct Matrix {  // row-major
   bool transposed = false;
 };
 
-class Multiplier {
- public:
-  Multiplier(const BenchmarkDevice& bench, int32_t dtype)
-      : bench_(bench), dtype_(dtype), workspace_(bench.device, kWorkspaceBytes) {}
+template <typename Object>
+auto made(auto create, int32_t (*destroy)(Object*), auto... arguments) {
+  Object* object = nullptr;
+  require(create(&object, arguments...), "...Create");
+  return std::unique_ptr<Object, decltype(destroy)>(object, destroy);
+}
 
-  // cuBLASLt is column-major, so it computes out^T = right^T * left^T.
-  void multiply(const Matrix& left, const Matrix& right, const Matrix& out) const {
-    const CurrentContext current(bench_.device.cuda_context());
-    static const lt::Calls calls = find_cublaslt();
-    static lt::Handle* handle = nullptr;
-    if (handle == nullptr) require(calls.Create(&handle), "Create");
+void set(auto call, const auto& object, int32_t attribute, auto value) {
+  require(call(object.get(), attribute, &value, sizeof value), "...SetAttribute");
+}
 
-    const bool f64 = dtype_ == LOSSRT_DTYPE_F64;
-    const int32_t type = std::array{lt::kF16, lt::kBf16, lt::kF32, lt::kF64}.at(dtype_ - 1);
-    const auto layout_of = [&](const Matrix& matrix) {
-      return made(calls.MatrixLayoutCreate, calls.MatrixLayoutDestroy, type, matrix.columns,
-                  matrix.rows, matrix.columns);
-    };
-    const auto a = layout_of(right);
-    const auto b = layout_of(left);
-    const auto d = layout_of(out);
-    const auto operation = made(calls.MatmulDescCreate, calls.MatmulDescDestroy,
-                                f64 ? lt::kComputeF64 : lt::kComputeF32, f64 ? lt::kF64 : lt::kF32);
-    if (right.transposed) {
-      set(calls.MatmulDescSetAttribute, operation.get(), lt::kTransposeA, lt::kTransposed);
-    }
-    if (left.transposed) {
-      set(calls.MatmulDescSetAttribute, operation.get(), lt::kTransposeB, lt::kTransposed);
-    }
-    const auto preference = made(calls.MatmulPreferenceCreate, calls.MatmulPreferenceDestroy);
-    set(calls.MatmulPreferenceSetAttribute, preference.get(), lt::kMaxWorkspace, kWorkspaceBytes);
-    lt::Heuristic best{};
-    int found = 0;
-    calls.MatmulAlgoGetHeuristic(handle, operation.get(), a.get(), b.get(), d.get(), d.get(),
-                                 preference.get(), 1, &best, &found);
+// cuBLASLt is column-major, so it computes out^T = right^T * left^T.
+void multiply(const BenchmarkDevice& bench, int32_t dtype, const Buffer& workspace,
+              const Matrix& left, const Matrix& right, const Matrix& out) {
+  const CurrentContext current(bench.device.cuda_context());
+  static const lt::Calls calls = find_cublaslt();
+  static lt::Handle* handle = nullptr;
+  if (handle == nullptr) require(calls.Create(&handle), "Create");
 
-    const std::vector<std::byte> one = encode(real_dtype(dtype_), std::vector{1.0});
-    const double zero = 0;  // in f32 too
-    require(calls.Matmul(handle, operation.get(), one.data(), right.data, a.get(), left.data,
-                         b.get(), &zero, out.data, d.get(), out.data, d.get(),
-                         found != 0 ? &best.algorithm : nullptr, workspace_.data(),
-                         workspace_.size(), static_cast<CUstream>(bench_.stream.get())),
-            "Matmul");
-  }
+  const bool f64 = dtype == LOSSRT_DTYPE_F64;
+  const int32_t type = std::array{lt::kF16, lt::kBf16, lt::kF32, lt::kF64}.at(dtype - 1);
+  const auto layout_of = [&](const Matrix& matrix) {
+    return made(calls.MatrixLayoutCreate, calls.MatrixLayoutDestroy, type, matrix.columns,
+                matrix.rows, matrix.columns);
+  };
+  const auto a = layout_of(right);
+  const auto b = layout_of(left);
+  const auto d = layout_of(out);
+  const auto operation = made(calls.MatmulDescCreate, calls.MatmulDescDestroy,
+                              f64 ? lt::kComputeF64 : lt::kComputeF32, f64 ? lt::kF64 : lt::kF32);
+  if (right.transposed)
+    set(calls.MatmulDescSetAttribute, operation, lt::kTransposeA, lt::kTransposed);
+  if (left.transposed)
+    set(calls.MatmulDescSetAttribute, operation, lt::kTransposeB, lt::kTransposed);
+  const auto preference = made(calls.MatmulPreferenceCreate, calls.MatmulPreferenceDestroy);
+  set(calls.MatmulPreferenceSetAttribute, preference, lt::kMaxWorkspace, kWorkspaceBytes);
+  lt::Heuristic best{};
+  int found = 0;
+  calls.MatmulAlgoGetHeuristic(handle, operation.get(), a.get(), b.get(), d.get(), d.get(),
+                               preference.get(), 1, &best, &found);
 
- private:
-  template <typename Object>
-  static std::unique_ptr<Object, int32_t (*)(Object*)> made(auto create,
-                                                            int32_t (*destroy)(Object*),
-                                                            auto... arguments) {
-    Object* object = nullptr;
-    require(create(&object, arguments...), "...Create");
-    return {object, destroy};
-  }
-  static void set(auto call, auto* object, int32_t attribute, auto value) {
-    require(call(object, attribute, &value, sizeof value), "...SetAttribute");
-  }
-
-  const BenchmarkDevice& bench_;
-  int32_t dtype_;
-  Buffer workspace_;
-};
+  const std::vector<std::byte> one = encode(real_dtype(dtype), std::vector{1.0});
+  const double zero = 0;  // in f32 too
+  require(calls.Matmul(handle, operation.get(), one.data(), right.data, a.get(), left.data, b.get(),
+                       &zero, out.data, d.get(), out.data, d.get(),
+                       found != 0 ? &best.algorithm : nullptr, workspace.data(), workspace.size(),
+                       static_cast<CUstream>(bench.stream.get())),
+          "Matmul");
+}
 
 }  // namespace
 
@@ -120,7 +106,9 @@ double time_bare_products_us(const InputSets& inputs, int32_t pass, int replays)
   const int64_t classes = all < 8 ? all : all / 8 * 8;
   const Buffer space(inputs.bench.device,
                      std::min(problem.shape.rows, kMostRows) * classes * bytes);
-  const Multiplier multiplier(inputs.bench, problem.dtype());
+  const Buffer workspace(inputs.bench.device, kWorkspaceBytes);
+  const auto product =
+      std::bind_front(multiply, std::cref(inputs.bench), problem.dtype(), std::cref(workspace));
 
   const auto enqueue = [&](int set) {
     const auto at = [&](Axes axes, bool written) {
@@ -135,17 +123,17 @@ double time_bare_products_us(const InputSets& inputs, int32_t pass, int replays)
       const int64_t offset = first * features * bytes;
       const Matrix hidden{at(Axes::kRowsByFeatures, false) + offset, rows, features};
       const Matrix logits{space.data(), rows, classes};
-      multiplier.multiply(hidden, {weight, classes, features, true}, logits);
+      product(hidden, Matrix{weight, classes, features, true}, logits);
       if (pass == LOSSRT_PASS_FORWARD) continue;
-      multiplier.multiply(logits, {weight, classes, features},
-                          {at(Axes::kRowsByFeatures, true) + offset, rows, features});
-      multiplier.multiply({logits.data, rows, classes, true}, hidden,
-                          {at(Axes::kClassesByFeatures, true), classes, features});
+      product(logits, Matrix{weight, classes, features},
+              Matrix{at(Axes::kRowsByFeatures, true) + offset, rows, features});
+      product(Matrix{logits.data, rows, classes, true}, hidden,
+              Matrix{at(Axes::kClassesByFeatures, true), classes, features});
     }
   };
   // cuBLASLt loads a kernel when it first needs it, which a capture would bar.
   enqueue(0);
-  return time_call_us(inputs, replays, enqueue);
+  return inputs.time_us(replays, enqueue);
 }
 
 }  // namespace lossrt::tools

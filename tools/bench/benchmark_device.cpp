@@ -30,10 +30,12 @@ BenchmarkDevice::BenchmarkDevice(const Device& on, size_t arena_bytes)
   ballast_.fill(0);
   const CurrentContext current(device.cuda_context());
   CUmodule module = nullptr;
-  driver().ModuleLoadData(&module, embedded_file("bench.fatbin").data());
-  module_ = {module,
-             [](void* loaded) { driver().ModuleUnload.unchecked(static_cast<CUmodule>(loaded)); }};
-#define LOSSRT_LOAD(name, ...) driver().ModuleGetFunction(&functions_[#name], module, #name);
+  LOSSRT_CUDA(cuModuleLoadData, 2000)(&module, embedded_file("bench.fatbin").data());
+  module_ = {module, [](void* loaded) {
+               LOSSRT_CUDA(cuModuleUnload, 2000).unchecked(static_cast<CUmodule>(loaded));
+             }};
+#define LOSSRT_LOAD(name, ...) \
+  LOSSRT_CUDA(cuModuleGetFunction, 2000)(&functions_[#name], module, #name);
   LOSSRT_BENCH_KERNELS(LOSSRT_LOAD)
 #undef LOSSRT_LOAD
 }
@@ -51,14 +53,18 @@ void BenchmarkDevice::evict_cache() const {
   launch(grid_for(kCount), MoveBytes<4, false>{{ballast, nullptr, ballast, kCount, 0, 0, kCount}});
 }
 
-void BenchmarkDevice::launch_function(CUfunc_st* kernel, Grid grid, void* body) const {
+void BenchmarkDevice::launch_bare(CUfunc_st* kernel, Grid grid, void* body, bool overlaps) const {
+  CUlaunchAttribute overlap{};
+  overlap.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+  overlap.value.programmaticStreamSerializationAllowed = 1;
   CUlaunchConfig config{};
   config.gridDimX = grid.blocks;
   config.blockDimX = grid.lanes;
   config.gridDimY = config.gridDimZ = config.blockDimY = config.blockDimZ = 1;
   config.hStream = static_cast<CUstream>(stream.get());
-  const CurrentContext current(device.cuda_context());
-  driver().LaunchKernelEx(&config, kernel, &body, nullptr);
+  config.attrs = &overlap;
+  config.numAttrs = overlaps && device.info().architecture >= 90 ? 1 : 0;
+  LOSSRT_CUDA(cuLaunchKernelEx, 11060)(&config, kernel, &body, nullptr);
 }
 
 double BenchmarkDevice::add_partials(int64_t count) const {

@@ -36,8 +36,11 @@ class BenchmarkDevice {
   template <typename Body>
   void launch(Grid grid, Body body) const {
     if (!device.is_cuda()) return body(Thread{});
-    launch_function(function<Body>(), grid, &body);
+    const CurrentContext current(device.cuda_context());
+    launch_bare(function<Body>(), grid, &body, false);
   }
+  // The context must be current. With `overlaps`, it is launched as lossrt's own kernels are.
+  void launch_bare(CUfunc_st* kernel, Grid grid, void* body, bool overlaps) const;
 
   // A grid whose threads loop over `count` items.
   [[nodiscard]] Grid grid_for(int64_t count) const;
@@ -59,7 +62,6 @@ class BenchmarkDevice {
   Buffer arena;
 
  private:
-  void launch_function(CUfunc_st* kernel, Grid grid, void* body) const;
   [[nodiscard]] double add_partials(int64_t count) const;
 
   OwnedHandle module_;

@@ -1,12 +1,10 @@
 // Counts a job's bytes and times the fastest of several plain kernels that move them.
-#include "bench/floor.h"
-
 #include <algorithm>
 #include <cmath>
 #include <functional>
 #include <vector>
 
-#include "bench/timing.h"
+#include "bench/baselines.h"
 
 namespace lossrt::tools {
 namespace {
@@ -72,7 +70,7 @@ Floor measure_floor(const InputSets& inputs, int32_t pass, int replays) {
   const Region& first_output = *std::ranges::find(regions, true, &Region::written);
 
   const auto time_us = [&](const Mover& move, int repeats) {
-    return time_call_us(inputs, repeats, [&](int set) {
+    return inputs.time_us(repeats, [&](int set) {
       Traffic traffic{reinterpret_cast<const Vector*>(inputs.at(regions[0], set)),
                       reinterpret_cast<const Vector*>(inputs.at(regions[1], set)),
                       reinterpret_cast<Vector*>(inputs.at(first_output, set)),

@@ -10,6 +10,10 @@ namespace {
 
 constexpr size_t kAlignment = 256;
 constexpr size_t kMaxSets = 1024;
+// A replay reads about this much, so that the few microseconds between replays are lost in it.
+constexpr size_t kBytesPerReplay = 2'000'000'000;
+constexpr size_t kFewestCalls = 4;
+constexpr size_t kMostCalls = 200;
 
 const lossrt_operand& named(const std::vector<lossrt_operand>& operands, const Operand& operand) {
   return *std::ranges::find(operands, operand.name, &lossrt_operand::name);
@@ -114,6 +118,21 @@ std::vector<Record> InputSets::arguments(const Plan& plan) const {
 void InputSets::run(const Plan& plan, const Record& arguments, const Buffer& workspace) const {
   require_ok(problem.family->calls.run(plan.get(), arguments, workspace.data(), workspace.size(),
                                        bench.stream.get()));
+}
+
+double InputSets::time_us(int replays, const std::function<void(int)>& call) const {
+  const size_t wanted = std::clamp(kBytesPerReplay / layout.main_bytes(), kFewestCalls, kMostCalls);
+  const int rounds = (static_cast<int>(wanted) + layout.sets - 1) / layout.sets;
+  const int calls = bench.device.is_cuda() ? rounds * layout.sets : 1;
+  const Graph graph(bench.stream, [&] {
+    for (int i = 0; i < calls; ++i) call(i % layout.sets);
+  });
+  bench.evict_cache();
+  // The first replay warms up, and lets the host queue the others ahead of the device.
+  std::vector<double> times =
+      bench.stream.time_us(replays + 1, [&] { graph.launch(bench.stream); });
+  times.erase(times.begin());
+  return median(times) / calls;
 }
 
 IndexTargets InputSets::row_keys(const Region& region, int set) const {

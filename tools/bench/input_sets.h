@@ -42,6 +42,9 @@ struct InputSets {
   // For each set, with the operands that the plan takes.
   std::vector<Record> arguments(const Plan& plan) const;
   void run(const Plan& plan, const Record& arguments, const Buffer& workspace) const;
+  // Of one call, in the median replay of a graph of calls that rotate over the sets. `call`
+  // enqueues the work for the set that it is given.
+  double time_us(int replays, const std::function<void(int)>& call) const;
 
   BenchmarkDevice& bench;
   const Case& problem;

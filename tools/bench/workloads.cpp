@@ -54,7 +54,7 @@ std::string_view take_line(std::string_view& text) {
   return line;
 }
 
-std::vector<std::string> split(std::string_view line, char separator) {
+std::vector<std::string> split_cells(std::string_view line, char separator) {
   std::vector<std::string> cells(1);
   bool quoted = false;
   for (size_t i = 0; i < line.size(); ++i) {
@@ -183,10 +183,10 @@ std::vector<Workload> read_workloads(const std::string& path) {
     try {
       if (columns.empty()) {
         if (const size_t at = line.find_first_of(",;\t"); at != line.npos) separator = line[at];
-        columns = parse_header(split(line, separator));
+        columns = parse_header(split_cells(line, separator));
         continue;
       }
-      Workload workload = parse_workload(cells_by_column(columns, split(line, separator)));
+      Workload workload = parse_workload(cells_by_column(columns, split_cells(line, separator)));
       if (std::ranges::count(workloads, workload.name, &Workload::name) > 0) {
         reject("the name '{}' is repeated", workload.name);
       }

@@ -16,16 +16,9 @@ constexpr size_t kLeastChunkBytes = size_t{1} << 20;
 void for_each_stretch(const Tensor& tensor, const auto& visit) {
   const View& view = tensor.view;
   const int64_t stretch = view.column_stride == 1 ? view.shape.columns : 1;
-  const size_t bytes = stretch * tensor.element_bytes;
-  size_t dense = 0;
-  for (int64_t batch = 0; batch < view.shape.batches; ++batch) {
-    for (int64_t row = 0; row < view.shape.rows; ++row) {
-      for (int64_t column = 0; column < view.shape.columns; column += stretch, dense += bytes) {
-        const int64_t element =
-            batch * view.batch_stride + row * view.row_stride + column * view.column_stride;
-        visit(tensor.offset + element * tensor.element_bytes, dense, bytes);
-      }
-    }
+  const size_t size = tensor.element_bytes;
+  for (int64_t i = 0; i < view.shape.elements(); i += stretch) {
+    visit(tensor.offset + view.position(i) * size, i * size, stretch * size);
   }
 }
 

@@ -1,9 +1,8 @@
 // Checks that a row's bits do not depend on the batch around it.
-#include "check/invariance.h"
-
 #include <algorithm>
 
 #include "check/draws.h"
+#include "check/promises.h"
 #include "oracle/judge.h"
 #include "text.h"
 

@@ -6,7 +6,6 @@
 #include <future>
 #include <thread>
 
-#include "check/staging.h"
 #include "oracle/judge.h"
 
 namespace lossrt::tools {

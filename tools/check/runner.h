@@ -1,4 +1,4 @@
-// Runs cases on a device and judges them, on one thread or on many.
+// Puts cases into device memory, runs them and judges them, on one thread or on many.
 #pragma once
 
 #include <functional>
@@ -6,10 +6,26 @@
 #include <vector>
 
 #include "check/arena.h"
-#include "oracle/error_record.h"
+#include "oracle/expected.h"
 #include "text.h"
 
 namespace lossrt::tools {
+
+template <typename Args = Record>
+struct Staged {
+  Args args;
+  void* workspace = nullptr;
+  size_t workspace_bytes = 0;
+  // Call once, after the run. Throws if anything but an output or the workspace has changed. The
+  // gradients' padding, if the run zeroes it, comes as "zeroed_padding".
+  std::function<Outputs()> collect{};
+};
+
+// Replaces each value with the one that its buffer will hold under this plan.
+void round_to_storage(Case& test, const Plan& plan);
+
+// The arena must have been cleared, and must outlive the result.
+Staged<> stage(Arena& arena, const Case& test, const Plan& plan);
 
 // One thread's stream and memory. Failures are thrown, with the SKU and the case in their text.
 class Runner {

@@ -5,7 +5,6 @@
 #include <list>
 #include <utility>
 
-#include "check/staging.h"
 #include "oracle/judge.h"
 #include "text.h"
 

@@ -14,13 +14,6 @@ namespace {
 constexpr size_t kVariantField = 3;
 constexpr size_t kWalkField = 4;
 
-std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> parts;
-  std::istringstream stream{std::string(text)};
-  for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
-  return parts;
-}
-
 using Found = std::map<std::tuple<std::string, bool, int32_t>, Sku>;
 
 // Adds the SKUs that differ from `like` only in their variants and walks.
@@ -57,6 +50,13 @@ void find_skus(const Device& device, const Sku& like, Found& found) {
 }
 
 }  // namespace
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  std::istringstream stream{std::string(text)};
+  for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
+  return parts;
+}
 
 Walk walk_of(std::string_view sku) {
   const std::string name = split(sku, '.').at(kWalkField);

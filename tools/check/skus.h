@@ -18,6 +18,7 @@ struct Walk {
   int64_t slices = 1;  // blocks on one row; for a linear loss, the classes of a chunk
 };
 
+std::vector<std::string> split(std::string_view text, char separator);
 Walk walk_of(std::string_view sku);
 std::string with_walk(std::string_view sku, std::string_view walk);
 

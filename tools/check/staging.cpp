@@ -1,6 +1,4 @@
 // Places each operand that the plan lists, in the type that the plan gives it.
-#include "check/staging.h"
-
 #include <algorithm>
 
 #include "check/shards.h"

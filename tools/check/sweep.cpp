@@ -1,10 +1,9 @@
 // Takes every SKU to the sizes where its code changes path, at every misalignment.
-#include "check/sweep.h"
-
 #include <algorithm>
 #include <map>
 
 #include "check/draws.h"
+#include "check/promises.h"
 #include "check/shards.h"
 #include "device/elements.h"
 #include "oracle/judge.h"

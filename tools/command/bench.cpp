@@ -1,9 +1,10 @@
-// `lossrt bench`: checks and times each workload's plans beside their floor.
+// `lossrt bench`: checks and times each workload's plans beside their floor, and reports.
 #include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
 
-#include "bench/report.h"
+#include "bench/baselines.h"
 #include "bench/spot_check.h"
-#include "bench/timing.h"
 #include "command/commands.h"
 #include "text.h"
 
@@ -12,6 +13,81 @@ namespace {
 
 // Enough input that a set has left the GPU's cache before its next turn.
 constexpr size_t kRotatedBytes = 200'000'000;
+
+struct Measurement {
+  std::string name;
+  std::string pass;
+  std::string sku;
+  std::string origin;
+  bool chosen = false;  // by select, under the same preference
+  uint64_t workspace_bytes = 0;
+  double time_us = 0;
+  Floor floor;
+  std::string error;  // if not empty, there is no time
+};
+
+using Json = nlohmann::ordered_json;
+
+double rounded(double time) { return std::round(time * 1000) / 1000; }
+
+void dump(const Json& json) {
+  print("{}\n", json.dump(1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace));
+}
+
+void print_row(const Measurement& m, size_t name_width) {
+  const std::string figures = m.error.empty()
+                                  ? formatted("{:9.1f} {:9.1f} {:5.1f}%", m.time_us,
+                                              m.floor.time_us, 100 * m.floor.time_us / m.time_us)
+                                  : "failed";
+  print("{:<{}} {:<7} {:>26}  {}{}{}\n", m.name, name_width, m.pass, figures, m.chosen ? "" : "  ",
+        m.sku, m.origin == "compiled" ? " (compiled)" : "");
+  static_cast<void>(std::fflush(stdout));
+}
+
+void print_json(const std::vector<Measurement>& measurements) {
+  Json lines = Json::array();
+  for (const Measurement& m : measurements) {
+    Json line{{"name", m.name},
+              {"pass", m.pass},
+              {"sku", m.sku},
+              {"chosen", m.chosen},
+              {"origin", m.origin},
+              {"workspace_bytes", m.workspace_bytes},
+              {"bytes_read", m.floor.bytes_read},
+              {"bytes_written", m.floor.bytes_written},
+              {"floor_us", rounded(m.floor.time_us)}};
+    if (m.error.empty()) {
+      line["time_us"] = rounded(m.time_us);
+    } else {
+      line["error"] = m.error;
+    }
+    lines.push_back(line);
+  }
+  dump(lines);
+}
+
+void print_table(const HostTime& times) {
+  print("{:<28} {:>8} {:>8} {:>8} {:>8} {:>9}\n", "case", "launches", "run_us", "bare_us",
+        "extra_us", "select_us");
+  for (const HostTime::Line& c : times.cases) {
+    print("{:<28} {:8} {:8.2f} {:8.2f} {:8.2f} {:9.2f}\n", c.name, c.launches, c.run_us,
+          c.bare_launches_us, c.run_us - c.bare_launches_us, c.select_us);
+  }
+  print("context and first plan: {:.2f} ms\n", times.first_plan_ms);
+}
+
+void print_json(const HostTime& times) {
+  Json json;
+  json["first_plan_ms"] = rounded(times.first_plan_ms);
+  for (const HostTime::Line& c : times.cases) {
+    json["cases"].push_back({{"name", c.name},
+                             {"launches", c.launches},
+                             {"run_us", rounded(c.run_us)},
+                             {"bare_launches_us", rounded(c.bare_launches_us)},
+                             {"select_us", rounded(c.select_us)}});
+  }
+  dump(json);
+}
 
 int replays(const Request& request) { return request.quick ? 3 : 21; }
 
@@ -70,8 +146,8 @@ void measure_plan(const Request& request, const InputSets& inputs, SpotCheck& ch
   const Buffer workspace(bench.device, info.workspace_bytes);
   check.require_correct(plan, workspace);
   const std::vector<Record> arguments = inputs.arguments(plan);
-  measurement.time_us = time_call_us(inputs, replays(request),
-                                     [&](int set) { inputs.run(plan, arguments[set], workspace); });
+  measurement.time_us = inputs.time_us(
+      replays(request), [&](int set) { inputs.run(plan, arguments[set], workspace); });
 }
 
 // The chosen plan, then the other candidates from the fastest, then the failures.
@@ -124,7 +200,8 @@ void bench_workloads(const Request& request) {
   BenchmarkDevice bench(device, arena_bytes);
   if (!request.json) {
     print_device(device);
-    print_heading(name_width);
+    print("{:<{}} {:<7} {:>9} {:>9} {:>6}  sku\n", "name", name_width, "pass", "time_us",
+          "floor_us", "share");
   }
 
   std::vector<Measurement> all;

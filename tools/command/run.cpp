@@ -2,10 +2,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "bench/timing.h"
 #include "command/run_files.h"
-#include "files/conversion.h"
-#include "files/output_files.h"
+#include "device/elements.h"
+#include "files/files.h"
 #include "text.h"
 
 namespace lossrt::tools {

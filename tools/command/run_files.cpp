@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "device/elements.h"
-#include "files/conversion.h"
 #include "text.h"
 
 namespace lossrt::tools {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "command/commands.h"
-#include "files/input_files.h"
+#include "files/files.h"
 
 namespace lossrt::tools {
 

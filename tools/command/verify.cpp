@@ -2,8 +2,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "check/invariance.h"
-#include "check/sweep.h"
+#include "check/promises.h"
 #include "command/commands.h"
 #include "device/elements.h"
 

@@ -1,15 +1,16 @@
 // Device, Buffer, Stream and Graph, on the driver for a GPU and on plain C++ for the host.
 #include "device/device.h"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <charconv>
 #include <chrono>
 #include <new>
-#include <stdexcept>
-#include <string>
 #include <utility>
 
 #include "device/driver.h"
+#include "text.h"
 
 namespace lossrt::tools {
 namespace {
@@ -24,8 +25,7 @@ int32_t parse_ordinal(std::string_view name) {
     const auto [stop, error] = std::from_chars(name.data() + prefix.size(), end, ordinal);
     if (error == std::errc{} && stop == end && ordinal >= 0) return ordinal;
   }
-  throw std::invalid_argument("the device is '" + std::string(name) +
-                              "'; it must be auto, host, cuda or cuda:N");
+  reject("the device is '{}'; it must be auto, host, cuda or cuda:N", name);
 }
 
 bool names_host(std::string_view name) {
@@ -36,21 +36,21 @@ bool names_host(std::string_view name) {
 std::shared_ptr<CUctx_st> retain_primary_context(int32_t ordinal) {
   CUdevice device = 0;
   CUcontext context = nullptr;
-  driver().Init(0);
-  driver().DeviceGet(&device, ordinal);
-  driver().DevicePrimaryCtxRetain(&context, device);
-  return {context, [device](CUcontext) { driver().DevicePrimaryCtxRelease.unchecked(device); }};
+  LOSSRT_CUDA(cuInit, 2000)(0);
+  LOSSRT_CUDA(cuDeviceGet, 2000)(&device, ordinal);
+  LOSSRT_CUDA(cuDevicePrimaryCtxRetain, 7000)(&context, device);
+  return {context,
+          [device](CUcontext) { LOSSRT_CUDA(cuDevicePrimaryCtxRelease, 11000).unchecked(device); }};
 }
 
 // Destruction ignores failures: after a kernel's fault every call fails, and the first has thrown.
 template <typename Handle>
 OwnedHandle own(CUcontext context, Handle handle, DriverFunction<CUresult (*)(Handle)> destroy) {
-  return {reinterpret_cast<void*>(handle),  // NOLINT(performance-no-int-to-ptr)
-          [context, destroy](void* owned) {
-            if (driver().CtxPushCurrent.unchecked(context) != CUDA_SUCCESS) return;
+  return {reinterpret_cast<void*>(handle), [context, destroy](void* owned) {
+            if (LOSSRT_CUDA(cuCtxPushCurrent, 4000).unchecked(context) != CUDA_SUCCESS) return;
             destroy.unchecked(reinterpret_cast<Handle>(owned));
             CUcontext popped = nullptr;
-            driver().CtxPopCurrent.unchecked(&popped);
+            LOSSRT_CUDA(cuCtxPopCurrent, 4000).unchecked(&popped);
           }};
 }
 
@@ -59,6 +59,22 @@ CUdeviceptr device_address(const std::byte* pointer) {
 }
 
 }  // namespace
+
+void* find_driver_function(const char* name, int version) {
+  static void* const library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  void* const find = library != nullptr ? dlsym(library, "cuGetProcAddress_v2") : nullptr;
+  void* address = nullptr;
+  if (find == nullptr) return nullptr;
+  reinterpret_cast<PFN_cuGetProcAddress_v12000>(find)(name, &address, version,
+                                                      CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr);
+  return address;
+}
+
+void throw_driver_error(const char* function, CUresult result) {
+  const char* name = "there is no driver for CUDA 12 or later";
+  LOSSRT_CUDA(cuGetErrorName, 6000).unchecked(result, &name);
+  fail("{} failed: {}", function, name != nullptr ? name : std::to_string(result));
+}
 
 Device::Device(std::string_view name) : info_(initialised(lossrt_context_info_init)) {
   lossrt_context context = nullptr;
@@ -77,11 +93,11 @@ std::shared_ptr<CUctx_st> start_cuda(std::string_view name) {
 }
 
 CurrentContext::CurrentContext(CUctx_st* context) : context_(context) {
-  if (context_ != nullptr) driver().CtxPushCurrent(context_);
+  if (context_ != nullptr) LOSSRT_CUDA(cuCtxPushCurrent, 4000)(context_);
 }
 
 CurrentContext::~CurrentContext() {
-  if (context_ != nullptr) driver().CtxPopCurrent.unchecked(&context_);
+  if (context_ != nullptr) LOSSRT_CUDA(cuCtxPopCurrent, 4000).unchecked(&context_);
 }
 
 Buffer::Buffer(const Device& device, size_t bytes)
@@ -94,8 +110,8 @@ Buffer::Buffer(const Device& device, size_t bytes)
   }
   const CurrentContext current(cuda_context_);
   CUdeviceptr address = 0;
-  driver().MemAlloc(&address, bytes);
-  memory_ = own(cuda_context_, address, driver().MemFree);
+  LOSSRT_CUDA(cuMemAlloc, 3020)(&address, bytes);
+  memory_ = own(cuda_context_, address, LOSSRT_CUDA(cuMemFree, 3020));
 }
 
 Buffer::Buffer(const Device& device, std::span<const std::byte> contents)
@@ -103,30 +119,22 @@ Buffer::Buffer(const Device& device, std::span<const std::byte> contents)
   upload(contents);
 }
 
-void Buffer::require_inside(size_t offset, size_t bytes) const {
-  if (offset > size_ || bytes > size_ - offset) {
-    throw std::out_of_range("a copy or fill reaches past the end of its buffer");
-  }
+bool Buffer::needs_driver(size_t offset, size_t bytes) const {
+  if (offset > size_ || bytes > size_ - offset) fail("a copy or fill reaches past its buffer");
+  return cuda_context_ != nullptr && bytes != 0;
 }
 
 void Buffer::upload(std::span<const std::byte> bytes, size_t offset) {
-  require_inside(offset, bytes.size());
-  if (cuda_context_ == nullptr || bytes.empty()) {
-    std::ranges::copy(bytes, data() + offset);
-    return;
-  }
+  if (!needs_driver(offset, bytes.size())) return void(std::ranges::copy(bytes, data() + offset));
   const CurrentContext current(cuda_context_);
-  driver().MemcpyHtoD(device_address(data() + offset), bytes.data(), bytes.size());
+  LOSSRT_CUDA(cuMemcpyHtoD, 3020)(device_address(data() + offset), bytes.data(), bytes.size());
 }
 
 void Buffer::download(std::span<std::byte> bytes, size_t offset) const {
-  require_inside(offset, bytes.size());
-  if (cuda_context_ == nullptr || bytes.empty()) {
-    std::copy_n(data() + offset, bytes.size(), bytes.data());
-    return;
-  }
+  const size_t count = bytes.size();
+  if (!needs_driver(offset, count)) return void(std::copy_n(data() + offset, count, bytes.data()));
   const CurrentContext current(cuda_context_);
-  driver().MemcpyDtoH(bytes.data(), device_address(data() + offset), bytes.size());
+  LOSSRT_CUDA(cuMemcpyDtoH, 3020)(bytes.data(), device_address(data() + offset), count);
 }
 
 std::vector<std::byte> Buffer::download() const {
@@ -136,13 +144,10 @@ std::vector<std::byte> Buffer::download() const {
 }
 
 void Buffer::fill(uint8_t value, size_t offset, size_t bytes) {
-  require_inside(offset, bytes);
-  if (cuda_context_ == nullptr || bytes == 0) {
-    std::fill_n(data() + offset, bytes, std::byte{value});
-    return;
-  }
+  if (!needs_driver(offset, bytes))
+    return void(std::fill_n(data() + offset, bytes, std::byte{value}));
   const CurrentContext current(cuda_context_);
-  driver().MemsetD8(device_address(data() + offset), value, bytes);
+  LOSSRT_CUDA(cuMemsetD8, 3020)(device_address(data() + offset), value, bytes);
 }
 
 Stream::Stream(const Device& device) : cuda_context_(device.cuda_context()) {
@@ -150,14 +155,14 @@ Stream::Stream(const Device& device) : cuda_context_(device.cuda_context()) {
   const CurrentContext current(cuda_context_);
   CUstream stream = nullptr;
   // A blocking stream is ordered with the default one, which carries Buffer's copies.
-  driver().StreamCreate(&stream, CU_STREAM_DEFAULT);
-  stream_ = own(cuda_context_, stream, driver().StreamDestroy);
+  LOSSRT_CUDA(cuStreamCreate, 2000)(&stream, CU_STREAM_DEFAULT);
+  stream_ = own(cuda_context_, stream, LOSSRT_CUDA(cuStreamDestroy, 4000));
 }
 
 void Stream::synchronize() const {
   if (cuda_context_ == nullptr) return;
   const CurrentContext current(cuda_context_);
-  driver().StreamSynchronize(static_cast<CUstream>(get()));
+  LOSSRT_CUDA(cuStreamSynchronize, 2000)(static_cast<CUstream>(get()));
 }
 
 std::vector<double> Stream::time_us(int repeats, const std::function<void()>& enqueue) const {
@@ -176,22 +181,28 @@ std::vector<double> Stream::time_us(int repeats, const std::function<void()>& en
   std::vector<OwnedHandle> events(repeats + 1);
   for (OwnedHandle& owned : events) {
     CUevent created = nullptr;
-    driver().EventCreate(&created, CU_EVENT_DEFAULT);
-    owned = own(cuda_context_, created, driver().EventDestroy);
+    LOSSRT_CUDA(cuEventCreate, 2000)(&created, CU_EVENT_DEFAULT);
+    owned = own(cuda_context_, created, LOSSRT_CUDA(cuEventDestroy, 4000));
   }
   const auto event = [&](int index) { return static_cast<CUevent>(events[index].get()); };
-  driver().EventRecord(event(0), static_cast<CUstream>(get()));
+  LOSSRT_CUDA(cuEventRecord, 2000)(event(0), static_cast<CUstream>(get()));
   for (int i = 0; i < repeats; ++i) {
     enqueue();
-    driver().EventRecord(event(i + 1), static_cast<CUstream>(get()));
+    LOSSRT_CUDA(cuEventRecord, 2000)(event(i + 1), static_cast<CUstream>(get()));
   }
   synchronize();
   for (int i = 0; i < repeats; ++i) {
     float milliseconds = 0;
-    driver().EventElapsedTime(&milliseconds, event(i), event(i + 1));
+    LOSSRT_CUDA(cuEventElapsedTime, 2000)(&milliseconds, event(i), event(i + 1));
     times[i] = 1e3 * milliseconds;
   }
   return times;
+}
+
+double median(std::vector<double> values) {
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
 }
 
 Graph::Graph(const Stream& stream, std::function<void()> enqueue) {
@@ -203,29 +214,27 @@ Graph::Graph(const Stream& stream, std::function<void()> enqueue) {
   auto* const handle = static_cast<CUstream>(stream.get());
   CUgraph graph = nullptr;
   // Global mode is the strictest: it fails if the captured calls allocate or synchronise.
-  driver().StreamBeginCapture(handle, CU_STREAM_CAPTURE_MODE_GLOBAL);
+  LOSSRT_CUDA(cuStreamBeginCapture, 10010)(handle, CU_STREAM_CAPTURE_MODE_GLOBAL);
   try {
     enqueue();
   } catch (...) {
-    driver().StreamEndCapture.unchecked(handle, &graph);
-    if (graph != nullptr) driver().GraphDestroy.unchecked(graph);
+    LOSSRT_CUDA(cuStreamEndCapture, 10000).unchecked(handle, &graph);
+    if (graph != nullptr) LOSSRT_CUDA(cuGraphDestroy, 10000).unchecked(graph);
     throw;
   }
-  driver().StreamEndCapture(handle, &graph);
-  const OwnedHandle captured = own(stream.cuda_context(), graph, driver().GraphDestroy);
+  LOSSRT_CUDA(cuStreamEndCapture, 10000)(handle, &graph);
+  const OwnedHandle captured =
+      own(stream.cuda_context(), graph, LOSSRT_CUDA(cuGraphDestroy, 10000));
   CUgraphExec executable = nullptr;
-  driver().GraphInstantiateWithFlags(&executable, graph, 0);
-  executable_ = own(stream.cuda_context(), executable, driver().GraphExecDestroy);
+  LOSSRT_CUDA(cuGraphInstantiateWithFlags, 11040)(&executable, graph, 0);
+  executable_ = own(stream.cuda_context(), executable, LOSSRT_CUDA(cuGraphExecDestroy, 10000));
 }
 
 void Graph::launch(const Stream& stream) const {
-  if (on_host_) {
-    on_host_();
-    return;
-  }
+  if (on_host_) return on_host_();
   const CurrentContext current(stream.cuda_context());
-  driver().GraphLaunch(static_cast<CUgraphExec>(executable_.get()),
-                       static_cast<CUstream>(stream.get()));
+  LOSSRT_CUDA(cuGraphLaunch, 10000)(static_cast<CUgraphExec>(executable_.get()),
+                                    static_cast<CUstream>(stream.get()));
 }
 
 }  // namespace lossrt::tools

@@ -69,7 +69,8 @@ class Buffer {
   void fill(uint8_t value, size_t offset, size_t bytes);
 
  private:
-  void require_inside(size_t offset, size_t bytes) const;
+  // Throws unless the bytes lie inside.
+  [[nodiscard]] bool needs_driver(size_t offset, size_t bytes) const;
 
   CUctx_st* cuda_context_ = nullptr;
   OwnedHandle memory_;
@@ -94,6 +95,8 @@ class Stream {
   CUctx_st* cuda_context_;
   OwnedHandle stream_;
 };
+
+double median(std::vector<double> values);
 
 // The work that `enqueue` puts on the stream, captured without running it. The host has no graphs:
 // there each launch calls `enqueue`, so what it refers to must outlive the graph.

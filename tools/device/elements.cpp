@@ -83,16 +83,6 @@ size_t element_bytes(int32_t type) {
   }
 }
 
-std::string_view dtype_name(int32_t dtype) {
-  switch (dtype) {
-    case LOSSRT_DTYPE_F16: return "f16";
-    case LOSSRT_DTYPE_BF16: return "bf16";
-    case LOSSRT_DTYPE_F32: return "f32";
-    case LOSSRT_DTYPE_F64: return "f64";
-    default: return "unknown";
-  }
-}
-
 int32_t real_dtype(int32_t dtype) {
   return dtype == LOSSRT_DTYPE_F64 ? LOSSRT_DTYPE_F64 : LOSSRT_DTYPE_F32;
 }

@@ -1,12 +1,11 @@
 // The element types: their names, sizes, ranges and conversions with double.
 #pragma once
 
-#include <lossrt.h>
+#include <lossrt_tables.h>
 
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <string_view>
 #include <vector>
 
 namespace lossrt::tools {
@@ -25,7 +24,7 @@ struct Format {
 inline bool is_float(int32_t type) { return type <= LOSSRT_ELEMENT_F64; }
 const Format& format_of(int32_t dtype);
 size_t element_bytes(int32_t type);
-std::string_view dtype_name(int32_t dtype);
+inline const char* dtype_name(int32_t dtype) { return tables::kDtypeWords.at(dtype - 1).name; }
 // The type that lossrt.h calls Real: f32, or f64 for f64.
 int32_t real_dtype(int32_t dtype);
 // The dtype that a lossrt_value_type stands for.

@@ -42,23 +42,14 @@ using Context = std::unique_ptr<lossrt_context_s, Destroyer<lossrt_context_destr
 using Plan = std::unique_ptr<lossrt_plan_s, Destroyer<lossrt_plan_destroy>>;
 
 // The calls of one descriptor type, so that code can be written once for every loss.
-template <typename Desc, typename Family = tables::Family<Desc>>
-struct Calls {
-  using Args = Family::Args;
-  static constexpr auto desc_init = tables::Members<Desc>::kInit;
-  static constexpr auto args_init = tables::Members<Args>::kInit;
-  static constexpr auto select = Family::kSelect;
-  static constexpr auto get_desc = Family::kGetDesc;
-  static constexpr auto candidates = Family::kCandidates;
-  static constexpr auto tune = Family::kTune;
-  static constexpr auto run = Family::kRun;
-};
+template <typename Desc>
+using Calls = tables::Family<Desc>;
 
 template <typename Desc>
 Plan select_plan(lossrt_context context, const Desc& desc,
                  const lossrt_preference* preference = nullptr) {
   lossrt_plan plan = nullptr;
-  require_ok(Calls<Desc>::select(context, &desc, preference, &plan));
+  require_ok(Calls<Desc>::kSelect(context, &desc, preference, &plan));
   return Plan(plan);
 }
 
@@ -66,9 +57,9 @@ template <typename Desc>
 std::vector<const char*> candidates(lossrt_context context, const Desc& desc,
                                     const lossrt_preference* preference = nullptr) {
   size_t count = 0;
-  require_ok(Calls<Desc>::candidates(context, &desc, preference, nullptr, 0, &count));
+  require_ok(Calls<Desc>::kCandidates(context, &desc, preference, nullptr, 0, &count));
   std::vector<const char*> skus(count);
-  require_ok(Calls<Desc>::candidates(context, &desc, preference, skus.data(), count, &count));
+  require_ok(Calls<Desc>::kCandidates(context, &desc, preference, skus.data(), count, &count));
   return skus;
 }
 

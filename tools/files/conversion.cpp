@@ -1,6 +1,4 @@
 // Converts arrays element by element, or hands their bytes over where the types agree.
-#include "files/conversion.h"
-
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -8,6 +6,7 @@
 #include <utility>
 
 #include "device/elements.h"
+#include "files/array.h"
 
 namespace lossrt::tools {
 namespace {

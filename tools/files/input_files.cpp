@@ -1,6 +1,4 @@
 // Maps a file or drains a pipe, and tells its format by its first bytes.
-#include "files/input_files.h"
-
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -10,7 +8,7 @@
 #include <cstring>
 #include <system_error>
 
-#include "files/formats.h"
+#include "files/files.h"
 #include "text.h"
 
 namespace lossrt::tools {

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <optional>
 
-#include "files/formats.h"
+#include "files/files.h"
 #include "text.h"
 
 namespace lossrt::tools {
@@ -149,7 +149,6 @@ bool starts_like_npy(std::span<const std::byte> file) {
 }
 
 Array parse_npy(std::span<const std::byte> file) {
-  if (!starts_like_npy(file)) fail("it is not a .npy file");
   std::string_view rest(reinterpret_cast<const char*>(file.data()), file.size());
   const Header header = take_header(rest);
   Array array;

@@ -1,6 +1,4 @@
 // Stages files under temporary names and renames them together.
-#include "files/output_files.h"
-
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,7 +8,7 @@
 #include <random>
 #include <system_error>
 
-#include "files/formats.h"
+#include "files/files.h"
 #include "text.h"
 
 namespace lossrt::tools {

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
-#include "files/formats.h"
+#include "files/files.h"
 #include "text.h"
 
 namespace lossrt::tools {
@@ -88,7 +88,6 @@ bool starts_like_safetensors(std::span<const std::byte> file) {
 }
 
 Array parse_safetensors(std::span<const std::byte> file, const std::string& name) {
-  if (!starts_like_safetensors(file)) fail("it is not a safetensors file");
   const Json header = take_header(file);
   require_filled(header, std::ssize(file));
   const Json& tensor = find_tensor(header, name);

@@ -56,10 +56,10 @@ void set_strides(Record& fields, const Case& test) {
 
 }  // namespace
 
-int64_t View::span() const {
-  if (shape.elements() == 0) return 0;
-  return (shape.batches - 1) * batch_stride + (shape.rows - 1) * row_stride +
-         (shape.columns - 1) * column_stride + 1;
+int64_t View::position(int64_t index) const {
+  const int64_t row = index / shape.columns;
+  return row / shape.rows * batch_stride + row % shape.rows * row_stride +
+         index % shape.columns * column_stride;
 }
 
 lossrt_preference Preference::to_abi() const {

@@ -29,7 +29,9 @@ struct View {
   int64_t row_stride = 0;
   int64_t column_stride = 1;
 
-  int64_t span() const;
+  // Of the element with this index in [batches, rows, columns] order.
+  int64_t position(int64_t index) const;
+  int64_t span() const { return shape.elements() == 0 ? 0 : position(shape.elements() - 1) + 1; }
 };
 
 // All in elements.

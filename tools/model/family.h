@@ -103,12 +103,12 @@ EntryPoints entry_points() {
           },
           [](auto context, const Record& desc, auto preference, const Record& args, auto stream) {
             const char* sku = nullptr;
-            require_ok(Calls<Desc>::tune(context, &desc.as<Desc>(), preference, &args.as<Args>(),
-                                         stream, &sku));
+            require_ok(Calls<Desc>::kTune(context, &desc.as<Desc>(), preference, &args.as<Args>(),
+                                          stream, &sku));
             return sku;
           },
           [](auto plan, const Record& args, auto workspace, auto bytes, auto stream) {
-            return Calls<Desc>::run(plan, &args.as<Args>(), workspace, bytes, stream);
+            return Calls<Desc>::kRun(plan, &args.as<Args>(), workspace, bytes, stream);
           }};
 }
 

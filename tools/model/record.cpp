@@ -62,7 +62,8 @@ std::string Record::changes_from(const Record& other) const {
   std::string text;
   for (const Field& each : fields_) {
     const auto value = static_cast<double>(number(each.name));
-    if (value == other.number(each.name) || std::isnan(value)) continue;
+    const auto theirs = static_cast<double>(other.number(each.name));
+    if (value == theirs || (std::isnan(value) && std::isnan(theirs))) continue;
     text += each.kind == Kind::kEnum
                 ? formatted(" {}={}", each.name, word_for(each.words, static_cast<int32_t>(value)))
                 : formatted(" {}={}", each.name, value);

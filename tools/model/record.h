@@ -22,10 +22,12 @@ class Record {
   }
 
   template <typename Struct>
+  bool holds() const {
+    return fields_.data() == tables::Members<Struct>::kFields.data();
+  }
+  template <typename Struct>
   const Struct& as() const {
-    if (fields_.data() != tables::Members<Struct>::kFields.data()) {
-      throw std::logic_error("the record holds another struct");
-    }
+    if (!holds<Struct>()) throw std::logic_error("the record holds another struct");
     return *static_cast<const Struct*>(data());
   }
   template <typename Struct>

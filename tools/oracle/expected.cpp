@@ -1,9 +1,11 @@
-// Widens, sums and tests intervals.
+// Widens and tests intervals, and keeps the worst errors.
 #include "oracle/expected.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "device/elements.h"
+#include "text.h"
 
 namespace lossrt::tools {
 
@@ -29,17 +31,44 @@ Expected Expected::rounded_to(int32_t dtype) const {
   return {value, relative_part + step, absolute_part};
 }
 
-void ExpectedSum::add(const Expected& term) {
-  value_ += term.value;
-  relative_part_ += term.relative_part;
-  absolute_part_ += term.absolute_part;
+void ErrorRecord::note(Quantity quantity, int32_t dtype, const Expected& expected, double result) {
+  const double error = std::abs(result - expected.value);
+  if (!std::isfinite(error) || expected.bound() == 0) return;
+  Worst& worst = worst_[static_cast<size_t>(quantity)][dtype - LOSSRT_DTYPE_F16];
+  ++worst.results;
+  worst.share_of_bound = std::max(worst.share_of_bound, error / expected.bound());
+  if (expected.relative_part > expected.absolute_part) {
+    worst.relative = std::max(worst.relative, error / std::abs(expected.value));
+  }
 }
 
-Expected ExpectedSum::divided_by(double divisor) const {
-  const auto value = static_cast<double>(value_ / divisor);
-  if (!std::isfinite(value)) return {value};
-  return {value, static_cast<double>(relative_part_ / std::abs(divisor)),
-          static_cast<double>(absolute_part_ / std::abs(divisor))};
+void ErrorRecord::merge(const ErrorRecord& other) {
+  for (size_t quantity = 0; quantity < kQuantities; ++quantity) {
+    for (size_t dtype = 0; dtype < std::size(kDtypes); ++dtype) {
+      Worst& ours = worst_[quantity][dtype];
+      const Worst& theirs = other.worst_[quantity][dtype];
+      ours = {ours.results + theirs.results, std::max(ours.share_of_bound, theirs.share_of_bound),
+              std::max(ours.relative, theirs.relative)};
+    }
+  }
+}
+
+std::string ErrorRecord::table() const {
+  static constexpr std::array<const char*, kQuantities> kNames{"loss", "sum or mean", "lse",
+                                                               "entropy", "gradient"};
+  std::string text = "| Worst relative error, and share of the bound |";
+  for (const int32_t dtype : kDtypes) text += formatted(" {} |", dtype_name(dtype));
+  text += "\n|---|---|---|---|---|\n";
+  for (size_t quantity = 0; quantity < kQuantities; ++quantity) {
+    text += formatted("| {} |", kNames[quantity]);
+    for (const Worst& cell : worst_[quantity]) {
+      text += cell.results == 0
+                  ? " - |"
+                  : formatted(" {:.1e}, {:.1f}% |", cell.relative, 100 * cell.share_of_bound);
+    }
+    text += '\n';
+  }
+  return text;
 }
 
 }  // namespace lossrt::tools

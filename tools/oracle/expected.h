@@ -1,8 +1,10 @@
-// The interval in which a result must lie.
+// The interval in which a result must lie, and a record of how close results came to its ends.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <limits>
+#include <string>
 
 #include "lossrt.h"
 
@@ -26,16 +28,28 @@ struct Expected {
 // A value that is not finite is expected exactly.
 Expected within(long double exact, double relative, long double absolute);
 
-// A sum of losses, whose bound is the sum of theirs.
-class ExpectedSum {
+enum class Quantity : uint8_t { kLoss, kReducedLoss, kLse, kEntropy, kGradient };
+
+// The worst errors seen, for each quantity and dtype.
+class ErrorRecord {
  public:
-  void add(const Expected& term);
-  [[nodiscard]] Expected divided_by(double divisor) const;
+  struct Worst {
+    int64_t results = 0;
+    double share_of_bound = 0;
+    // Among the results whose bound is mostly relative: near 0 a relative error means nothing.
+    double relative = 0;
+  };
+
+  // Results that are not finite have no error to note.
+  void note(Quantity quantity, int32_t dtype, const Expected& expected, double result);
+  void merge(const ErrorRecord& other);
+
+  // In Markdown.
+  [[nodiscard]] std::string table() const;
 
  private:
-  long double value_ = 0;
-  long double relative_part_ = 0;
-  long double absolute_part_ = 0;
+  static constexpr size_t kQuantities = 5;
+  std::array<std::array<Worst, 4>, kQuantities> worst_{};
 };
 
 }  // namespace lossrt::tools

@@ -75,8 +75,10 @@ double Judge::upstream(int64_t index) const {
 }
 
 void Judge::add_term(int64_t index, const Expected& expected) {
-  if (reduced_) return sum_.add(expected);
-  hold_loss(index, expected);
+  if (!reduced_) return hold_loss(index, expected);
+  sum_ += expected.value;
+  relative_sum_ += expected.relative_part;
+  absolute_sum_ += expected.absolute_part;
 }
 
 void Judge::hold_loss(int64_t index, Expected expected) {
@@ -93,9 +95,13 @@ void Judge::finish() {
     if (!known_.contains(name)) fail("the oracle does not know the output {}", name);
   }
   if (!reduced_ || loss_.values.empty()) return;
-  if (divisor_ != 0) return hold_loss(0, sum_.divided_by(divisor_));
+  if (divisor_ != 0) {
+    Expected total = within(sum_ / divisor_, 0, absolute_sum_ / std::abs(divisor_));
+    if (std::isfinite(total.value)) total.relative_part = relative_sum_ / std::abs(divisor_);
+    return hold_loss(0, total);
+  }
   // With a NaN term and no divisor, two rules apply, and either result is right.
-  if (std::isnan(sum_.divided_by(1).value) && std::isnan(loss_.values[0])) return;
+  if (std::isnan(sum_) && std::isnan(loss_.values[0])) return;
   hold_loss(0, {test.descriptor.integer("empty_mean") == LOSSRT_EMPTY_MEAN_ZERO ? 0 : kNan});
 }
 

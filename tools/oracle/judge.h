@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/case.h"
-#include "oracle/error_record.h"
+#include "oracle/expected.h"
 
 namespace lossrt::tools {
 
@@ -67,7 +67,8 @@ class Judge {
   double gradient_scale_;
   double divisor_ = 1;
   Output loss_;
-  ExpectedSum sum_;
+  // Of the terms, and of the two parts of their bounds.
+  long double sum_ = 0, relative_sum_ = 0, absolute_sum_ = 0;
 };
 
 }  // namespace lossrt::tools

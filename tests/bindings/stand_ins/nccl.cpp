@@ -1,10 +1,10 @@
 // NCCL's collectives between threads, each done inside its call. One that would hang fails instead.
 #include "nccl.h"
 
-#include <condition_variable>
-#include <cstring>
+#include <algorithm>
+#include <atomic>
+#include <barrier>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 namespace {
@@ -18,73 +18,48 @@ struct Collective {
 };
 
 template <class T>
-std::vector<T> result_of(const std::vector<Collective>& calls) {
+ncclResult_t deliver(const std::vector<Collective>& calls) {
   std::vector<T> result;
   for (const Collective& call : calls) {
     const size_t first = call.sums ? 0 : result.size();
     result.resize(first + call.count);
-    for (size_t i = 0; i < call.count; ++i)
-      result[first + i] += static_cast<const T*>(call.from)[i];
+    const auto* const from = static_cast<const T*>(call.from);
+    for (size_t i = 0; i < call.count; ++i) result[first + i] += from[i];
   }
-  return result;
+  for (const Collective& call : calls) std::ranges::copy(result, static_cast<T*>(call.to));
+  return ncclSuccess;
 }
 
-template <class T>
-void deliver(const std::vector<Collective>& calls) {
-  const std::vector<T> result = result_of<T>(calls);
-  for (const Collective& call : calls)
-    std::memcpy(call.to, result.data(), result.size() * sizeof(T));
-}
+struct Group {
+  struct Completion {
+    Group* group;
+    void operator()() const noexcept { group->result = group->complete(); }
+  };
 
-class Group {
- public:
-  explicit Group(int ranks) : calls_(ranks) {}
+  explicit Group(int ranks) : calls(ranks), meeting(ranks, {this}) {}
 
-  int ranks() const { return static_cast<int>(calls_.size()); }
-
-  ncclResult_t join(int rank, const Collective& call) {
-    std::unique_lock lock(mutex_);
-    const int round = rounds_;
-    calls_[rank] = call;
-    if (++arrived_ == ranks() && !left_) {
-      result_ = complete();
-      arrived_ = 0;
-      ++rounds_;
-      changed_.notify_all();
-    }
-    changed_.wait(lock, [&] { return rounds_ != round || left_; });
-    return rounds_ != round ? result_ : ncclRemoteError;
-  }
-
-  void leave() {
-    const std::scoped_lock lock(mutex_);
-    left_ = true;
-    changed_.notify_all();
-  }
-
- private:
   ncclResult_t complete() const {
-    const Collective& first = calls_[0];
-    for (const Collective& call : calls_) {
+    if (one_has_left) return ncclRemoteError;
+    const Collective& first = calls[0];
+    for (const Collective& call : calls) {
       if (call.sums != first.sums || call.count != first.count || call.type != first.type) {
         return ncclInvalidUsage;
       }
     }
-    switch (first.type) {
-      case ncclUint8: deliver<unsigned char>(calls_); break;
-      case ncclFloat32: deliver<float>(calls_); break;
-      case ncclFloat64: deliver<double>(calls_); break;
-    }
-    return ncclSuccess;
+    if (first.type == ncclUint8) return deliver<unsigned char>(calls);
+    return first.type == ncclFloat32 ? deliver<float>(calls) : deliver<double>(calls);
   }
 
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::vector<Collective> calls_;
-  int arrived_ = 0;
-  int rounds_ = 0;
-  bool left_ = false;
-  ncclResult_t result_ = ncclSuccess;
+  ncclResult_t join(int rank, const Collective& call) {
+    calls[rank] = call;
+    meeting.arrive_and_wait();
+    return result;
+  }
+
+  std::vector<Collective> calls;
+  std::barrier<Completion> meeting;
+  std::atomic<bool> one_has_left = false;
+  ncclResult_t result = ncclSuccess;
 };
 
 }  // namespace
@@ -113,14 +88,15 @@ ncclResult_t ncclCommInitAll(ncclComm_t* communicators, int ranks, const int*) {
 }
 
 ncclResult_t ncclCommDestroy(ncclComm_t communicator) {
-  communicator->group->leave();
+  communicator->group->one_has_left = true;
+  communicator->group->meeting.arrive_and_drop();
   delete communicator;
   return ncclSuccess;
 }
 
 ncclResult_t ncclCommCount(ncclComm_t communicator, int* ranks) {
   if (communicator == nullptr) return ncclInvalidArgument;
-  *ranks = communicator->group->ranks();
+  *ranks = static_cast<int>(communicator->group->calls.size());
   return ncclSuccess;
 }
 

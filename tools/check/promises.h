@@ -1,4 +1,4 @@
-// Takes every SKU to the sizes where its code changes path, at every misalignment.
+// The checks of a plan's promises: bounds and determinism for every SKU, and batch invariance.
 #pragma once
 
 #include <cstdint>
@@ -32,5 +32,14 @@ enum class Promise : uint8_t { kBounds, kDeterminism };
 // Draws the operands, placement and values.
 void check_point(Runner& runner, const SweepPoint& point, Random random,
                  Promise promise = Promise::kBounds);
+
+// One row's part of the outputs of a run without reduction.
+Outputs outputs_of_row(const Outputs& outputs, int64_t row, int64_t rows);
+
+// `options` has a class count, a dtype and options. One drawn row runs alone, and then at the
+// start, the end and a random place of a batch of each size, in each pass, with drawn neighbours,
+// placement and candidate. Throws if any of its bits change.
+void check_batch_invariance(Runner& runner, const Case& options,
+                            std::span<const int64_t> row_counts, Random random);
 
 }  // namespace lossrt::tools
