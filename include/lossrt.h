@@ -527,11 +527,14 @@ LOSSRT_API lossrt_status lossrt_cross_entropy_tune(lossrt_context context,
 /* Cross entropy of logits = hidden * weight^T + bias, with index targets. The logits exist only in
  * the workspace, as many at a time as lossrt_preference.max_workspace_bytes allows: all of them,
  * chunks of rows, or chunks of classes, which costs a fourth matrix product. Partial gradients are
- * summed as Reals. On a GPU, cuBLASLt does the products, without TF32. Fields and calls mean what
- * they do for cross entropy.
+ * summed as Reals. Fields and calls mean what they do for cross entropy.
+ *
+ * On a GPU, cuBLASLt does the products, without TF32. But for bf16 on sm_90, without shards, select
+ * prefers the library's own, whose SKUs have the variant "hopper". Those always skip dropped rows,
+ * and never round a logit, whatever logits_type is.
  *
  * Dropped rows. A row is dropped if its weight is 0, or its target is ignored or, but for the
- * policy top, out of range. By default such rows go through the products too, so their hidden
+ * policy top, out of range. Other plans take such rows through the products too, so their hidden
  * states must be finite. With max_kept_rows, a bound on the number of other rows, they are skipped
  * and may hold anything, and the time and the workspace are those of that many rows. Kept rows
  * beyond the bound are never silently left out: their outputs, a mean or sum, and the gradients of
@@ -542,7 +545,7 @@ LOSSRT_API lossrt_status lossrt_cross_entropy_tune(lossrt_context context,
  * cross entropy's bounds hold for the computed logits. With G their computed gradient, an element
  * of G * weight, of G^T * hidden or of G's column sums is within product_relative times the sum of
  * its terms' magnitudes, and is then rounded once. The same bits need the same cuBLASLt, and
- * buffers at the same 256-byte alignment. No plan is batch-invariant. */
+ * buffers at the same 256-byte alignment. Only a forward "hopper" plan is batch-invariant. */
 
 /* Whether a gradient is wanted, and how it is stored. */
 enum lossrt_gradient_kind {
@@ -592,6 +595,10 @@ typedef struct lossrt_linear_cross_entropy_desc {
   int64_t total_classes; /* default 0 */
 
   int64_t max_kept_rows; /* see "Dropped rows"; default 0, which skips none */
+  /* Input lets a 16-bit weight gradient take its own sum over chunks of rows. That saves memory or
+   * a fourth product, but rounds once for each chunk, which product_relative then includes. */
+  int32_t weight_sum_type; /* lossrt_value_type; default real */
+  int32_t reserved;        /* 0 */
 } lossrt_linear_cross_entropy_desc;
 
 /* No output may overlap another buffer. */

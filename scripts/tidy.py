@@ -65,6 +65,7 @@ def device_flags(build: Path, architecture: int) -> list[str]:
         f"--cuda-path={toolkit}",
         "-Wno-unknown-cuda-version",
         "-DLOSSRT_ELEMENT=bf16",
+        "-DLOSSRT_ELEMENT_IS_bf16",
         "-D__stcs=__stwt",  # clang's CUDA headers lack the streaming store
         *(f"-I{ROOT / folder}" for folder in ("include", "src", "tools")),
     ]

@@ -69,13 +69,6 @@ add_custom_target(freeze_abi VERBATIM
 
 # The machine code that the build makes, which needs no GPU to read.
 add_pytest(machine_code machine_code)
-lossrt_code_targets(targets 90a)
-if(targets)
-  set(fatbin ${CMAKE_CURRENT_BINARY_DIR}/machine_code/hopper_only.fatbin)
-  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/machine_code)
-  lossrt_add_fatbin(${fatbin} ${tests}/machine_code/hopper_only.cu ARCHITECTURES 90a)
-  add_custom_target(hopper_only ALL DEPENDS ${fatbin})
-endif()
 
 # The command, as a user runs it, and two modules that its tests preload.
 foreach(subject files axes run losses plan bench verify peers)

@@ -52,7 +52,7 @@ LinearCase ordinary_linear(const Device& device, int64_t rows, int64_t features,
   test.desc().logits_type = logits_type;
   test.desc().has_bias = 1;
   test = LinearCase(ordinary(test, {1, rows, classes}, dtype));
-  if (!walk.empty()) test.preference.sku = with_walk(candidates_for(device, test).at(0), walk);
+  if (!walk.empty()) test.preference.sku = with_walk(candidates_for(device, test).back(), walk);
   return test;
 }
 

@@ -47,12 +47,13 @@ class LinearPlan : public OnLinearDevice {
 LOSSRT_TEST_ON(LinearPlan, "host", "cuda");
 
 TEST_P(LinearPlan, TheCapDecidesBetweenWholeRowsAndClasses) {
-  const auto sku = [&](const LinearDesc& desc, uint64_t cap) {
+  const auto sku = [&](LinearDesc desc, uint64_t cap) {
+    desc.dtype = LOSSRT_DTYPE_F16;  // which has the same schedules everywhere
     return info_for(desc, {.max_workspace_bytes = cap}).sku;
   };
   LinearDesc desc = training(8192, 4096, 128256);
   EXPECT_TRUE(mentions(sku(desc, UINT64_MAX), ".whole."));
-  EXPECT_LT(info_for(desc).workspace_bytes, 2040 * kMiB);  // the logits are 2004 MiB
+  EXPECT_TRUE(mentions(sku(desc, 2040 * kMiB), ".whole."));  // the logits are 2004 MiB
   EXPECT_TRUE(mentions(sku(desc, 512 * kMiB), ".classes_c"));
   // The weight gradient's sum is 2004 MiB, of which half is in the gradient itself.
   EXPECT_TRUE(mentions(sku(training(65536, 4096, 128256), 3072 * kMiB), ".rows_r8192."));
@@ -149,6 +150,7 @@ TEST_P(LinearPlan, ABadDescriptorIsRefusedByName) {
        {kOverflow, "workspace", [](auto& it) { it.features = it.classes = INT32_MAX; }},
        {kEnum, "dtype", [](auto& it) { it.dtype = 0; }},
        {kEnum, "logits_type", [](auto& it) { it.logits_type = 2; }},
+       {kEnum, "weight_sum_type", [](auto& it) { it.weight_sum_type = 2; }},
        {kEnum, "bias_gradient_kind", [](auto& it) { it.bias_gradient_kind = 4; }},
        {kInconsistent, "target_kind", [](auto& it) { it.target_kind = LOSSRT_TARGET_SOFT; }},
        {kInconsistent, "hidden_gradient_kind", [](auto& it) { it.pass = LOSSRT_PASS_FORWARD; }},

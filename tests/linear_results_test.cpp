@@ -163,6 +163,19 @@ TEST_P(Linear, ThousandsOfIdenticalPartsAreNotSummedIn16Bits) {
   expect_all_right(tests);
 }
 
+TEST_P(Linear, NarrowSumsTakeNoRoomAndTheGuaranteeSaysWhatTheyCost) {
+  const LinearCase wide = ordinary(12, 64, 300, kBf16, "rows_r4");
+  LinearCase narrow = wide;
+  narrow.desc().weight_sum_type = LOSSRT_VALUE_TYPE_INPUT;
+  const Plan wide_plan = plan_for(device(), wide);
+  const Plan narrow_plan = plan_for(device(), narrow);
+  EXPECT_EQ(info_of(wide_plan).workspace_bytes - info_of(narrow_plan).workspace_bytes,
+            300 * 64 * 4);
+  EXPECT_LT(guarantee_of(wide_plan).product_relative, 1e-4);
+  EXPECT_NEAR(guarantee_of(narrow_plan).product_relative, 2 * 0x1p-8, 1e-4);
+  runner().check(narrow);
+}
+
 TEST_P(Linear, GradientsTooSmallForF16SurviveIt) {
   LinearCase test = ordinary(6, 8, 50, LOSSRT_DTYPE_F16, "classes_c24");
   test.desc().hidden_gradient_kind = test.desc().weight_gradient_kind =

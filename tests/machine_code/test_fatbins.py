@@ -14,8 +14,10 @@ ARCHITECTURES = [int(word) for word in re.findall(r"\d+", os.environ["LOSSRT_TES
 MODULES = [
     BUILD / f"src/modules/{source.stem}_{dtype}.fatbin"
     for source in (Path(__file__).parents[2] / "src/kernels/modules").glob("*.cu")
+    if source.stem != "hopper_linear"
     for dtype in ("f16", "bf16", "f32", "f64")
 ]
+HOPPER = BUILD / "src/modules/hopper_linear_bf16.fatbin"
 needs_sm_90 = pytest.mark.skipif(90 not in ARCHITECTURES, reason="the build has no code for sm_90")
 
 
@@ -30,8 +32,8 @@ def dump(*arguments):
 def test_no_tuned_kernel_for_sm_90_has_a_stack():
     """Even four spilled bytes a thread cost speed."""
     stacks = {}
-    for fatbin in (module for module in MODULES if not module.stem.endswith("f64")):
-        usage = dump("-res-usage", "-arch", "sm_90", fatbin)
+    for fatbin in (module for module in (*MODULES, HOPPER) if not module.stem.endswith("f64")):
+        usage = dump("-res-usage", *(() if fatbin == HOPPER else ("-arch", "sm_90")), fatbin)
         stacks.update(re.findall(r"Function (\w+):\s+REG:\d+ STACK:(\d+)", usage))
     tuned = {kernel: int(size) for kernel, size in stacks.items() if "general" not in kernel}
     assert tuned
@@ -54,8 +56,7 @@ def test_a_build_for_older_gpus_has_ptx_that_they_can_use():
 
 @needs_sm_90
 def test_a_module_for_one_architecture_has_nothing_else():
-    fatbin = BUILD / "tests/machine_code/hopper_only.fatbin"
-    assert re.findall(r"sm_\w+\.\w+", dump("-lelf", "-lptx", fatbin)) in (
+    assert re.findall(r"sm_\w+\.\w+", dump("-lelf", "-lptx", HOPPER)) in (
         ["sm_90.cubin"],
         ["sm_90a.cubin"],
     )

@@ -13,7 +13,8 @@ target_compile_options(lossrt_simulated_cublaslt PRIVATE -O1 -g1)
 
 add_library(lossrt_simulator SHARED
             contexts.cpp devices.cpp driver.cpp fiber.cpp grid.cpp launches.cpp libraries.cpp
-            memory.cpp primitives.cpp scheduler.cpp streams.cpp ${LOSSRT_KERNEL_MODULES})
+            memory.cpp primitives.cpp scheduler.cpp streams.cpp tensor_cores.cpp
+            ${LOSSRT_KERNEL_MODULES})
 set_target_properties(lossrt_simulator PROPERTIES
                       OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBILITY_PRESET hidden
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/simulator)
@@ -34,12 +35,15 @@ target_compile_options(lossrt_simulator PRIVATE -O1 -g1 -fno-sanitize-address-us
                        $<$<CXX_COMPILER_ID:GNU>:--param=asan-use-after-return=0>
                        $<$<CXX_COMPILER_ID:Clang>:-fsanitize-address-use-after-return=never>)
 
+# AddressSanitizer finds the same bad accesses as these checks, which would double the compile time.
+set(kernel_options -ffp-contract=off -fno-strict-aliasing
+                   -fno-sanitize=null,pointer-overflow,object-size,vptr)
 set_source_files_properties(${LOSSRT_KERNEL_MODULES} PROPERTIES
-                            LANGUAGE CXX COMPILE_OPTIONS "-ffp-contract=off;-fno-strict-aliasing")
+                            LANGUAGE CXX COMPILE_OPTIONS "${kernel_options}")
 # Every barrier of every thread passes through these. They touch a kernel's memory only through
 # explicit range checks and the intercepted memcpy, so instrumenting them would only cost time.
-set_source_files_properties(fiber.cpp grid.cpp primitives.cpp scheduler.cpp PROPERTIES
-                            COMPILE_OPTIONS "-O2;-fno-sanitize=all;-fcf-protection=none")
+set_source_files_properties(fiber.cpp grid.cpp primitives.cpp scheduler.cpp tensor_cores.cpp
+                            PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all;-fcf-protection=none")
 
 find_package(GTest REQUIRED)
 add_executable(simulator_test cublaslt_header_test.cpp driver_test.cpp faults_test.cpp)

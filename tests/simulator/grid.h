@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <deque>
 #include <string_view>
 #include <vector>
 
@@ -33,6 +34,8 @@ struct CopyBarrierState {
   int missing_arrivals = 0;
   std::uint32_t parity = 0;  // of the current phase
   std::vector<Copy> copies;
+  int missing_boxes = 0;                         // negative while the other block's are early
+  std::deque<std::vector<std::uint16_t>> boxes;  // the sources of their copies
   std::vector<int> waiting_threads;
 };
 
@@ -45,12 +48,26 @@ struct Block {
   std::vector<CopyBarrierState> copy_barriers;
 };
 
+// A tensor map's first words.
+struct MappedMatrix {
+  const std::uint16_t* data;
+  std::int64_t rows, columns, stride;
+};
+
+struct PendingProduct {
+  const void* left;
+  const void* right;
+  bool left_down, right_down;
+};
+
 struct Warp {
   const char* primitive = nullptr;  // the one that the arrived lanes are in
   int arrived_lanes = 0;
   // A lane can offer its next value before the slowest has read the last, so two sets take turns.
   int turn = 0;
   std::array<std::array<std::uint32_t, kernels::kWarpSize>, 2> values{};
+  std::array<void*, kernels::kWarpSize> fragments{};
+  std::deque<PendingProduct> products;
 };
 
 struct Thread {

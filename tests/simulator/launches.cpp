@@ -9,6 +9,7 @@
 #include <span>
 
 #include "kernels/hardware/entry.h"
+#include "kernels/hardware/tensor_cores.h"
 #include "simulator/devices.h"
 #include "simulator/driver.h"
 #include "simulator/grid.h"
@@ -289,16 +290,31 @@ void launch_kernel(const CUlaunchConfig* config, CUfunction handle, void** param
   check_limits(launch, function, context);
   const kernels::HostEntry* const entry = function.kernel->entry;
   const char* const first = &required(static_cast<const char*>(required(params)));
-  enqueue(config->hStream, [launch, entry, copy = std::vector(first, first + entry->params_bytes)] {
-    run(launch, *entry, copy.data());
-  });
+  std::vector<kernels::TensorMap> copy(entry->params_bytes / sizeof(kernels::TensorMap) + 1);
+  std::memcpy(copy.data(), first, entry->params_bytes);  // aligned for any member
+  enqueue(config->hStream, [launch, entry, copy] { run(launch, *entry, copy.data()); });
 }
 
-void encode_tensor_map(CUtensorMap*, CUtensorMapDataType, cuuint32_t, void*, const cuuint64_t*,
-                       const cuuint64_t*, const cuuint32_t*, const cuuint32_t*,
-                       CUtensorMapInterleave, CUtensorMapSwizzle, CUtensorMapL2promotion,
-                       CUtensorMapFloatOOBfill) {
-  refuse(CUDA_ERROR_NOT_SUPPORTED, "tensor maps are not simulated");
+void encode_tensor_map(CUtensorMap* map, CUtensorMapDataType type, cuuint32_t axes, void* data,
+                       const cuuint64_t* extents, const cuuint64_t* strides, const cuuint32_t* box,
+                       const cuuint32_t* steps, CUtensorMapInterleave interleave,
+                       CUtensorMapSwizzle swizzle, CUtensorMapL2promotion /*promotion*/,
+                       CUtensorMapFloatOOBfill fill) {
+  current_context();
+  if (type != CU_TENSOR_MAP_DATA_TYPE_BFLOAT16 || axes != 2 || box[0] != kernels::Box::kSide ||
+      box[1] != kernels::Box::kSide || steps[0] != 1 || steps[1] != 1 ||
+      interleave != CU_TENSOR_MAP_INTERLEAVE_NONE || swizzle != CU_TENSOR_MAP_SWIZZLE_128B ||
+      fill != CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) {
+    refuse(CUDA_ERROR_NOT_SUPPORTED, "only maps for kernels::Box are simulated");
+  }
+  if (kernels::misalignment(data) != 0 || strides[0] % 16 != 0 || strides[0] >> 40 != 0 ||
+      extents[0] == 0 || extents[1] == 0) {
+    refuse(CUDA_ERROR_INVALID_VALUE, "a tensor map needs rows that are aligned, and elements");
+  }
+  const MappedMatrix matrix{
+      static_cast<const std::uint16_t*>(data), static_cast<std::int64_t>(extents[1]),
+      static_cast<std::int64_t>(extents[0]), static_cast<std::int64_t>(strides[0] / 2)};
+  std::memcpy(&required(map), &matrix, sizeof matrix);
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
-// The kernels' primitives on fibers. Each checks the rules that kernels/primitives.h states.
+// The kernels' primitives on fibers. Each checks the rules that its header states.
 #pragma GCC visibility push(default)
 #include "kernels/hardware/primitives.h"
+
+#include "kernels/hardware/tensor_cores.h"
 #pragma GCC visibility pop
 
 #include <fmt/core.h>
@@ -127,8 +129,46 @@ void end_phase(CopyBarrierState& state) {
     std::memcpy(copy.shared, copy.global, copy.bytes);
   }
   state.copies.clear();
+  state.boxes.clear();
   state.missing_arrivals = state.arrivals;
   state.parity ^= 1;
+}
+
+bool is_complete(const CopyBarrierState& state) {
+  return state.missing_arrivals == 0 && state.missing_boxes == 0;
+}
+
+void wake_if_complete(CopyBarrierState& state) {
+  if (!is_complete(state)) return;
+  if (state.copies.empty()) end_phase(state);
+  wake_all(state.waiting_threads);
+}
+
+// The same shared address in block `rank`, which must be running.
+template <class T>
+T* in_block(const char* primitive, int rank, T* here) {
+  require_sm_90(primitive);
+  require_shared(primitive, here, sizeof *here);
+  if (rank < 0 || rank >= cluster.launch->cluster_blocks) {
+    fault(fmt::format("{}: rank {} is outside the cluster", primitive, rank));
+  }
+  const Block& own = this_block();
+  Block& other = cluster.blocks[rank];
+  if (&other != &own && !own.saw_cluster_start) {
+    fault(fmt::format("{}: no barrier has shown that rank {} has started", primitive, rank));
+  }
+  if (other.live_threads == 0) fault(fmt::format("{}: rank {} has exited", primitive, rank));
+  return reinterpret_cast<T*>(other.shared.data() + own.shared.offset_of(here));
+}
+
+CopyBarrierState& open_phase_in(const char* primitive, int rank, CopyBarrier* barrier) {
+  const CopyBarrier* const there = in_block(primitive, rank, barrier);
+  std::vector<CopyBarrierState>& states = cluster.blocks[rank].copy_barriers;
+  const auto state = std::ranges::find(states, there, &CopyBarrierState::address);
+  if (state == states.end() || is_complete(*state)) {
+    fault(fmt::format("{}: rank {} does not expect this", primitive, rank));
+  }
+  return *state;
 }
 
 }  // namespace
@@ -212,9 +252,8 @@ void barrier_init(CopyBarrier* barrier, int arrivals) {
 
 void barrier_arrive(CopyBarrier* barrier) {
   CopyBarrierState& state = open_phase_of(__func__, barrier);
-  if (--state.missing_arrivals > 0) return;
-  if (state.copies.empty()) end_phase(state);
-  wake_all(state.waiting_threads);
+  --state.missing_arrivals;
+  wake_if_complete(state);
 }
 
 // Each word counts as one more arrival, so a block must expect its words before any is sent.
@@ -225,30 +264,46 @@ void barrier_arrive_expecting(CopyBarrier* barrier, int words) {
 }
 
 void send_word(u32* shared, u32 word, CopyBarrier* barrier, int rank) {
-  require_sm_90(__func__);
-  require_shared(__func__, shared, sizeof word);
-  if (rank < 0 || rank >= cluster.launch->cluster_blocks) {
-    fault(fmt::format("send_word: rank {} is outside the cluster", rank));
+  u32* const there = in_block(__func__, rank, shared);
+  CopyBarrierState& state = open_phase_in(__func__, rank, barrier);
+  if (state.parity != 0) fault(fmt::format("send_word: rank {} does not expect this word", rank));
+  std::memcpy(there, &word, sizeof word);
+  --state.missing_arrivals;
+  wake_if_complete(state);
+}
+
+void barrier_arrive_in(CopyBarrier* barrier, int rank) {
+  CopyBarrierState& state = open_phase_in(__func__, rank, barrier);
+  --state.missing_arrivals;
+  wake_if_complete(state);
+}
+
+void barrier_arrive_expecting_boxes(CopyBarrier* barrier, int boxes) {
+  open_phase_of(__func__, barrier).missing_boxes += boxes;
+  barrier_arrive(barrier);
+}
+
+void copy_box(Box* box, const TensorMap& map, int row, int column, CopyBarrier* barrier,
+              bool to_pair) {
+  require_aligned(__func__, box, alignof(Box));
+  simulator::MappedMatrix matrix{};
+  std::memcpy(&matrix, &map, sizeof matrix);
+  std::vector<u16> elements(std::size(box->elements));
+  const i64 width = std::min<i64>(matrix.columns - column, Box::kSide);
+  for (int i = 0; i < Box::kSide && row + i < matrix.rows && width > 0; ++i) {
+    const u16* const from = matrix.data + ((row + i) * matrix.stride) + column;
+    require_global(__func__, from, width * sizeof(u16));
+    for (int j = 0; j < width; ++j) elements[Box::place(i, j)] = from[j];
   }
-  const Block& own = this_block();
-  Block& other = cluster.blocks[rank];
-  if (&other != &own && !own.saw_cluster_start) {
-    fault(fmt::format("send_word: no barrier has shown that rank {} has started", rank));
+  const int own = static_cast<int>(&this_block() - cluster.blocks.data());
+  for (int rank = to_pair ? 0 : own; rank <= (to_pair ? 1 : own); ++rank) {
+    CopyBarrierState& state = open_phase_in(__func__, rank, barrier);
+    void* const there = in_block(__func__, rank, box);
+    std::memset(there, simulator::kUnwrittenByte, sizeof *box);
+    state.copies.push_back({there, state.boxes.emplace_back(elements).data(), sizeof *box});
+    --state.missing_boxes;
+    wake_if_complete(state);
   }
-  if (other.live_threads == 0) fault(fmt::format("send_word: rank {} has exited", rank));
-  const auto there = [&](const void* here) {
-    return other.shared.data() + own.shared.offset_of(here);
-  };
-  const auto state =
-      std::ranges::find(other.copy_barriers, reinterpret_cast<CopyBarrier*>(there(barrier)),
-                        &CopyBarrierState::address);
-  if (state == other.copy_barriers.end() || state->parity != 0) {
-    fault(fmt::format("send_word: rank {} does not expect this word", rank));
-  }
-  std::memcpy(there(shared), &word, sizeof word);
-  if (--state->missing_arrivals > 0) return;
-  end_phase(*state);
-  wake_all(state->waiting_threads);
 }
 
 void barrier_wait(CopyBarrier* barrier, u32 parity) {
@@ -256,7 +311,7 @@ void barrier_wait(CopyBarrier* barrier, u32 parity) {
   for (;;) {
     CopyBarrierState& state = state_of(__func__, barrier);
     if (state.parity != parity) return;
-    if (state.missing_arrivals == 0) {
+    if (is_complete(state)) {
       end_phase(state);
       scheduler::wake_thread(scheduler::current_thread());
     } else {

@@ -43,11 +43,11 @@ class SharedMemory {
 
  private:
   // Wide margins catch an index that would jump over a heap block's red zone. The start has the
-  // promised alignment of 128 bytes and no more.
+  // promised alignment of 128 bytes and no more, and the same in every block.
   static constexpr std::ptrdiff_t kStart = (64 << 10) + 128;
   static constexpr std::ptrdiff_t kArenaBytes = 512 << 10;
 
-  alignas(256) unsigned char arena_[kArenaBytes];
+  alignas(1024) unsigned char arena_[kArenaBytes];
   std::ptrdiff_t bytes_ = 0;
 };
 

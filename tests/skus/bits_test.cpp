@@ -29,6 +29,10 @@ std::set<std::string> all_skus(const Device& device) {
   std::set<std::string> skus;
   for (const std::string& sku : released_skus(device.info().architecture, 16)) {
     skus.emplace(info_of(Sample(sku).select(device.context())).sku);
+    if (const size_t variant = sku.find("bf16.real_logits");
+        variant != std::string::npos && device.info().architecture == 90) {
+      skus.insert(std::string(sku).replace(variant, 16, "bf16.hopper"));
+    }
     // Linear candidates may have any sizes, and rescaling has none.
     if (sku.starts_with("linear") || sku.starts_with("rescale")) continue;
     for (const tables::Word& loss : tables::kLossWords) {

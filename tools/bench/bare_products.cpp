@@ -22,12 +22,12 @@ void require(int32_t status, const char* call) {
   if (status != lt::kSuccess) fail("the floor's cublasLt{} failed with status {}", call, status);
 }
 
-// Selecting a plan has loaded it.
+// The one that lossrt uses, if a plan has loaded it.
 lt::Calls find_cublaslt() {
   const char* const names[] = {std::getenv("LOSSRT_CUBLASLT"), "libcublasLt.so.13",
                                "libcublasLt.so.12"};
   for (const char* name : names) {
-    void* library = name != nullptr && *name != 0 ? dlopen(name, RTLD_NOW | RTLD_NOLOAD) : nullptr;
+    void* library = name != nullptr && *name != 0 ? dlopen(name, RTLD_NOW) : nullptr;
     if (library == nullptr) continue;
     lt::Calls calls;
 #define LOSSRT_FIND(call, ...) \
@@ -36,7 +36,7 @@ lt::Calls find_cublaslt() {
 #undef LOSSRT_FIND
     return calls;
   }
-  fail("cuBLASLt is not loaded");
+  fail("the floor of a linear loss needs cuBLASLt, which was not found");
 }
 
 struct Matrix {  // row-major

@@ -40,7 +40,7 @@ std::string draw_sku(const Device& device, Random& random, const Case& test,
                      int64_t most_elements) {
   std::vector<const char*> skus = candidates_for(device, test);
   if (const auto draw_walks = test.family->draw_walks) {
-    return with_walk(skus.at(0), random.pick(draw_walks(test.planned_shape(), random)));
+    return with_walk(random.pick(skus), random.pick(draw_walks(test.planned_shape(), random)));
   }
   // Many short rows, each over many blocks, would take all the time and most of the memory.
   std::erase_if(skus, [&](const char* sku) {

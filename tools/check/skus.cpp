@@ -37,7 +37,7 @@ void find_skus(const Device& device, const Sku& like, Found& found) {
     if (family.draw_walks != nullptr) {
       Random random(1);
       for (const std::string& walk : family.draw_walks({1, 9, 61}, random)) {
-        add(with_walk(candidates_for(device, test).at(0), walk));
+        for (const char* name : candidates_for(device, test)) add(with_walk(name, walk));
       }
       continue;
     }

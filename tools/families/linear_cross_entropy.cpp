@@ -1,6 +1,7 @@
 // Linear cross entropy: its operands, its options and its drawn cases.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "check/draws.h"
 #include "device/elements.h"
@@ -56,7 +57,11 @@ void draw_operands(Case& test, Random& random) {
   // So that the divisor is exact.
   for (double& weight : test["class_weights"]) weight = std::round(8 * weight) / 8;
   desc.has_bias = random.chance(0.6);
-  if (random.chance(0.4)) desc.max_kept_rows = random.between(1, test.shape.rows + 4);
+  // A bound is met by ignoring rows, so the targets' type must hold ignore_index.
+  const bool can_ignore = desc.target_kind == LOSSRT_TARGET_INDEX_U8
+                              ? std::in_range<uint8_t>(desc.ignore_index)
+                              : std::in_range<int32_t>(desc.ignore_index);
+  if (can_ignore && random.chance(0.5)) desc.max_kept_rows = random.between(1, test.shape.rows + 4);
   if (desc.max_kept_rows != 0 && random.chance(0.3)) {
     test.arguments.set("max_kept_rows", random.between(1, desc.max_kept_rows));
   }
@@ -66,6 +71,10 @@ void draw_operands(Case& test, Random& random) {
     for (double& scale : test["gradient_scale"]) scale = std::min(scale, 6.0);
     test.arguments.set("gradient_scale_value", random.pick({1.0, 1.0, 0.375}));
     desc.logit_scale = std::min(desc.logit_scale, 1.25);
+  }
+  // The guarantee does not cover underflow, which f16 sums would meet.
+  if (desc.dtype != LOSSRT_DTYPE_F16 && random.chance(0.3)) {
+    desc.weight_sum_type = LOSSRT_VALUE_TYPE_INPUT;
   }
   const auto kind = [&] {
     return random.pick({LOSSRT_GRADIENT_NONE, LOSSRT_GRADIENT_INPUT, LOSSRT_GRADIENT_INPUT,
@@ -149,6 +158,7 @@ Family linear_cross_entropy_family() {
                      "Write the weight's gradient"},
                     {"bias_gradient", kColumns, "--save-bias-grad", "Write the bias's gradient"}},
        .options = {{"--logits-type", "logits_type", "Default: input", "logits_type"},
+                   {"--weight-sum-type", "weight_sum_type", "Default: real", "weight_sum_type"},
                    {"--max-kept-rows", "max_kept_rows", "Multiply only the kept rows, at most N",
                     "max_kept_rows"},
                    from_files(
@@ -160,7 +170,7 @@ Family linear_cross_entropy_family() {
        .draw_problem = draw_problem,
        .draw_operands = draw_operands,
        .fill_values = fill_values,
-       .variants = {"plain", "real_logits"},
+       .variants = {"plain", "real_logits", "hopper"},
        .apply_variant = apply_variant,
        .draw_walks = draw_walks,
        .distribution = distribution});

@@ -82,8 +82,8 @@ void judge_linear_cross_entropy(Judge& judge) {
   Gradient of_weight(judge, "weight_gradient", own.first * features, own.count * features);
   Gradient of_bias(judge, "bias_gradient", own.first, own.count);
   judge_rows(judge, /*strict=*/true, logits_of, [&](int64_t row, auto slopes) {
-    // Under a bound, a dropped row enters no product.
-    if (desc.max_kept_rows != 0 && std::isnan(hidden[row * features])) return;
+    // Only a plan that skips dropped rows is given NaN in them.
+    if (std::isnan(hidden[row * features]) && !std::isnan(slopes[0].value)) return;
     constexpr double kOne[] = {1};
     for (int64_t c = 0; c < own.count; ++c) {
       const Expected& slope = slopes[own.first + c];

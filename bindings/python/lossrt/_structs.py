@@ -111,6 +111,7 @@ class LinearCrossEntropyFields:
     shards: int = 0
     total_classes: int = 0
     max_kept_rows: int = 0
+    weight_sum_type: ValueType = "real"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -83,13 +83,13 @@ def assert_agrees(ours, theirs, *operands):
 
 @contextlib.contextmanager
 def plans_run(schedule=None):
-    """Lists each pass's options and plan meanwhile, and optionally pins their schedule."""
+    """Lists each pass's options and plan meanwhile, and optionally pins their `[variant.]walk`."""
     plans, launch = [], LinearCrossEntropy.launch
 
     def observe(loss, pass_, options, inputs, results, steps):
         if schedule:
             chosen = launch(loss, pass_, options, inputs, dict(results), lambda plan: ())
-            name, version = chosen.info()["sku"].rsplit(".", 2)[::2]
+            name, *_, version = chosen.info()["sku"].rsplit(".", 2 + schedule.count("."))
             options = options | {"sku": f"{name}.{schedule}.{version}"}
         plan = launch(loss, pass_, options, inputs, results, steps)
         plans.append(types.SimpleNamespace(**options | plan.info(), pass_=pass_, plan=plan))

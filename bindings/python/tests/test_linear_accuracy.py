@@ -101,10 +101,34 @@ def test_4096_identical_rows_in_small_chunks_give_one_rows_gradient(name, schedu
     hidden, weight, targets, bias = row = problem(device, (1,), 16, 40, DTYPES[name])
     copies = hidden.detach().repeat(4096, 1), weight, targets.repeat(4096), bias
     upstream = torch.tensor(256.0, device=device)
-    with plans_run(schedule):
+    with plans_run(f"real_logits.{schedule}"):
         _, *results = fused(copies, upstream, gradient_scale=upstream, logits_dtype=torch.float32)
     _, _, *exact = unfused([in_float64(each) for each in row], upstream)
     # The logits' gradient and the sum are each rounded once. Small float16 values are subnormal.
     limits = torch.finfo(DTYPES[name])
     floor = 4096 * limits.smallest_normal * limits.eps * max(1, hidden.abs().max().item())
     assert_close([each.double() for each in results], exact, rtol=1.01 * limits.eps, atol=floor)
+
+
+@pytest.mark.parametrize("cap", [None, 64 << 20])
+@pytest.mark.parametrize("offset", [0, 60])
+def test_sm_90_skips_ignored_rows_and_never_rounds_a_bfloat16_logit(offset, cap, gpu):
+    """Real models' logits are large: near 60, bfloat16 would round them to quarters."""
+    if torch.cuda.get_device_capability() != (9, 0):
+        pytest.skip("it needs sm_90")
+    hidden, weight, targets, bias = problem(gpu, (3000,), 512, 20001, torch.bfloat16)
+    bias = (bias.detach() + offset).requires_grad_()
+    kept = torch.arange(3000, device=gpu) % 3 != 0
+    upstream = torch.randn(3000, device=gpu)
+    exact = unfused(
+        [in_float64(x) for x in (hidden[kept], weight, targets[kept], bias)], upstream[kept]
+    )
+    hidden = hidden.detach().where(kept[:, None], torch.nan).requires_grad_()
+    operands = hidden, weight, targets.where(kept, -100), bias
+    losses, of_hidden, *others = fused(operands, upstream, max_workspace_bytes=cap)
+    assert not losses[~kept].any()
+    assert not of_hidden[~kept].any()
+    norms = torch.stack([each.norm() for each in exact]).cpu()
+    relative = errors([losses[kept], of_hidden[kept], *others], exact) / norms
+    assert relative[0] < 1e-5
+    assert relative[1:].max() < 4e-3

@@ -376,6 +376,7 @@ struct Members<lossrt_linear_cross_entropy_desc> {
       Field{"shards", offsetof(Struct, shards), Kind::kInt64, {}},
       Field{"total_classes", offsetof(Struct, total_classes), Kind::kInt64, {}},
       Field{"max_kept_rows", offsetof(Struct, max_kept_rows), Kind::kInt64, {}},
+      Field{"weight_sum_type", offsetof(Struct, weight_sum_type), Kind::kEnum, kValueTypeWords},
   };
 };
 

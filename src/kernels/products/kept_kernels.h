@@ -59,6 +59,7 @@ LOSSRT_DEVICE void pack_kept(const KeptParams& params) {
   }
   before = sum_lanes(before);
   kept = sum_lanes(kept);
+  if (first_row() == 0) *params.all_kept = kept;
 
   const KeptRows<RealOf<T>> rows{params};
   for_each_row_of_warp(rows, [&](i64 row, const auto& target, i32 earlier) {

@@ -34,6 +34,7 @@ struct KeptParams {
 
   // In the workspace.
   i32* counts;       // of the kept rows in each warp's range
+  i32* all_kept;     // their sum
   i32* slot_of_row;  // from `slots` on for the rows in excess
   i32* row_of_slot;
   i64* slot_targets;

@@ -55,21 +55,13 @@ double expected_seconds(const Layer& layer, const Tiling& tiling) {
   if (layer.weight_gradient != LOSSRT_GRADIENT_NONE) {
     const bool summed =
         tiling.rows.count() > 1 || layer.weight_gradient == LOSSRT_GRADIENT_ACCUMULATED;
-    seconds += product(summed ? classes * features : 0);
+    const double share = layer.sums_weight_narrowly ? element / real : 1;
+    seconds += product(summed ? share * classes * features : 0);
   }
   const double exchanges = layer.is_sharded ? number(tiling.rows.count()) : 0;
   return (chunks * seconds) + (exchanges * tuning.seconds_per_exchange) +
          (static_cast<double>(tiling.workspace_bytes) *
           (kPassesPerWorkspaceByte / tuning.bytes_per_second));
-}
-
-// The next chunk size below `size`, or 0. Sizes are powers of two up to a product's tile, then
-// multiples of it, and at most 64 to an octave.
-int64_t smaller_size(int64_t size) {
-  if (size <= kSmallestChunk) return 0;
-  const auto octave = static_cast<int64_t>(std::bit_floor<uint64_t>(size - 1));
-  const int64_t step = std::max(std::min(octave, kProductTile), octave / 64);
-  return (size - 1) / step * step;
 }
 
 struct Rated {
@@ -107,6 +99,13 @@ class Search {
 };
 
 }  // namespace
+
+int64_t smaller_size(int64_t size) {
+  if (size <= kSmallestChunk) return 0;
+  const auto octave = static_cast<int64_t>(std::bit_floor<uint64_t>(size - 1));
+  const int64_t step = std::max(std::min(octave, kProductTile), octave / 64);
+  return (size - 1) / step * step;
+}
 
 std::vector<Chunking> ranked_chunkings(const Layer& layer, const cuda::Properties& device,
                                        uint64_t cap) {

@@ -10,6 +10,10 @@
 
 namespace lossrt::plans::linear {
 
+// The next chunk size below `size`, or 0. Sizes are powers of two up to a product's tile, then
+// multiples of it, and at most 64 to an octave.
+int64_t smaller_size(int64_t size);
+
 // A few of each schedule. One that cannot meet the cap is there at its smallest.
 std::vector<Chunking> ranked_chunkings(const Layer& layer, const cuda::Properties& device,
                                        uint64_t cap);

@@ -5,6 +5,18 @@
 
 namespace lossrt::plans::linear {
 
+// Zeroes the gradients that have no terms.
+void zero_empty_sums(const RowCall& call, const auto& products) {
+  const auto zero_if = [&](bool has_no_terms, int32_t kind, const Matrix& gradient) {
+    if (has_no_terms && (kind == LOSSRT_GRADIENT_INPUT || kind == LOSSRT_GRADIENT_REAL)) {
+      products.convert({{}, gradient});
+    }
+  };
+  zero_if(call.run.weight.rows == 0, call.layer.hidden_gradient, call.run.hidden_gradient);
+  zero_if(call.slots() == 0, call.layer.weight_gradient, call.run.weight_gradient);
+  zero_if(call.slots() == 0, call.layer.bias_gradient, call.run.bias_gradient);
+}
+
 template <Products P>
 class LayerGradients {
  public:
@@ -20,7 +32,7 @@ class LayerGradients {
     const Range rows = chunk.rows;
     const Matrix bias_sum =
         call_.in_workspace(tiling_.bias_sum, 1, call_.classes.extent, layer_.real());
-    const Matrix ones = call_.in_workspace(tiling_.ones, 1, rows.count, layer_.dtype);
+    const Matrix ones = call_.in_workspace(tiling_.per_row.ones, 1, rows.count, layer_.dtype);
 
     // A run with fewer classes than planned may have odd ones, and no room to add them in.
     const bool can_split = tiling_.hidden_sum.count != 0 ||
@@ -37,24 +49,12 @@ class LayerGradients {
     });
   }
 
-  // Zeroes those that had no terms.
-  void end() const {
-    const auto zero_if = [&](bool has_no_terms, int32_t kind, const Matrix& gradient) {
-      if (has_no_terms && (kind == LOSSRT_GRADIENT_INPUT || kind == LOSSRT_GRADIENT_REAL)) {
-        products_.convert({{}, gradient});
-      }
-    };
-    zero_if(call_.classes.extent == 0, layer_.hidden_gradient, run_.hidden_gradient);
-    zero_if(call_.rows.extent == 0, layer_.weight_gradient, run_.weight_gradient);
-    zero_if(call_.rows.extent == 0, layer_.bias_gradient, run_.bias_gradient);
-  }
-
  private:
   // A part of a gradient, and where it stands in that gradient's sum.
   struct Part {
     int32_t kind;
     Matrix gradient;
-    Matrix sum;  // as Reals
+    Matrix sum;  // as Reals, or the gradient itself
     bool first;
     bool last;
     int64_t clear_rows = INT32_MAX;  // of `gradient`, before it reaches `sum`
@@ -92,7 +92,9 @@ class LayerGradients {
       Part part{layer_.weight_gradient, gradient.row_range(own),
                 call_.in_workspace(tiling_.weight_sum, own.count, layer_.features, layer_.real()),
                 rows.first == 0, rows.end() == call_.rows.extent};
-      if (own.first < in_place) {
+      if (layer_.sums_weight_narrowly) {
+        part.sum = part.gradient;
+      } else if (own.first < in_place) {
         part.sum.data = aligned_for_products(gradient.row_range({kLeadRows, 0}).data);
         part.sum = part.sum.row_range(own);
         part.clear_rows = kLeadRows + own.first;

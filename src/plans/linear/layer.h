@@ -21,6 +21,7 @@ struct Layer {
   bool has_bias;
   int32_t hidden_gradient, weight_gradient, bias_gradient;  // lossrt_gradient_kind
   bool has_dense_weight_gradient;
+  bool sums_weight_narrowly;  // its 16-bit gradient takes the sum over chunks of rows itself
 
   bool has_loss;
   bool has_scalar_loss;

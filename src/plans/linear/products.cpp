@@ -1,4 +1,4 @@
-// The launches of products by cuBLASLt.
+// The launches of the small steps, and of products by cuBLASLt.
 #include "plans/linear/products.h"
 
 #include "kernels/products/kept_kernels.h"
@@ -14,9 +14,8 @@ cuda::LaunchShape row_shape(const RowParams& params) {
 
 }  // namespace
 
-void CublasLtProducts::Code::load(const Loader& loader, const Layer& layer) {
+void RowLaunches::Code::load(const Loader& loader, const Layer& layer) {
   const int32_t dtype = layer.dtype;
-  library.emplace(loader.gpu());
   loader.load(convert, {"linear", "convert"}, dtype);
   loader.load(survey, {"linear", "survey"}, dtype);
   loader.load(upstream, {"linear", "upstream"}, dtype);
@@ -29,9 +28,8 @@ void CublasLtProducts::Code::load(const Loader& loader, const Layer& layer) {
 }
 
 void CublasLtProducts::multiply(const Product& product) const {
-  const WorkspaceSlot& slot = call.tiling.for_products;
-  const std::span scratch(slot.in<std::byte>(call.workspace), call.workspace ? slot.count : 0);
-  if (queue.multiply(*code.library, product, scratch)) return;
+  const std::span bytes(scratch.in<std::byte>(call.workspace), call.workspace ? scratch.count : 0);
+  if (queue.multiply(library, product, bytes)) return;
 
   // Adding to rows that hold the bias rounds no more often.
   convert({{const_cast<void*>(product.bias), 1, product.out.columns, 0, product.out.dtype},
@@ -39,46 +37,46 @@ void CublasLtProducts::multiply(const Product& product) const {
   multiply({product.left, product.right, product.out, true});
 }
 
-void CublasLtProducts::convert(const ConvertParams& params) const {
+void RowLaunches::convert(const ConvertParams& params) const {
   if (params.packs() == 0) return;
   const int64_t turns = ceil_div(params.packs(), params.packs_per_turn());
   const auto blocks = static_cast<uint32_t>(std::min<int64_t>(turns, INT32_MAX));
   queue.launch(code.convert, {blocks, kConvertThreads}, params);
 }
 
-void CublasLtProducts::write_upstreams() const {
+void RowLaunches::write_upstreams() const {
   RowParams params = call.row_params;
   if (params.loss.divisor.source == kernels::Divisor::Source::kWeights ||
       call.layer.scales_gradient()) {
-    params.surveys = call.tiling.surveys.in<Survey>(call.workspace);
+    params.surveys = call.per_row.surveys.in<Survey>(call.workspace);
     params.survey_count = static_cast<int32_t>(row_blocks(params.rows));
     queue.launch(code.survey, row_shape(params), params);
   }
   queue.launch(code.upstream, row_shape(params), params);
 }
 
-void CublasLtProducts::write_loss() const {
+void RowLaunches::write_loss() const {
   RowParams params = call.row_params;
-  params.loss.totals = call.tiling.summation.totals(call.workspace);
+  params.loss.totals = call.per_row.summation.totals(call.workspace);
   if (params.rows != 0) queue.launch(code.total, row_shape(params), params);
   if (call.layer.has_scalar_loss) {
-    call.tiling.summation.launch(queue, call.workspace, row_blocks(params.rows), call.run.output);
+    call.per_row.summation.launch(queue, call.workspace, row_blocks(params.rows), call.run.output);
   }
 }
 
-void CublasLtProducts::pack_kept() const {
+void RowLaunches::pack_kept() const {
   const cuda::LaunchShape shape{static_cast<uint32_t>(counting_blocks(call.kept.rows)),
                                 kRowThreads};
   queue.launch(code.count_kept, shape, call.kept);
   queue.launch(code.pack_kept, shape, call.kept);
 }
 
-void CublasLtProducts::pull_rows(const PullParams& params) const {
+void RowLaunches::pull_rows(const PullParams& params) const {
   const auto blocks = static_cast<uint32_t>(ceil_div<int64_t>(params.to.rows, kRowWarps));
   queue.launch(code.pull_rows, {blocks, kRowThreads}, params);
 }
 
-void CublasLtProducts::unpack_kept() const {
+void RowLaunches::unpack_kept() const {
   queue.launch(code.unpack_kept, {static_cast<uint32_t>(row_blocks(call.kept.rows)), kRowThreads},
                call.kept);
 }

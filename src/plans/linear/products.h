@@ -2,8 +2,6 @@
 // the host.
 #pragma once
 
-#include <optional>
-
 #include "host/linear.h"
 #include "host/product.h"
 #include "plans/linear/call.h"
@@ -46,29 +44,35 @@ struct HostProducts {
   kernels::Dtype dtype() const { return static_cast<kernels::Dtype>(call.layer.dtype); }
 };
 
-struct CublasLtProducts {
+// The small steps on a GPU.
+struct RowLaunches {
   // What a plan holds.
   struct Code {
     void load(const Loader& loader, const Layer& layer);
 
-    std::optional<cuda::CublasLt> library;
     Kernel<ConvertParams> convert;
     Kernel<RowParams> survey, upstream, total;
     Kernel<KeptParams> count_kept, pack_kept, unpack_kept;
     Kernel<PullParams> pull_rows;
   };
 
-  const Call& call;
+  const RowCall& call;
   const Code& code;
   Queue& queue;
 
-  void multiply(const Product& product) const;
   void convert(const ConvertParams& params) const;
   void write_upstreams() const;
   void write_loss() const;
   void pack_kept() const;
   void pull_rows(const PullParams& params) const;
   void unpack_kept() const;
+};
+
+struct CublasLtProducts : RowLaunches {
+  const cuda::CublasLt& library;
+  WorkspaceSlot scratch;
+
+  void multiply(const Product& product) const;
 };
 
 }  // namespace lossrt::plans::linear

@@ -44,7 +44,7 @@ void run_schedule(const Call& call, const S& stage, const P& products) {
     if (step != last) start(call.rows[step]);
   }
   if (sharded && call.run.step != last) return;
-  gradients.end();
+  zero_empty_sums(call, products);
   stage.end();
 }
 

@@ -1,7 +1,6 @@
 // Carves the workspace of a loss from hidden states.
 #include "plans/linear/tiling.h"
 
-#include "kernels/products/kept_kernels.h"
 #include "plans/tuning/tuning.h"
 
 namespace lossrt::plans::linear {
@@ -11,15 +10,6 @@ namespace {
 constexpr int64_t kLogitBytesPerByteForProducts = 16;
 
 }  // namespace
-
-int64_t row_blocks(int64_t rows) {
-  using namespace kernels::products;
-  return std::min<int64_t>(ceil_div<int64_t>(rows, kRowThreads), kMostRowBlocks);
-}
-
-int64_t counting_blocks(int64_t rows) {
-  return std::min<int64_t>(row_blocks(rows), kernels::products::kMostCountingBlocks);
-}
 
 Tiling::Tiling(const Layer& layer, const cuda::Properties& device, const Chunking& chunking)
     : rows(layer.rows, chunking.rows),
@@ -53,35 +43,18 @@ Tiling::Tiling(const Layer& layer, const cuda::Properties& device, const Chunkin
   const int64_t summed_rows = sums_in_place
                                   ? std::min(layer.classes, (layer.classes / 2) + (2 * kLeadRows))
                                   : layer.classes;
-  weight_sum = take_sum(layer.weight_gradient, rows.count() > 1, summed_rows * layer.features);
+  weight_sum = take_sum(layer.weight_gradient, rows.count() > 1 && !layer.sums_weight_narrowly,
+                        summed_rows * layer.features);
   bias_sum = take_sum(layer.bias_gradient, rows.count() > 1, layer.classes);
 
   const int64_t share = logits.count * logit / kLogitBytesPerByteForProducts;
   for_products = take_if(!device.is_host(), std::min(share, linear_tuning().most_scratch_bytes), 1);
 
-  const int64_t blocks = device.is_host() ? 0 : row_blocks(layer.given_rows);
-  const bool scales = layer.scales_gradient();
-  surveys = take_if(layer.has_gradient(), blocks, sizeof(kernels::products::Survey));
-  scalars = take_if(scales, 1, sizeof(kernels::Product::Scalars<float>));
-  row_upstream = take_if(layer.has_gradient(), layer.given_rows, real);
-  upstream_lse = take_if(scales, layer.given_rows, real);
-  upstream_entropy = take_if(scales && layer.has_entropy, layer.given_rows, real);
-  ones = take_if(layer.bias_gradient != LOSSRT_GRADIENT_NONE, layer.given_rows,
-                 element_bytes(layer.dtype));
-  row_losses = take_if(layer.has_loss, layer.given_rows, real);
   slot_hidden_stride =
       round_up<int64_t>(layer.features, kernels::kVectorBytes / element_bytes(layer.dtype));
-  if (layer.skips_rows) {
-    using kernels::products::KeptParams;
-    slot_hidden = carver.take(rows.size * slot_hidden_stride, element_bytes(layer.dtype));
-    kept_counts = carver.take(counting_blocks(layer.given_rows) * kernels::products::kRowWarps,
-                              sizeof(int32_t));
-    slot_of_row = carver.take(layer.given_rows, sizeof(int32_t));
-    row_of_slot = carver.take(layer.rows, sizeof(int32_t));
-    slot_columns = carver.take(
-        (1 + KeptParams::kMostInputs + KeptParams::kMostOutputs) * layer.rows, sizeof(int64_t));
-  }
-  if (layer.has_scalar_loss) summation = Summation(carver, blocks, device);
+  slot_hidden =
+      take_if(layer.skips_rows, rows.size * slot_hidden_stride, element_bytes(layer.dtype));
+  per_row = RowWorkspace(carver, layer, device);
   workspace_bytes = carver.bytes() + (cuda::kProductAlignment - kWorkspaceAlignment);
 }
 

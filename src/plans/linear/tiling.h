@@ -1,8 +1,7 @@
 // How a loss from hidden states cuts its logits into chunks, and the workspace that this takes.
 #pragma once
 
-#include "plans/core/support.h"
-#include "plans/linear/layer.h"
+#include "plans/linear/row_call.h"
 
 namespace lossrt::plans::linear {
 
@@ -34,11 +33,6 @@ struct Chunks {
 // of a long chunk apart. Returns how many those are.
 inline int64_t odd_classes(int64_t classes) { return classes > 1024 ? classes % 8 : 0; }
 
-inline void* aligned_for_products(void* data) {
-  const int64_t past = kernels::misalignment(data, cuda::kProductAlignment);
-  return kernels::advance(data, round_up(past, cuda::kProductAlignment) - past);
-}
-
 // A dense weight gradient of 16 bits has room for the sums of nearly half its rows as Reals. They
 // start at least kLeadRows into it, so that they can be rounded from the top down, some at a time.
 constexpr int64_t kLeadRows = 128;
@@ -65,17 +59,10 @@ struct Tiling {
   // Where a gradient of 16 bits is summed if it has several parts, and the slots' in any case.
   WorkspaceSlot hidden_sum, weight_sum, bias_sum;
   WorkspaceSlot for_products;
-  WorkspaceSlot surveys, scalars, row_upstream, upstream_lse, upstream_entropy, ones, row_losses;
-  // If dropped rows are skipped: a chunk's hidden states, the two maps, and the slots' own values.
-  WorkspaceSlot slot_hidden, kept_counts, slot_of_row, row_of_slot, slot_columns;
+  WorkspaceSlot slot_hidden;  // a chunk's hidden states, if dropped rows are skipped
   int64_t slot_hidden_stride;
-  Summation summation;
+  RowWorkspace per_row;
   uint64_t workspace_bytes;
 };
-
-// The grid of each kernel in kernels/products/row_kernels.h.
-int64_t row_blocks(int64_t rows);
-// That of the two kernels that count and pack the kept rows.
-int64_t counting_blocks(int64_t rows);
 
 }  // namespace lossrt::plans::linear

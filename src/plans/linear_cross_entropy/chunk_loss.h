@@ -13,7 +13,7 @@ inline uint32_t features_of_chunk(uint32_t features, bool with_outputs) {
 }
 
 // The loss of all the call's rows, unreduced, and with the call's upstream gradients.
-inline cross_entropy::Params params_for(linear::Call& call, cross_entropy::Params params) {
+inline cross_entropy::Params params_for(linear::RowCall& call, cross_entropy::Params params) {
   using linear::RowColumn;
   const kernels::products::RowParams& per_row = call.row_params;
   const bool scaled = call.layer.scales_gradient();
@@ -26,7 +26,7 @@ inline cross_entropy::Params params_for(linear::Call& call, cross_entropy::Param
   params.loss.upstreams = call.input(per_row.row_upstream, RowColumn::kUpstream);
   params.loss.gradient_scale_value = params.loss.divisor.value = kernels::make_constant(1);
   params.loss.unreduced =
-      call.output(call.tiling.row_losses.in<void>(call.workspace), RowColumn::kLoss);
+      call.output(call.per_row.row_losses.in<void>(call.workspace), RowColumn::kLoss);
   params.row_losses = call.output(params.row_losses, RowColumn::kLoss);
   for (void** values : {&params.lse, &params.entropy, &params.z_terms})
     *values = call.output(*values);

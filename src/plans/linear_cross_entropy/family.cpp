@@ -1,6 +1,8 @@
 // A linear cross entropy's checks, its operands, and the matrices of a run.
 #include "plans/linear_cross_entropy/family.h"
 
+#include <cmath>
+
 #include "plans/cross_entropy/variants.h"
 
 namespace lossrt::plans::linear_cross_entropy {
@@ -73,6 +75,9 @@ void LinearCrossEntropy::check(const Desc& desc) {
     fail(LOSSRT_STATUS_INCONSISTENT, "target_kind is soft; a linear cross entropy takes indices");
   }
   check_enum("logits_type", desc.logits_type, LOSSRT_VALUE_TYPE_REAL, LOSSRT_VALUE_TYPE_INPUT);
+  check_enum("weight_sum_type", desc.weight_sum_type, LOSSRT_VALUE_TYPE_REAL,
+             LOSSRT_VALUE_TYPE_INPUT);
+  check_reserved(desc.reserved);
   check_flag("has_bias", desc.has_bias);
   check_gradient_kind(desc, "hidden_gradient_kind", desc.hidden_gradient_kind);
   check_gradient_kind(desc, "weight_gradient_kind", desc.weight_gradient_kind);
@@ -108,12 +113,41 @@ linear::Layer LinearCrossEntropy::layer_of(const Desc& desc) {
       .weight_gradient = desc.weight_gradient_kind,
       .bias_gradient = desc.bias_gradient_kind,
       .has_dense_weight_gradient = desc.weight_gradient_row_stride <= desc.features,
+      .sums_weight_narrowly =
+          desc.weight_gradient_kind == LOSSRT_GRADIENT_INPUT &&
+          value_dtype(desc.weight_sum_type, desc.dtype) != real_dtype(desc.dtype),
       .has_loss = has_loss(desc),
       .has_scalar_loss = has_scalar_loss(desc),
       .has_entropy = desc.has_entropy != 0,
       .is_sharded = desc.shards != 0,
       .record_bytes = cross_entropy::record_bytes(desc.dtype),
   };
+}
+
+lossrt_guarantee LinearCrossEntropy::guarantee_of(const Desc& desc, int32_t logits_dtype,
+                                                  int64_t merges, int64_t row_chunks) {
+  const linear::Layer layer = layer_of(desc);
+  lossrt_guarantee guarantee = cross_entropy::guarantee_of(desc, logits_dtype);
+  const double unit = unit_roundoff(layer.real());
+  // In any order, and also if each addition truncates, as a tensor core's does.
+  const auto of_sum = [&](int64_t terms) { return 2 * unit * static_cast<double>(terms + 2); };
+  guarantee.accumulator_dtype = layer.real();
+  // cuBLASLt does not promise to add the bias before it rounds.
+  const int roundings = 1 + desc.has_bias;
+  guarantee.logit_relative = of_sum(layer.features) + (roundings * unit_roundoff(logits_dtype));
+  guarantee.product_relative = of_sum(std::max(layer.rows, layer.classes));
+  if (layer.sums_weight_narrowly && row_chunks > 1) {
+    guarantee.accumulator_dtype = layer.dtype;
+    const double growth = std::pow(1 + unit_roundoff(layer.dtype), row_chunks - 1);
+    guarantee.product_relative = ((1 + guarantee.product_relative) * growth) - 1;
+  }
+
+  const double of_merges = 8 * unit * static_cast<double>(merges);
+  guarantee.loss_relative += of_merges;
+  guarantee.statistic_absolute += of_merges;
+  guarantee.gradient_relative += of_merges;
+  guarantee.gradient_cancellation += of_merges;
+  return guarantee;
 }
 
 void LinearCrossEntropy::list_operands(const Desc& desc, const Args& args, const Needs& needs,

@@ -6,6 +6,8 @@
 
 namespace lossrt::plans::linear_cross_entropy {
 
+constexpr std::string_view kName = "linear_cross_entropy";
+
 struct LinearCrossEntropy {
   using Desc = lossrt_linear_cross_entropy_desc;
   using Args = lossrt_linear_cross_entropy_args;
@@ -24,6 +26,9 @@ struct LinearCrossEntropy {
   static Run bind(const Desc& desc, const Args& args, const Operands& operands);
 
   static linear::Layer layer_of(const Desc& desc);
+  // If a row's statistics pass through this many merges, and its gradient replaces its logits.
+  static lossrt_guarantee guarantee_of(const Desc& desc, int32_t logits_dtype, int64_t merges,
+                                       int64_t row_chunks);
 };
 
 }  // namespace lossrt::plans::linear_cross_entropy

@@ -8,8 +8,6 @@
 namespace lossrt::plans::linear_cross_entropy {
 namespace {
 
-constexpr std::string_view kName = "linear_cross_entropy";
-
 template <linear::Products P, class Score>
 void run_chunks(linear::Call& call, const P& products, const cross_entropy::Params& whole,
                 int64_t shards, Score score) {
@@ -22,8 +20,11 @@ void run_chunks(linear::Call& call, const P& products, const cross_entropy::Para
 
 std::vector<Chunked::Choice> Chunked::ranked(const Request<Desc>& request) {
   if (request.preference.batch_invariant) {
+    // Selection asks this implementation last, so it says why none serves.
+    if (!OnHopper::ranked(request).empty()) return {};
     fail(LOSSRT_STATUS_PREFERENCE_UNMET,
-         "batch_invariant is 1; the order of a matrix product's sums depends on its rows");
+         "batch_invariant is 1; only an unsharded forward pass in bf16 on sm_90 has products whose "
+         "order of sums does not depend on the rows");
   }
   if (request.pinned == nullptr) {
     return ranked_chunkings(LinearCrossEntropy::layer_of(request.desc), request.device,
@@ -66,22 +67,8 @@ Needs Chunked::needs() const {
 
 // docs/linear.md derives it.
 lossrt_guarantee Chunked::guarantee() const {
-  lossrt_guarantee guarantee = cross_entropy::guarantee_of(desc_, layer_.logits_dtype);
-  const double unit = unit_roundoff(layer_.real());
-  // In any order, and also if each addition truncates, as a tensor core's does.
-  const auto of_sum = [&](int64_t terms) { return 2 * unit * static_cast<double>(terms + 2); };
-  guarantee.accumulator_dtype = layer_.real();
-  // cuBLASLt does not promise to add the bias before it rounds.
-  const int roundings = 1 + desc_.has_bias;
-  guarantee.logit_relative =
-      of_sum(layer_.features) + (roundings * unit_roundoff(layer_.logits_dtype));
-  guarantee.product_relative = of_sum(std::max(layer_.rows, layer_.classes));
-
-  const double of_merges = 8 * unit * static_cast<double>(tiling_.classes.count() - 1);
-  guarantee.loss_relative += of_merges;
-  guarantee.statistic_absolute += of_merges;
-  guarantee.gradient_relative += of_merges;
-  guarantee.gradient_cancellation += of_merges;
+  lossrt_guarantee guarantee = LinearCrossEntropy::guarantee_of(
+      desc_, layer_.logits_dtype, tiling_.classes.count() - 1, tiling_.rows.count());
   if (layer_.logits_dtype != layer_.dtype) {
     guarantee.gradient_relative += unit_roundoff(layer_.dtype);
     guarantee.gradient_absolute = base_guarantee(layer_.dtype).gradient_absolute;
@@ -124,13 +111,15 @@ void WithCublasLt::load(Loader& loader) {
   };
   load_walk(first_, true);
   if (others_) load_walk(*others_, false);
+  library_.emplace(loader.gpu());
   code_.load(loader, layer_);
-  tiling_.summation.load(loader, layer_.dtype);
+  tiling_.per_row.summation.load(loader, layer_.dtype);
 }
 
 void WithCublasLt::run(const LinearCrossEntropy::Run& run, void* workspace, Queue& queue) const {
   linear::Call call(layer_, tiling_, run.layer, workspace);
-  run_chunks(call, linear::CublasLtProducts{call, code_, queue}, run.loss, desc_.shards,
+  const linear::CublasLtProducts products{{call, code_, queue}, *library_, tiling_.for_products};
+  run_chunks(call, products, run.loss, desc_.shards,
              [&](const cross_entropy::RowRun& chunk, bool with_outputs) {
                (with_outputs ? first_ : *others_).run(chunk, nullptr, queue);
              });

@@ -4,6 +4,7 @@
 #include "plans/cross_entropy/variants.h"
 #include "plans/linear/products.h"
 #include "plans/linear_cross_entropy/family.h"
+#include "plans/linear_cross_entropy/on_hopper.h"
 
 namespace lossrt::plans::linear_cross_entropy {
 
@@ -46,7 +47,8 @@ class WithCublasLt : public Chunked {
 
   Launches walk_for(const cuda::Properties& device, bool with_outputs) const;
 
-  linear::CublasLtProducts::Code code_;
+  std::optional<cuda::CublasLt> library_;
+  linear::RowLaunches::Code code_;
   Launches first_;                  // the statistics, and the first chunk of classes
   std::optional<Launches> others_;  // the other chunks' gradient, if there is any
 };
@@ -60,6 +62,6 @@ class OnHost : public Chunked {
   void run(const LinearCrossEntropy::Run& run, void* workspace) const;
 };
 
-using Implemented = Implementations<LinearCrossEntropy, WithCublasLt, OnHost>;
+using Implemented = Implementations<LinearCrossEntropy, OnHopper, WithCublasLt, OnHost>;
 
 }  // namespace lossrt::plans::linear_cross_entropy

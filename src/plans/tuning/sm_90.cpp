@@ -73,6 +73,16 @@ constinit const Tuning kSm90Tuning{
         .seconds_per_exchange = 30e-6,
         .most_scratch_bytes = 32 * kMiB,  // what NVIDIA recommends from Hopper on
     },
+    .hopper{
+        .seconds_per_step = 0.72e-6,  // under the power cap
+        .seconds_per_launch = 12e-6,
+        .seconds_to_score = 40e-6,
+        .logits_steps = 3,
+        .gradient_steps = 2,
+        .adding_steps = 6,
+        .narrow_adding_steps = 9,
+        .partial_tiles_each = 2,
+    },
 };
 
 }  // namespace lossrt::plans

@@ -62,6 +62,14 @@ struct Tuning {
     double seconds_per_launch, seconds_per_exchange;
     int64_t most_scratch_bytes;  // cuBLASLt's
   } linear;
+
+  struct Hopper {
+    double seconds_per_step, seconds_per_launch;
+    double seconds_to_score;  // a chunk of rows: the launches around its first product
+    // That each epilogue takes as long as.
+    int64_t logits_steps, gradient_steps, adding_steps, narrow_adding_steps;
+    int64_t partial_tiles_each;  // cluster
+  } hopper;
 };
 
 extern const Tuning kSm90Tuning;

@@ -201,6 +201,8 @@ struct LinearCrossEntropyDesc {
   int64_t shards = 0;
   int64_t total_classes = 0;
   int64_t max_kept_rows = 0;
+  ValueType weight_sum_type = ValueType::kReal;
+  int32_t reserved = 0;
 };
 
 struct LinearCrossEntropyArgs {

@@ -28,7 +28,7 @@ class LinearCrossEntropy(Loss):
     options = (
         OPTIONS
         | {"dtype": "f32", "logits_type": "input", "max_workspace_bytes": sys.maxsize}
-        | {"max_kept_rows": NO_BOUND}
+        | {"max_kept_rows": NO_BOUND, "weight_sum_type": "real"}
         | {f"{name}_gradient_kind": "input" for name in LAYER}
     )
     inputs = (

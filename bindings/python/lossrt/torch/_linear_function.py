@@ -43,6 +43,7 @@ def linear_cross_entropy(
     max_kept_rows: int | Tensor | Literal["count"] | None = None,
     max_workspace_bytes: int | None = None,
     logits_dtype: torch.dtype | None = None,
+    narrow_weight_sum: bool = False,
     gradient_in_forward: bool | None = None,
     gradient_scale: Tensor | None = None,
     weight_gradient: Tensor | None = None,
@@ -55,7 +56,7 @@ def linear_cross_entropy(
     listed here are those of cross_entropy.
 
     Args:
-        hidden: [..., features]. Without `max_kept_rows`, ignored rows must be finite too.
+        hidden: [..., features]. Without `max_kept_rows`, some plans need ignored rows finite.
         weight: [classes, features].
         target: [...], of class indices.
         bias: [classes].
@@ -66,6 +67,8 @@ def linear_cross_entropy(
             multiplied, and more give NaN. "count" counts them, and waits for the GPU to do so.
         max_workspace_bytes: Caps the memory for logits and partial sums.
         logits_dtype: torch.float32 keeps the logits of 16-bit operands unrounded.
+        narrow_weight_sum: Lets a 16-bit weight's gradient be summed over chunks in its own type.
+            Under a cap that is faster, and less accurate.
         gradient_in_forward: Computes the gradients with the loss, which saves a matrix product. It
             is the default for a mean or a sum, but in float16 only with `gradient_scale`.
         gradient_scale: The upstream gradient to expect, such as a float16 loss scale.
@@ -92,6 +95,7 @@ def linear_cross_entropy(
         "allow_compile": allow_compile,
         "dtype": DTYPE_WORDS[dtype],
         "logits_type": "real" if has_real_logits else "input",
+        "weight_sum_type": "input" if narrow_weight_sum else "real",
     }
     if max_workspace_bytes is not None:
         if isinstance(max_workspace_bytes, int) and max_workspace_bytes < 0:

@@ -32,6 +32,7 @@ class Settings(TypedDict, total=False):
     row_outputs: Sequence[RowOutput]
     max_workspace_bytes: int | None
     logits_dtype: torch.dtype | None
+    narrow_weight_sum: bool
     gradient_in_forward: bool | None
     allow_compile: bool
     shard: Shard | None

@@ -317,6 +317,8 @@ pub struct lossrt_linear_cross_entropy_desc {
     pub shards: i64,
     pub total_classes: i64,
     pub max_kept_rows: i64,
+    pub weight_sum_type: i32,
+    pub reserved: i32,
 }
 
 #[repr(C)]

@@ -323,6 +323,8 @@ impl<T: crate::Element> LinearCrossEntropyDesc<T> {
         total_classes: usize,
         /// see "Dropped rows"; default 0, which skips none
         max_kept_rows: usize,
+        /// lossrt_value_type; default real
+        weight_sum_type: crate::ValueType,
     }
 }
 
