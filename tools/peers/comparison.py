@@ -17,9 +17,9 @@ Result = dict[str, Any]
 #: Its last argument says whether to time. If not it runs once, which fills the compilers' caches.
 Measure = Callable[..., Result]
 
-PACKAGES = ("torch", "triton", "liger-kernel", "quack-kernels", "cut-cross-entropy")
-WARM_UP_SECONDS = 90
-MEASUREMENT_SECONDS = 60
+PACKAGES = ("torch", "triton", "liger-kernel", "quack-kernels", "trl", "cut-cross-entropy")
+WARM_UP_SECONDS = 180
+MEASUREMENT_SECONDS = 90
 
 
 class UnsupportedError(Exception):

@@ -1,40 +1,49 @@
 #!/usr/bin/env python3
 """Times lossrt's linear cross entropy under several caps, and its peers, into one JSON file."""
 
-from comparison import Comparison, attempt, parser_for
-from linear_measure import PEERS, Shape, measure_lossrt, measure_peer
+from comparison import Comparison, parser_for
+from linear_implementations import PEERS
+from linear_measure import Case, measure_case, warm_peer
 from linear_report import table
 from measure import DTYPES
 
-SHAPES = ["8192x4096x128256", "8192x2304x256000", "16384x896x151936", "65536x4096x128256"]
-CAPS_MIB = [4096, 2048, 1024, 512, 256]
+CASES = {
+    "llama": Case(8192, 4096, 128256),
+    "gemma": Case(8192, 2304, 256000),
+    "qwen": Case(16384, 896, 151936),
+    "gpt2": Case(16384, 768, 50257),
+    "sft": Case(8192, 4096, 128256, ignored=0.6),
+    "lora": Case(8192, 2048, 151936, products=2, ignored=0.6),
+    "score": Case(16384, 2048, 151936, products=1),
+    "policy": Case(8192, 2048, 151936, reduction="none"),
+    "long": Case(65536, 4096, 128256),
+}
 
 
-def shape(text: str) -> Shape:
+def shape(text: str) -> tuple[str, Case]:
+    if text in CASES:
+        return text, CASES[text]
     extents, _, dtype = text.partition(":")
     rows, features, classes = (int(extent) for extent in extents.split("x"))
     if dtype and dtype not in DTYPES:
         raise ValueError(dtype)
-    return Shape(rows, features, classes, dtype or "bf16")
+    return text, Case(rows, features, classes, dtype or "bf16")
 
 
 def main() -> None:
     parser = parser_for(__doc__, PEERS)
-    add, shapes = parser.add_argument, [shape(text) for text in SHAPES]
-    add("--shapes", nargs="+", type=shape, default=shapes, help="ROWSxFEATURESxCLASSES[:DTYPE]")
-    add("--caps", nargs="*", type=int, default=CAPS_MIB, help="of the workspace, in MiB")
-    add("--runners-up", type=int, default=0, help="candidates to time beside each cap's choice")
+    add, named = parser.add_argument, f"{', '.join(CASES)}, or ROWSxFEATURESxCLASSES[:DTYPE]"
+    add("--shapes", nargs="+", type=shape, default=list(CASES.items()), help=named)
+    add("--caps", nargs="*", type=int, default=[1024, 256], help="of the workspace, in MiB")
+    add("--jobs", type=int, default=4, help="processes that fill the peers' compile caches")
     options = parser.parse_args()
-    peers, shapes, device = options.peers, options.shapes, options.device
+    peers, cases, device = options.peers, dict(options.shapes), options.device
 
-    comparison, lines = Comparison(options, max(len(peers), 1)), []
-    for one in shapes:
-        ours = attempt(measure_lossrt, one, options.caps, options.runners_up, device)
-        lines.append(one._asdict() | ours | {"peers": {}})
-        comparison.save(shapes=lines)
-    comparison.warm(measure_peer, ((peer, one, device) for one in shapes for peer in peers))
-    for one, line in zip(shapes, lines, strict=True):
-        line["peers"] = {peer: comparison.time(measure_peer, peer, one, device) for peer in peers}
+    comparison, lines = Comparison(options, options.jobs), []
+    comparison.warm(warm_peer, ((peer, case, device) for case in cases.values() for peer in peers))
+    for name, case in cases.items():
+        measured = comparison.time(measure_case, case, peers, options.caps, device)
+        lines.append({"name": name} | case._asdict() | measured)
         comparison.save(shapes=lines)
     comparison.pool.terminate()
     print(table(lines))

@@ -58,10 +58,11 @@ def reference(workload: Workload, inputs: Tensor, targets: Tensor) -> tuple[Tens
     return loss, torch.autograd.grad(share_of_mean(first, targets[:step]), first)[0]
 
 
-def require_near(name: str, value: Tensor, expected: Tensor) -> None:
+def require_near(name: str, value: Tensor, expected: Tensor) -> float:
     error = float(torch.dist(value.float(), expected) / expected.square().sum().sqrt())
     if not error <= TOLERANCE:
         raise ArithmeticError(f"the {name} is off by {error:.2g} of its norm")
+    return error
 
 
 def require_correct(call: Call, loss: Tensor, gradient: Tensor) -> None:

@@ -20,6 +20,7 @@ PEERS = {
     "liger_kernel": ("Liger", "#009e73", "D"),
     "liger_logits": ("Liger, on logits", "#56b4e9", "P"),
     "quack": ("quack", "#cc79a7", "v"),
+    "trl": ("TRL", "#000000", "x"),
     "cut_cross_entropy": ("Cut Cross-Entropy", "#d55e00", "v"),
 }
 

@@ -24,11 +24,12 @@ def test_each_cap_and_peer_is_checked_timed_and_charted(tmp_path):
         *("--peers", "torch_eager", "--output", "results.json"),
     )
     (line,) = json.loads((tmp_path / "results.json").read_text())["shapes"]
-    whole, chunked = line["lossrt"]
-    assert (whole["caps_mib"], chunked["caps_mib"]) == ([None], [1])
-    assert chunked["memory_mib"] <= 1 < whole["memory_mib"]
-    assert list(line["peers"]["torch_eager"]) == ["time_ms"]
+    ours, eager = line["results"]["lossrt"], line["results"]["torch_eager"][""]
+    for result in (ours["no cap"], ours["1 MiB"], ours["1 MiB, 16-bit sums"], eager):
+        assert result["over_products"] > 0
+        assert max(result["errors"]) < 1e-5
+    assert "at least" in ours["0 MiB"]["error"]
 
     text = script(tmp_path, "linear_report.py", "results.json", "--chart", "chart.svg")
-    assert "| lossrt `whole`, cap none |" in text
+    assert "| lossrt | no cap |" in text
     assert "lossrt" in set(ElementTree.parse(tmp_path / "chart.svg").getroot().itertext())
