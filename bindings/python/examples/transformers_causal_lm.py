@@ -5,52 +5,18 @@ python transformers_causal_lm.py distilbert/distilgpt2   # a model's name or fol
 """
 
 import sys
-import types
 from typing import Any
 
 import torch
 import transformers
 from torch import Tensor
-from transformers.modeling_outputs import CausalLMOutputWithPast
 
-import lossrt.torch
-
-
-def forward_without_logits(
-    model: Any,
-    input_ids: Tensor | None = None,
-    attention_mask: Tensor | None = None,
-    labels: Tensor | None = None,
-    shift_labels: Tensor | None = None,
-    num_items_in_batch: Tensor | int | None = None,
-    **inputs: Any,
-) -> Any:
-    inputs |= {"input_ids": input_ids, "attention_mask": attention_mask}
-    if labels is None:
-        return type(model).forward(model, **inputs)
-    hidden = model.base_model(**inputs).last_hidden_state
-    # A tied weight is the embedding's own parameter, and autograd adds its two gradients.
-    head = model.get_output_embeddings()
-    config = model.config.get_text_config()
-    loss = lossrt.torch.linear_cross_entropy(
-        hidden,
-        head.weight,
-        labels if shift_labels is None else shift_labels,
-        head.bias,
-        shift=1 if shift_labels is None else 0,
-        normalizer=num_items_in_batch,
-        softcap=getattr(config, "final_logit_softcapping", None),
-        # Cohere's models multiply the logits, and Granite's divide them.
-        logit_scale=getattr(config, "logit_scale", 1) / getattr(config, "logits_scaling", 1),
-        loss_dtype=torch.float32,
-        max_workspace_bytes=1 << 30,
-    )
-    return CausalLMOutputWithPast(loss=loss)
+import lossrt.transformers
 
 
 def fuse_loss(model: Any) -> None:
-    """With labels the model now returns only its loss. Without them it is unchanged."""
-    model.forward = types.MethodType(forward_without_logits, model)
+    """With labels and gradients the model now stores no logits. Otherwise it is unchanged."""
+    lossrt.transformers.fuse(model)
 
 
 def differences(model: Any) -> tuple[float, float]:
@@ -91,4 +57,4 @@ if __name__ == "__main__":
     model = load(sys.argv[1] if len(sys.argv) > 1 else None)
     loss, gradient = differences(model.to("cuda" if torch.cuda.is_available() else "cpu").eval())
     print(f"relative difference from the model's own: loss {loss:.1e}, gradients {gradient:.1e}")
-    sys.exit(0 if loss < 1e-4 and gradient < 1e-4 else "this model needs more than the recipe does")
+    sys.exit(0 if loss < 1e-4 and gradient < 1e-4 else "that is more than rounding")
