@@ -82,7 +82,10 @@ void Judge::add_term(int64_t index, const Expected& expected) {
 }
 
 void Judge::hold_loss(int64_t index, Expected expected) {
-  expected.value += value_or(prior_loss_, index, 0);
+  if (!prior_loss_.empty()) {
+    expected.value += prior_loss_[index];
+    expected = expected.rounded_to(LOSSRT_DTYPE_F64);  // as that addition has just been
+  }
   hold(loss_, index, expected.rounded_to(loss_.dtype));
 }
 
