@@ -103,7 +103,6 @@ Context& context_of(CUstream stream);
 void enqueue(CUstream stream, Work work);
 // Refuses, as the driver does for allocation, while a capture bars this thread from such calls.
 void require_no_barring_capture();
-void synchronize_context(const Context& context);
 void synchronize_stream(CUstream stream);
 
 // ---- The symbol table

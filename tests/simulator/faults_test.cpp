@@ -184,7 +184,7 @@ TEST(FaultDeathTest, TheSharedMemoryOfABlockThatMayNotBeThere) {
     sync_cluster();
     if (block_index() == 1) send_to(0);
   });
-  expect_fault("rank 1 does not expect this word", kPair, [](const Buffers&) {
+  expect_fault("rank 1 does not expect this", kPair, [](const Buffers&) {
     sync_cluster();
     send_to(1);
     sync_cluster();

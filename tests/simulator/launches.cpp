@@ -154,24 +154,6 @@ void set_attribute(CUfunction handle, CUfunction_attribute attribute, int value)
   }
 }
 
-int attribute_of(const Function& function, CUfunction_attribute attribute) {
-  const int architecture = kDevices[function.device].architecture;
-  switch (attribute) {
-    case CU_FUNC_ATTRIBUTE_BINARY_VERSION: return architecture;
-    case CU_FUNC_ATTRIBUTE_PTX_VERSION: return std::min(architecture, 90);
-    case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return function.kernel->entry->max_threads;
-    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: return function.max_shared_bytes;
-    case CU_FUNC_ATTRIBUTE_NUM_REGS: return 32;
-    case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES:
-    case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: return 0;
-    default: refuse(CUDA_ERROR_INVALID_VALUE, "the function attribute is not simulated");
-  }
-}
-
-void get_attribute(int* value, CUfunction_attribute attribute, CUfunction function) {
-  required(value) = attribute_of(loaded(function), attribute);
-}
-
 int resident_blocks(const Function& function, int threads, std::size_t shared_bytes) {
   if (threads <= 0) refuse(CUDA_ERROR_INVALID_VALUE, "a block has no threads");
   if (threads > function.kernel->entry->max_threads ||
@@ -224,11 +206,6 @@ LaunchRecord describe_launch(const CUlaunchConfig& config, const Function& funct
     }
   }
   return launch;
-}
-
-void get_max_active_blocks(int* blocks, CUfunction function, int threads,
-                           std::size_t shared_bytes) {
-  required(blocks) = resident_blocks(loaded(function), threads, shared_bytes);
 }
 
 // Any allowed cluster fits once, as it would on the full-size device.
@@ -330,8 +307,6 @@ std::vector<Symbol> kernel_symbols() {
       LOSSRT_SYMBOL(cuModuleGetFunction, 2000, get_module_function),
       LOSSRT_SYMBOL(cuFuncLoad, 12040, load_function),
       LOSSRT_SYMBOL(cuFuncSetAttribute, 9000, set_attribute),
-      LOSSRT_SYMBOL(cuFuncGetAttribute, 2020, get_attribute),
-      LOSSRT_SYMBOL(cuOccupancyMaxActiveBlocksPerMultiprocessor, 6050, get_max_active_blocks),
       LOSSRT_SYMBOL(cuOccupancyMaxActiveClusters, 11070, get_max_active_clusters),
       LOSSRT_SYMBOL(cuTensorMapEncodeTiled, 12000, encode_tensor_map),
       LOSSRT_SYMBOL(cuLaunchKernelEx, 11060, launch_kernel),

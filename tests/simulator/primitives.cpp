@@ -266,7 +266,7 @@ void barrier_arrive_expecting(CopyBarrier* barrier, int words) {
 void send_word(u32* shared, u32 word, CopyBarrier* barrier, int rank) {
   u32* const there = in_block(__func__, rank, shared);
   CopyBarrierState& state = open_phase_in(__func__, rank, barrier);
-  if (state.parity != 0) fault(fmt::format("send_word: rank {} does not expect this word", rank));
+  if (state.parity != 0) fault(fmt::format("send_word: rank {} does not expect this", rank));
   std::memcpy(there, &word, sizeof word);
   --state.missing_arrivals;
   wake_if_complete(state);

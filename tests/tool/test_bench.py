@@ -56,7 +56,7 @@ def test_floor_counts_the_fewest_bytes(lossrt, line, read, gradient):
 def test_gpu_checks_and_times_rotating_sets_and_the_bare_products(lossrt):
     lossrt.use_simulator()
     lossrt.environment["LD_PRELOAD"] += f":{lossrt.build / 'libsimulated_bench.so'}"
-    text = "name,loss,rows,features,classes,dtype,bias\nx,linear_cross_entropy,3,8,20,bf16,1"
+    text = "name,loss,rows,features,classes,dtype,bias\nx,linear_cross_entropy,3,8,20,f16,1"
     (train,) = measure(lossrt, text, pass_="train")
     assert {"time_us", "floor_us"} <= train.keys()
 

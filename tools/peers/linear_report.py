@@ -7,6 +7,7 @@ from typing import Any
 from report import OURS, PEERS, Line, Series, draw, main, markdown
 
 CHARTED_CASES = 5
+SLOWEST_CHARTED = 2  # of the peers
 
 
 def table(lines: list[Line]) -> str:
@@ -37,7 +38,9 @@ def series(line: Line) -> Series:
     found: Series = {}
     for name, settings in line["results"].items():
         for setting, result in settings.items():
-            if "over_products" in result:
+            if "over_products" in result and (
+                name == "lossrt" or result["over_products"] <= SLOWEST_CHARTED
+            ):
                 style = PEERS.get(name, OURS)
                 if "16-bit" in setting:
                     style = f"{style[0]}, 16-bit sums", "#56b4e9", style[2]
@@ -53,7 +56,7 @@ def show(results: dict[str, Any], chart: Path | None) -> None:
         heading = f"Linear cross entropy, {results['machine']['device']}"
         lines = [line for line in results["shapes"] if "results" in line][:CHARTED_CASES]
         panels = {line["name"]: series(line) for line in lines}
-        draw(chart, heading, panels, 1, "MiB", "Time over the bare products'")
+        draw(chart, heading, panels, 1, "MiB", "Time over the bare products'", bottom=0.9)
 
 
 if __name__ == "__main__":

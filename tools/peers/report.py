@@ -90,7 +90,13 @@ def sweep_table(lines: list[Line]) -> str:
 
 
 def draw(
-    path: Path, title: str, panels: dict[str, Series], floor: float, x_label: str, y_label: str
+    path: Path,
+    title: str,
+    panels: dict[str, Series],
+    floor: float,
+    x_label: str,
+    y_label: str,
+    bottom: float = 0,
 ) -> None:
     # Imported here, since the tables need only the standard library.
     import matplotlib
@@ -108,10 +114,14 @@ def draw(
         axes.set_title(name, fontsize="medium")
         axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
-    row[0].set(ylabel=y_label, ylim=(0, None))
+    row[0].set(ylabel=y_label, ylim=(bottom, None))
     figure.suptitle(title)
     figure.legend(
-        legend.values(), legend, loc="outside lower center", ncols=len(legend), frameon=False
+        legend.values(),
+        legend,
+        loc="outside lower center",
+        ncols=min(len(legend), 6),
+        frameon=False,
     )
     # The same results then give the same file.
     with matplotlib.rc_context({"svg.hashsalt": "lossrt", "svg.fonttype": "none"}):
