@@ -18,6 +18,8 @@ KERNELS = ROOT / "src/kernels"
 DROPPED_FLAG = re.compile(
     r"-Werror|--param=.*|-f(no-)?sanitize.*|-f(no-)?lto.*|-fno-fat-lto-objects"
 )
+# The analyzer's deep mode would take three quarters of the time.
+SHALLOW = ("-Xclang", "-analyzer-config", "-Xclang", "mode=shallow")
 
 
 def cached_path(build: Path, name: str) -> Path:
@@ -76,7 +78,9 @@ def tidy(source: Path, flags: list[str]) -> bool:
     # The analyzer would spend minutes in the test framework's macros.
     if source.is_relative_to(ROOT) and "tests" in source.relative_to(ROOT).parts:
         command.append("--checks=-clang-analyzer-*")
-    result = subprocess.run([*command, "--", *flags], capture_output=True, text=True, check=False)
+    result = subprocess.run(
+        [*command, "--", *flags, *SHALLOW], capture_output=True, text=True, check=False
+    )
     if result.returncode != 0:
         print(result.stdout + result.stderr, end="", flush=True)
     return result.returncode == 0
