@@ -56,6 +56,11 @@ LinearCase ordinary_linear(const Device& device, int64_t rows, int64_t features,
   return test;
 }
 
+bool runs_sm_90_code(const Device& device) {
+  const Plan plan = plan_for(device, ordinary_cross_entropy({1, 1, 1}));
+  return device.info().architecture == 90 && info_of(plan).origin == LOSSRT_ORIGIN_PRECOMPILED;
+}
+
 void pin_walk(const Device& device, Case& test, const std::string& walk) {
   test.preference.sku.clear();
   for (const char* sku : candidates_for(device, test)) {

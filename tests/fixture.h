@@ -77,6 +77,9 @@ LinearCase ordinary_linear(const Device& device, int64_t rows, int64_t features,
                            int32_t dtype, const std::string& walk = "",
                            int32_t logits_type = LOSSRT_VALUE_TYPE_INPUT);
 
+// Whether it is an sm_90 GPU, and the build has machine code for one.
+bool runs_sm_90_code(const Device& device);
+
 // Pins the first candidate with this walk, or of this kind of walk.
 void pin_walk(const Device& device, Case& test, const std::string& walk);
 

@@ -12,7 +12,7 @@ class HopperLinear : public OnLinearDevice {
  protected:
   void SetUp() override {
     OnLinearDevice::SetUp();
-    if (!IsSkipped() && device().info().architecture != 90) GTEST_SKIP() << "it needs sm_90";
+    if (!IsSkipped() && !runs_sm_90_code(device())) GTEST_SKIP() << "it needs sm_90";
   }
 
   // Its logits need more than 16 bits.

@@ -30,7 +30,7 @@ std::set<std::string> all_skus(const Device& device) {
   for (const std::string& sku : released_skus(device.info().architecture, 16)) {
     skus.emplace(info_of(Sample(sku).select(device.context())).sku);
     if (const size_t variant = sku.find("bf16.real_logits");
-        variant != std::string::npos && device.info().architecture == 90) {
+        variant != std::string::npos && runs_sm_90_code(device)) {
       skus.insert(std::string(sku).replace(variant, 16, "bf16.hopper"));
     }
     // Linear candidates may have any sizes, and rescaling has none.
