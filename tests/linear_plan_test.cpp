@@ -148,6 +148,11 @@ TEST_P(LinearPlan, ABadDescriptorIsRefusedByName) {
        {kRange, "has_bias", [](auto& it) { it.has_bias = 2; }},
        {kOverflow, "weight", [](auto& it) { it.weight_row_stride = INT64_MAX; }},
        {kOverflow, "workspace", [](auto& it) { it.features = it.classes = INT32_MAX; }},
+       {LOSSRT_STATUS_UNKNOWN_FIELD, "desc",
+        [](auto& it) {
+          it.max_kept_rows = 1;
+          it.size = offsetof(LinearDesc, max_kept_rows) + 4;
+        }},
        {kEnum, "dtype", [](auto& it) { it.dtype = 0; }},
        {kEnum, "logits_type", [](auto& it) { it.logits_type = 2; }},
        {kEnum, "weight_sum_type", [](auto& it) { it.weight_sum_type = 2; }},

@@ -70,9 +70,11 @@ template <class Struct>
 Struct read(const char* name, const Struct* given) {
   const uint64_t size = required(name, given).size;
   check_size(name, size, kFirstSize<Struct>);
-  if (size > sizeof(Struct)) check_unknown_tail(name, given, size, sizeof(Struct));
+  // No release ends within a word, where it could leave half a pointer.
+  const size_t known = std::min<uint64_t>(size / alignof(Struct) * alignof(Struct), sizeof(Struct));
+  if (size > known) check_unknown_tail(name, given, size, known);
   Struct result{};
-  std::memcpy(&result, given, std::min<uint64_t>(size, sizeof result));
+  std::memcpy(&result, given, known);
   result.size = sizeof result;
   return result;
 }

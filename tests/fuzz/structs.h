@@ -8,6 +8,7 @@
 #include <cstring>
 #include <vector>
 
+#include "abi/boundary.h"
 #include "choices.h"
 
 namespace lossrt::fuzz {
@@ -46,6 +47,8 @@ class Sized {
     uint64_t size = sizeof value;
     if (choices.rarely())
       size = choices.rarely() ? choices.integer() : size + static_cast<int8_t>(choices.byte());
+    // An earlier release's would drop fields that the session counts on. tests/abi gives those.
+    if (size >= abi::kFirstSize<Struct>) size = std::max<uint64_t>(size, sizeof value);
     // No size past this is believed, and the struct cannot have that many bytes.
     constexpr uint64_t kLargest = 4096;
     bytes_.resize(size > kLargest ? sizeof value : std::max(size, sizeof size));
