@@ -14,5 +14,6 @@ add_test(NAME bindings.python
          COMMAND ${Python3_EXECUTABLE} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
 # Without bytecode, each of the tests' processes takes ten seconds to import PyTorch.
 set(bytecode PYTHONDONTWRITEBYTECODE= PYTHONPYCACHEPREFIX=${CMAKE_CURRENT_BINARY_DIR}/bytecode)
-set_tests_properties(bindings.python PROPERTIES FIXTURES_REQUIRED python_wheel
+# It is the longest test, so it starts first.
+set_tests_properties(bindings.python PROPERTIES FIXTURES_REQUIRED python_wheel COST 1000
                      ENVIRONMENT "PYTHONPATH=${site};OMP_NUM_THREADS=1;${bytecode}")
