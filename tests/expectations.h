@@ -70,7 +70,7 @@ struct Site {
 template <typename Rows>
 void on_walks(Runner& runner, const std::vector<Site>& sites, const auto& body) {
   for (const Site& site : sites) {
-    const bool clustered = site.walk == "wide_t256_c2";
+    const bool clustered = site.walk.ends_with("_c2");
     const bool copies = !site.walk.starts_with("strided");
     const int architecture = runner.device().info().architecture;
     std::vector<std::string> walks;

@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 
+#include "check/promises.h"
 #include "fixture.h"
 #include "probe.h"
 
@@ -51,6 +52,36 @@ TEST_P(Large, DivergencesTakeManyRowsOnEveryKindOfWalk) {
   constexpr int32_t kMixed = LOSSRT_LOSS_JENSEN_SHANNON;
   check_with(elements, ordinary_divergence(kMixed, {1, 211, 201}), "narrow_g8");
   check_with(elements, ordinary_divergence(kMixed, {1, 3, 20'001}), "wide_t256_c3");
+}
+
+// Slices of one piece, two and more, in tiles that are whole, cut short, or overlap.
+TEST_P(Large, StridedTilesTakeEveryNumberOfPiecesInPlaceOrNot) {
+  std::vector<Case> cases;
+  for (const auto& [walk, round] : {std::pair{"strided_g1", 64},
+                                    {"strided_g2_c2", 160},
+                                    {"strided_g1_split", 32},
+                                    {"strided_g8_split", 128}}) {
+    for (const int64_t rounds : {1, 2, 3, 5}) {
+      for (const int64_t rows : {136, 249}) {
+        Case& test = cases.emplace_back(
+            with_classes_middle(ordinary_cross_entropy({2, rows, rounds * round + 5}, kBf16)));
+        if (rounds % 3 == 2) test.in_place = {"gradient"};
+        pin_walk(device(), test, walk);
+      }
+    }
+  }
+  expect_clean(
+      run_jobs(cases.size(), [&](Runner& runner, size_t index) { runner.check(cases[index]); }));
+}
+
+// From a megabyte a multiprocessor on, a wide walk takes pieces of twice the length.
+TEST_P(Large, LongPiecesGiveTheBitsOfShortOnes) {
+  CrossEntropyCase test = ordinary_cross_entropy({1, 2, 20'008}, kBf16);
+  test.desc().reduction = LOSSRT_REDUCTION_NONE;
+  test.unwanted = {"row_losses", "lse", "z_terms", "invalid_count"};
+  pin_walk(device(), test, "wide_t32_c1");
+  const int64_t copies = (multiprocessors() << 20) / test.shape.elements();
+  EXPECT_NO_THROW(require_identical(runner().run(test), check_repeated(device(), test, copies)));
 }
 
 // From 8192 rows a multiprocessor on, a mean's counting kernel leaves the walk a byte for a target.

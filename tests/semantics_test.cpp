@@ -36,7 +36,9 @@ class Semantics : public OnDevice {
                     {"wide_t256_c2", 20'011},
                     {"split_t256_s16", 20'011},
                     {"narrow_g1", 19, LOSSRT_LAYOUT_CLASSES_MIDDLE},
-                    {"strided_g1", 301, LOSSRT_LAYOUT_CLASSES_MIDDLE}},
+                    {"strided_g1", 301, LOSSRT_LAYOUT_CLASSES_MIDDLE},
+                    {"strided_g1_c2", 301, LOSSRT_LAYOUT_CLASSES_MIDDLE},
+                    {"strided_g1_split", 601, LOSSRT_LAYOUT_CLASSES_MIDDLE}},
                    body);
   }
 };

@@ -55,25 +55,26 @@ struct LossParams {
   bool accumulate;
 
   // N values of the loss's type, from `index` on.
-  template <class T, int N = 1>
-  LOSSRT_DEVICE Array<RealOf<T>, N> load(const void* base, i64 index) const {
+  template <class T, int N = 1, class Spacing = Adjacent>
+  LOSSRT_DEVICE Array<RealOf<T>, N> load(const void* base, i64 index, Spacing spacing = {}) const {
     if (sizeof(T) == 2 && in_input_type) {
-      return unpack(load_pack<N>(static_cast<const T*>(base) + index));
+      return unpack(spacing.template load<N>(static_cast<const T*>(base) + index));
     }
-    return unpack(load_pack<N>(static_cast<const RealOf<T>*>(base) + index));
+    return unpack(spacing.template load<N>(static_cast<const RealOf<T>*>(base) + index));
   }
 
-  template <class T, int N>
-  LOSSRT_DEVICE void store_unreduced(i64 index, Array<RealOf<T>, N> losses) const {
+  template <class T, int N, class Spacing = Adjacent>
+  LOSSRT_DEVICE void store_unreduced(i64 index, Array<RealOf<T>, N> losses,
+                                     Spacing spacing = {}) const {
     if (accumulate) {
-      const auto earlier = load<T, N>(unreduced, index);
+      const auto earlier = load<T, N>(unreduced, index, spacing);
       LOSSRT_UNROLL
       for (int i = 0; i < N; ++i) losses[i] += earlier[i];
     }
     if (sizeof(T) == 2 && in_input_type) {
-      store_pack(static_cast<T*>(unreduced) + index, pack<T>(losses));
+      spacing.store(static_cast<T*>(unreduced) + index, pack<T>(losses));
     } else {
-      store_pack(static_cast<RealOf<T>*>(unreduced) + index, pack<RealOf<T>>(losses));
+      spacing.store(static_cast<RealOf<T>*>(unreduced) + index, pack<RealOf<T>>(losses));
     }
   }
 

@@ -204,6 +204,23 @@ TEST(Selection, EachRegimeGetsItsWalk) {
   EXPECT_EQ(walk_of(choose(fused(8, 128256), kA100)), "split_t256_s16_async");
 }
 
+TEST(Selection, EachRegimeOfClassesInTheMiddleGetsItsWalk) {
+  const auto walk = [](int64_t batches, int64_t classes, int64_t rows,
+                       const cuda::Properties& gpu) {
+    Desc desc = fused(rows, classes);
+    desc.batches = batches;
+    desc.layout = LOSSRT_LAYOUT_CLASSES_MIDDLE;
+    return walk_of(choose(desc, gpu));
+  };
+  EXPECT_EQ(walk(16, 21, 513 * 513, kH100), "narrow_g1");
+  EXPECT_EQ(walk(4, 150, 1 << 18, kH100), "strided_g1");
+  EXPECT_EQ(walk(2, 847, 1 << 16, kH100), "strided_g2_c2");
+  EXPECT_EQ(walk(2, 847, 257 * 257, kH100), "strided_g1_c4");
+  EXPECT_EQ(walk(16, 32000, 256, kH100), "strided_g1_split");
+  EXPECT_EQ(walk(1 << 16, 500, 3, kH100), "strided_g32");
+  EXPECT_EQ(walk(16, 32000, 256, kA100), "strided_g1_split");
+}
+
 template <class... Families>
 std::string select_among(const cuda::Properties& device, const std::string& sku) {
   const lossrt_preference pinned{sizeof pinned, UINT64_MAX, sku.c_str(), 0, 0, nullptr};
@@ -241,8 +258,10 @@ TEST(ReleasedSkus, EachStillSelectsOnEveryKindOfGpuAndTheHost) {
     const auto skus = test::released_skus(device.architecture, device.max_cluster_blocks);
     EXPECT_GT(skus.size(), 100U);
     for (const std::string& sku : skus) {
-      // The host's vector kernels succeed its first ones.
-      const char version = device.architecture == 0 ? '2' : '1';
+      // These have successors.
+      const bool is_succeeded = device.architecture == 0 || sku.find(".strided_") != sku.npos ||
+                                sku.find(".flat_") != sku.npos;
+      const char version = is_succeeded ? '2' : '1';
       EXPECT_EQ(select_pinned(device, sku), sku.substr(0, sku.size() - 1) + version)
           << device.architecture;
     }

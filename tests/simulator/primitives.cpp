@@ -117,8 +117,8 @@ Copy issue_copy(const char* primitive, void* shared, const void* global, u32 byt
 }
 
 // Copies land as late as they may, and only then read their source.
-void end_phase(CopyBarrierState& state) {
-  for (const Copy& copy : state.copies) {
+void land(std::vector<Copy>& copies) {
+  for (const Copy& copy : copies) {
     const auto* const bytes = static_cast<const u8*>(copy.shared);
     if (bytes[0] != simulator::kUnwrittenByte ||
         std::memcmp(bytes, bytes + 1, copy.bytes - 1) != 0) {
@@ -128,7 +128,11 @@ void end_phase(CopyBarrierState& state) {
     }
     std::memcpy(copy.shared, copy.global, copy.bytes);
   }
-  state.copies.clear();
+  copies.clear();
+}
+
+void end_phase(CopyBarrierState& state) {
+  land(state.copies);
   state.boxes.clear();
   state.missing_arrivals = state.arrivals;
   state.parity ^= 1;
@@ -337,6 +341,8 @@ void tie_vector_copies(CopyBarrier* barrier) {
   tied.insert(tied.end(), untied.begin(), untied.end());
   untied.clear();
 }
+
+void wait_for_vector_copies() { land(this_thread().untied_copies); }
 
 void fence_before_bulk_copies() {}
 

@@ -20,7 +20,7 @@ def measure(lossrt, text, **flags):
 
 
 @pytest.mark.parametrize(
-    "name", ["standard", "options", "sweep", "pointwise", "divergences", "linear"]
+    "name", ["standard", "shapes", "options", "sweep", "pointwise", "divergences", "linear"]
 )
 def test_shipped_list_runs_at_a_small_size(lossrt, name):
     with (lossrt.root / f"tools/workloads/{name}.csv").open() as file:

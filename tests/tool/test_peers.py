@@ -49,7 +49,7 @@ def test_comparison_merges_lossrt_with_each_peer_that_offers_a_line(lossrt):
 
 def test_report_compares_with_the_best_peer_that_worked(lossrt):
     def line(which, eager, liger):
-        shared = {"name": "w", "classes": 10, "dtype": "bf16", "floor_us": 9, "time_us": 10}
+        shared = {"name": "bf16_10", "classes": 10, "floor_us": 9, "time_us": 10}
         return shared | {"pass": which, "peers": {"torch_eager": eager, "liger_kernel": liger}}
 
     lines = [
@@ -59,8 +59,9 @@ def test_report_compares_with_the_best_peer_that_worked(lossrt):
     results = {"machine": {"device": "a GPU"}, "workloads": lines, "sweep": lines}
     (lossrt.folder / "results.json").write_text(json.dumps(results))
     text = script(lossrt, "report.py", "results.json", "--chart", "chart.svg")
-    assert "| w | forward | 9.0 | 10.0 | 90.0% | 50.0 | 20.0 | 2.00 |" in text
-    assert "| w | train | 9.0 | 10.0 | 90.0% | 80.0 | failed | 8.00 |" in text
+    assert "| bf16_10 | forward | 9.0 | 10.0 | 90.0% | 50.0 | 20.0 | 2.00 |" in text
+    assert "| bf16_10 | train | 9.0 | 10.0 | 90.0% | 80.0 | failed | 8.00 |" in text
+    assert "| bf16 | train | 1 | 90.0% | 90.0% | 10 |" in text
     assert "4.00 times" in text
     labels = set(ElementTree.parse(lossrt.folder / "chart.svg").getroot().itertext())
     assert {"lossrt", "PyTorch eager", "Liger"} <= labels

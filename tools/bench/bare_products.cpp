@@ -19,7 +19,8 @@ constexpr uint64_t kWorkspaceBytes = 32 << 20;
 constexpr int64_t kMostRows = 16384;
 
 void require(int32_t status, const char* call) {
-  if (status != lt::kSuccess) fail("the floor's cublasLt{} failed with status {}", call, status);
+  if (status != lt::kSuccess)
+    fail("the benchmark's cublasLt{} failed with status {}", call, status);
 }
 
 // The one that lossrt uses, if a plan has loaded it.
@@ -36,7 +37,7 @@ lt::Calls find_cublaslt() {
 #undef LOSSRT_FIND
     return calls;
   }
-  fail("the floor of a linear loss needs cuBLASLt, which was not found");
+  fail("timing matrix products needs cuBLASLt, which was not found");
 }
 
 struct Matrix {  // row-major
@@ -96,6 +97,24 @@ void multiply(const BenchmarkDevice& bench, int32_t dtype, const Buffer& workspa
 }
 
 }  // namespace
+
+StepProducts::StepProducts(const BenchmarkDevice& bench)
+    : bench_(bench),
+      matrices_(bench.device, 3 * kElements * element_bytes(LOSSRT_DTYPE_BF16)),
+      workspace_(bench.device, kWorkspaceBytes) {
+  // Zeros would take too little power.
+  bench.launch(bench.grid_for(kElements),
+               FillValues{matrices_.data(), 2 * kElements, 1, LOSSRT_DTYPE_BF16, true, 1, 0, 0});
+}
+
+void StepProducts::enqueue() const {
+  const auto matrix = [&](size_t index) {
+    return Matrix{matrices_.data() + (index * matrices_.size() / 3), kSide, kSide};
+  };
+  for (int i = 0; i < kCount; ++i) {
+    multiply(bench_, LOSSRT_DTYPE_BF16, workspace_, matrix(0), matrix(1), matrix(2));
+  }
+}
 
 double time_bare_products_us(const InputSets& inputs, int32_t pass, int replays) {
   const Case& problem = inputs.problem;

@@ -114,8 +114,8 @@ Floor measure_floor(const InputSets& inputs, int32_t pass, int replays) {
   const size_t input_bytes = bytes_to_read(inputs, regions[0]);
   const Region& first_output = *std::ranges::find(regions, true, &Region::written);
 
-  const auto time_us = [&](const Mover& move, int repeats) {
-    return inputs.time_us(repeats, [&](int set) {
+  const auto call_of = [&](const Mover& move) {
+    return [&](int set) {
       Traffic traffic{reinterpret_cast<const Vector*>(inputs.at(regions[0], set)),
                       reinterpret_cast<const Vector*>(inputs.at(regions[1], set)),
                       reinterpret_cast<Vector*>(inputs.at(first_output, set)),
@@ -126,14 +126,16 @@ Floor measure_floor(const InputSets& inputs, int32_t pass, int replays) {
       traffic.longest =
           std::max({traffic.input_count, traffic.targets_count, traffic.output_count});
       move(traffic);
-    });
+    };
   };
   const std::vector<Mover> all = movers(inputs.bench, pass != LOSSRT_PASS_FORWARD);
   std::vector<double> trials(all.size());
-  std::ranges::transform(all, trials.begin(),
-                         [&](const Mover& move) { return time_us(move, kTrialReplays); });
+  std::ranges::transform(all, trials.begin(), [&](const Mover& move) {
+    return inputs.time_alone_us(kTrialReplays, call_of(move));
+  });
   // Timed afresh, since the least of several noisy figures is biased low.
-  floor.time_us = time_us(all[std::ranges::min_element(trials) - trials.begin()], replays);
+  floor.time_us =
+      inputs.time_us(replays, call_of(all[std::ranges::min_element(trials) - trials.begin()]));
   if (inputs.bench.device.is_cuda() && inputs.problem.descriptor.has("features")) {
     floor.time_us = std::max(floor.time_us, time_bare_products_us(inputs, pass, replays));
   }

@@ -16,6 +16,8 @@ constexpr size_t kMaxSets = 1024;
 constexpr size_t kBytesPerReplay = 2'000'000'000;
 constexpr size_t kFewestCalls = 4;
 constexpr size_t kMostCalls = 200;
+// The clock takes this many steps to settle.
+constexpr int kSettlingSteps = 10;
 
 const lossrt_operand& named(const std::vector<lossrt_operand>& operands, const Operand& operand) {
   return *std::ranges::find(operands, operand.name, &lossrt_operand::name);
@@ -64,11 +66,13 @@ SetLayout::SetLayout(const Device& device, const Case& problem, size_t rotated_b
   place(terms);
 }
 
-InputSets::InputSets(BenchmarkDevice& on, const Workload& workload, SetLayout placed)
+InputSets::InputSets(BenchmarkDevice& on, const Workload& workload, SetLayout placed,
+                     const StepProducts* products)
     : bench(on),
       problem(workload.problem),
       layout(std::move(placed)),
-      divisor(static_cast<double>(problem.terms())) {
+      divisor(static_cast<double>(problem.terms())),
+      products_(products) {
   const auto fill = [&](const Region& region, int set, uint64_t seed) {
     const Grid grid = bench.grid_for(region.count());
     if (region.operand->holds == Holds::kIntegers) {
@@ -135,6 +139,18 @@ void InputSets::run(const Plan& plan, const Record& arguments, const Buffer& wor
 }
 
 double InputSets::time_us(int replays, const std::function<void(int)>& call) const {
+  if (products_ == nullptr) return time_alone_us(replays, call);
+  int turn = 0;
+  const std::vector<double> all = bench.stream.time_us(2 * (kSettlingSteps + replays), [&] {
+    turn % 2 == 0 ? products_->enqueue() : call(turn / 2 % layout.sets);
+    ++turn;
+  });
+  std::vector<double> times;
+  for (size_t i = (2 * kSettlingSteps) + 1; i < all.size(); i += 2) times.push_back(all[i]);
+  return median(times);
+}
+
+double InputSets::time_alone_us(int replays, const std::function<void(int)>& call) const {
   const size_t wanted = std::clamp(kBytesPerReplay / layout.main_bytes(), kFewestCalls, kMostCalls);
   const int rounds = (static_cast<int>(wanted) + layout.sets - 1) / layout.sets;
   const int calls = bench.device.is_cuda() ? rounds * layout.sets : 1;

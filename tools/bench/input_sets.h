@@ -34,9 +34,26 @@ struct SetLayout {
   size_t arena_bytes = 0;
 };
 
+// The large products that come before a loss in a training step, and hold a GPU at its power cap.
+class StepProducts {
+ public:
+  explicit StepProducts(const BenchmarkDevice& bench);
+  void enqueue() const;
+
+ private:
+  static constexpr int kCount = 12;
+  static constexpr int64_t kSide = 8192;
+  static constexpr int64_t kElements = kSide * kSide;
+
+  const BenchmarkDevice& bench_;
+  Buffer matrices_;
+  Buffer workspace_;
+};
+
 struct InputSets {
-  // Generates the inputs on the device.
-  InputSets(BenchmarkDevice& on, const Workload& workload, SetLayout placed);
+  // Generates the inputs on the device. `products` is null unless calls are timed inside a step.
+  InputSets(BenchmarkDevice& on, const Workload& workload, SetLayout placed,
+            const StepProducts* products = nullptr);
 
   std::byte* at(const Region& region, int set = 0) const;
   // For each set, with the operands that the plan takes.
@@ -44,6 +61,8 @@ struct InputSets {
   void run(const Plan& plan, const Record& arguments, const Buffer& workspace) const;
   // Of one call, in the median replay of a graph of calls that rotate over the sets. `call`
   // enqueues the work for the set that it is given.
+  double time_alone_us(int replays, const std::function<void(int)>& call) const;
+  // The same or, inside a step, of the median among single calls that each follow the products.
   double time_us(int replays, const std::function<void(int)>& call) const;
 
   BenchmarkDevice& bench;
@@ -55,6 +74,8 @@ struct InputSets {
  private:
   // Index targets, or a mask as targets of which 0 is ignored.
   IndexTargets row_keys(const Region& region, int set) const;
+
+  const StepProducts* products_;
 };
 
 }  // namespace lossrt::tools

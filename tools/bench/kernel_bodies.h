@@ -162,6 +162,21 @@ struct SumValues {
   }
 };
 
+// Every `stride`th value, in f64.
+struct GatherValues {
+  const std::byte* values;
+  int64_t count;
+  int64_t stride;
+  int32_t dtype;
+  double* gathered;
+
+  LOSSRT_BODY void operator()(Thread thread) const {
+    for (int64_t i = thread.first(); i < count; i += thread.step()) {
+      gathered[i] = load_at(dtype, values, i * stride);
+    }
+  }
+};
+
 // Each thread's count of the targets that are not ignored, or the sum of their class weights.
 struct SumKept {
   IndexTargets targets;
@@ -237,6 +252,7 @@ struct Idle {
   X(fill_values, FillValues)              \
   X(fill_targets, FillTargets)            \
   X(sum_values, SumValues)                \
+  X(gather_values, GatherValues)          \
   X(sum_kept, SumKept)                    \
   X(idle, Idle)                           \
   X(move_1, MoveBytes<1, false>)          \

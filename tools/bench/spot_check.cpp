@@ -11,8 +11,6 @@ namespace lossrt::tools {
 namespace {
 
 constexpr int64_t kSampledLogits = 1 << 18;
-// Strided classes are fetched from the device one by one.
-constexpr int64_t kSampledStridedLogits = 1 << 9;
 constexpr int64_t kElementsPerSample = 4096;
 constexpr int64_t kElementSamples = 8;
 constexpr uint8_t kPoison = 0xff;  // NaN in every dtype
@@ -49,9 +47,9 @@ SpotCheck::SpotCheck(const InputSets& inputs)
   sample_.arguments.set("gradient_scale_value", inputs.divisor == 0 ? 0 : 1 / inputs.divisor);
   if (problem_.family->is_over_rows()) {
     const int64_t classes = problem_.shape.columns;
-    const int64_t logits = class_stride(problem_) == 1 ? kSampledLogits : kSampledStridedLogits;
     sample_.shape = {1, 1, classes};
-    positions_ = sample_positions(problem_.terms(), std::clamp<int64_t>(logits / classes, 3, 16));
+    positions_ =
+        sample_positions(problem_.terms(), std::clamp<int64_t>(kSampledLogits / classes, 3, 16));
   } else {
     sample_.shape = {1, 1, std::min(kElementsPerSample, problem_.terms())};
     positions_ = sample_positions(problem_.terms() - sample_.terms() + 1, kElementSamples);
@@ -89,7 +87,12 @@ std::vector<double> SpotCheck::read_sample(const Region& region, int64_t positio
     for (int64_t i = 0; i < width; ++i) values.push_back(columns[(position + i) % columns.size()]);
   } else if (axes == Axes::kElements && stride != 1) {
     const int64_t first = position / stride * stride * width + position % stride;
-    for (int64_t i = 0; i < width; ++i) values.push_back(read(region, first + i * stride, 1)[0]);
+    const BenchmarkDevice& bench = inputs_.bench;
+    const Buffer gathered(bench.device, width * sizeof(double));
+    bench.launch(bench.grid_for(width),
+                 GatherValues{inputs_.at(region) + first * element_bytes(region.type), width,
+                              stride, region.type, reinterpret_cast<double*>(gathered.data())});
+    values = decode(LOSSRT_DTYPE_F64, gathered.download());
   } else if (axes == Axes::kElements || axes == Axes::kRows || axes == Axes::kRowsByFeatures) {
     values = read(region, position * width, width);
   }

@@ -78,7 +78,7 @@ Walk walk_of(std::string_view sku) {
   const std::vector<std::string> parts = split(name, '_');
   Walk walk{name, parts.at(0)};
   for (const std::string& part : std::span(parts).subspan(1)) {
-    if (walk.kind == "host" || part == "async" || part == "prefetch") continue;
+    if (walk.kind == "host" || part == "async" || part == "prefetch" || part == "split") continue;
     (part[0] == 'c' || part[0] == 's' ? walk.slices : walk.lanes) = std::stoll(part.substr(1));
   }
   return walk;

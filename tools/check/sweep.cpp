@@ -17,7 +17,7 @@ constexpr int64_t kNarrowStage = 1024;
 constexpr int64_t kNarrowMostTiles = 8;
 constexpr int64_t kResidentSlice = 4096;
 constexpr int64_t kPiecesBeforeSpill = 8;
-constexpr int64_t kStridedClasses = 8;
+constexpr int64_t kStridedClasses = 16;
 
 // With one lane, a row goes in runs of 8, 4, 2 and 1 classes, and a span has 128 rows.
 std::vector<Shape> thread_per_row_shapes(int64_t vector) {
@@ -55,15 +55,23 @@ std::vector<Shape> sliced_shapes(const Walk& walk, int64_t vector) {
 }
 
 std::vector<Shape> strided_shapes(const Walk& walk) {
-  const int64_t round = walk.lanes * kStridedClasses;
+  const int64_t round = walk.lanes * walk.slices * kStridedClasses;
+  if (walk.name.ends_with("split")) {
+    // Pieces have one to three rounds, and take turns in two slots.
+    std::vector<Shape> shapes{{1, 5, 3}, {1, 131, 35 * round + 3}, {1, 1, 530 * round + 1}};
+    for (const int64_t rounds : {1, 2, 3, 5}) shapes.push_back({2, 9, rounds * round + 7});
+    return shapes;
+  }
   return {{2, 9, round + 1},
+          {2, 128 / walk.lanes + 1, round + 7},
           {1, 1, 3},
           {3, 33, 1},
           {2, 31, round - 1},
           {1, 256, round},
           {2, 257, kStridedClasses + 1},
           {3, 65, 3 * round + 3},
-          {1, 3, 300 * round + 1},
+          {1, 17, 7 * round + 5},
+          {1, 3, 35 * round + 1},
           {5, 1031, 2}};
 }
 

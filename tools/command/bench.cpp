@@ -1,6 +1,7 @@
 // `lossrt bench`: checks and times each workload's plans beside their floor, and reports.
 #include <algorithm>
 #include <cmath>
+#include <memory>
 #include <nlohmann/json.hpp>
 
 #include "bench/baselines.h"
@@ -198,7 +199,9 @@ void bench_workloads(const Request& request) {
     arena_bytes = std::max(arena_bytes, layout_of(device, workload).arena_bytes);
     name_width = std::max(name_width, workload.name.size());
   }
+  if (request.in_step && !device.is_cuda()) reject("--in-step needs a GPU");
   BenchmarkDevice bench(device, arena_bytes);
+  const auto products = request.in_step ? std::make_unique<StepProducts>(bench) : nullptr;
   if (!request.json) {
     print_device(device);
     print("{:<{}} {:<7} {:>9} {:>9} {:>6}  sku\n", "name", name_width, "pass", "time_us",
@@ -209,7 +212,7 @@ void bench_workloads(const Request& request) {
   int failures = 0;
   Progress progress("timing", workloads.size());
   for (const Workload& workload : workloads) {
-    const InputSets inputs(bench, workload, layout_of(device, workload));
+    const InputSets inputs(bench, workload, layout_of(device, workload), products.get());
     SpotCheck check(inputs);
     for (const Word& pass : kBenchPasses) {
       if (request.pass.value_or(pass.value) != pass.value) continue;

@@ -42,7 +42,7 @@ struct Request {
   std::string workloads, sku_filter;
   std::vector<std::string> only;
   int64_t top = INT64_MAX;
-  bool all_skus = false, quick = false, json = false, host_time = false;
+  bool all_skus = false, quick = false, json = false, host_time = false, in_step = false;
 
   // verify
   int64_t seed = 1;

@@ -169,6 +169,8 @@ void add_bench(const Flags& flags, Request& request) {
   flags.list("--only", request.only, "Only these workloads")->needs(workloads);
   flags.word("--pass", request.pass, kBenchPasses, "Default: both")->needs(workloads);
   flags.flag("--quick", request.quick, "Fewer replays, for sweeps");
+  flags.flag("--in-step", request.in_step, "Time each call after large products, as in training")
+      ->needs(workloads);
   CLI::Option* sku = flags.text("--sku", request.preference.sku, "NAME", "Pin a kernel");
   sku->needs(workloads);
   CLI::Option* all =

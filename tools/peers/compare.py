@@ -31,7 +31,7 @@ def bench_lossrt(options: argparse.Namespace, path: Path, flags: list[str]) -> l
     jobs = []
     for line in json.loads(done.stdout):
         workload = workloads[line["name"]]
-        jobs.append((workload, line | {"classes": workload.classes, "dtype": workload.dtype}))
+        jobs.append((workload, line | {"classes": workload.classes}))
     return jobs
 
 
@@ -88,7 +88,7 @@ def main() -> None:
     if options.sweep:
         classes = {int(count) for count in options.peer_classes.split(",")}
         sweep = read_workloads(options.sweep)
-        shared = [w.name for w in sweep if w.dtype == "bf16" and w.classes in classes]
+        shared = [w.name for w in sweep if w.name in {f"bf16_{each}" for each in classes}]
         only = ["--only", ",".join(shared)] if options.thin else []
         swept = bench_lossrt(options, options.sweep, ["--quick", *only])
         results["sweep"] = [line for _, line in swept]

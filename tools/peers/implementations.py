@@ -65,6 +65,20 @@ def _module_for_rows(name: str, workload: Workload) -> Any:
     return _module(name)
 
 
+def _liger_forward(module: Any, workload: Workload, logits: Tensor, targets: Tensor) -> None:
+    module.cross_entropy_forward(
+        logits,
+        targets,
+        weight=None,
+        ignore_index=IGNORE_INDEX,
+        lse_square_scale=0.0,
+        label_smoothing=workload.smoothing,
+        reduction="mean",
+        softcap=workload.softcap or None,
+        return_z_loss=False,
+    )
+
+
 def _liger_cross_entropy(workload: Workload, train: bool) -> Bind:
     """The launch that Liger's wrapper makes, without the wrapper's checks and synchronisations.
 
@@ -75,23 +89,31 @@ def _liger_cross_entropy(workload: Workload, train: bool) -> Bind:
 
     def bind(logits: Tensor, targets: Tensor) -> Call:
         with mock.patch.object(module, "liger_cross_entropy_kernel", mock.MagicMock()) as recorder:
-            module.cross_entropy_forward(
-                logits.detach().requires_grad_(train),
-                targets,
-                weight=None,
-                ignore_index=IGNORE_INDEX,
-                lse_square_scale=0.0,
-                label_smoothing=workload.smoothing,
-                reduction="mean",
-                softcap=workload.softcap or None,
-                return_z_loss=False,
-            )
+            _liger_forward(module, workload, logits.detach().requires_grad_(train), targets)
         (grid,) = recorder.__getitem__.call_args.args
         arguments = recorder.__getitem__.return_value.call_args.kwargs
 
         def call() -> Outputs:
             kernel[grid](**arguments)
             return Outputs(arguments["loss_ptr"].sum(), logits if train else None)
+
+        return call
+
+    return bind
+
+
+def liger_cute(workload: Workload, train: bool) -> Bind:
+    """The same launch of its kernel in the CuTe language, which takes only aligned rows."""
+    module = _module_for_rows("liger_kernel.ops.cutedsl.ops.cross_entropy", workload)
+
+    def bind(logits: Tensor, targets: Tensor) -> Call:
+        with mock.patch.object(module, "_launch_ce_fwd") as recorder:
+            _liger_forward(module, workload, logits.detach().requires_grad_(train), targets)
+        arguments, options = recorder.call_args
+
+        def call() -> Outputs:
+            module._launch_ce_fwd(*arguments, **options)
+            return Outputs(arguments[2].sum(), logits if train else None)
 
         return call
 
@@ -207,5 +229,6 @@ def quack(workload: Workload, train: bool) -> Bind:
 
 
 PEERS = {
-    peer.__name__: peer for peer in (torch_eager, torch_compile, liger_kernel, liger_logits, quack)
+    peer.__name__: peer
+    for peer in (torch_eager, torch_compile, liger_kernel, liger_cute, liger_logits, quack)
 }

@@ -18,6 +18,7 @@ PEERS = {
     "torch_eager": ("PyTorch eager", "#999999", "s"),
     "torch_compile": ("torch.compile", "#e69f00", "^"),
     "liger_kernel": ("Liger", "#009e73", "D"),
+    "liger_cute": ("Liger, CuTe", "#f0e442", "d"),
     "liger_logits": ("Liger, on logits", "#56b4e9", "P"),
     "quack": ("quack", "#cc79a7", "v"),
     "trl": ("TRL", "#000000", "x"),
@@ -74,17 +75,22 @@ def table(lines: list[Line]) -> str:
     return text
 
 
+def series_of(line: Line) -> str:
+    """A sweep's names are a series and a class count, as bf16_1000."""
+    return str(line["name"].rpartition("_")[0])
+
+
 def sweep_table(lines: list[Line]) -> str:
     rows = ["| Sweep | Pass | Points | Median | Lowest | At classes |", "| --- " * 6 + "|"]
-    for dtype, which in sorted({(line["dtype"], line["pass"]) for line in lines}):
+    for series, which in sorted({(series_of(line), line["pass"]) for line in lines}):
         points = [
             (share(line, line["time_us"]) if "time_us" in line else 0, line["classes"])
             for line in lines
-            if (line["dtype"], line["pass"]) == (dtype, which)
+            if (series_of(line), line["pass"]) == (series, which)
         ]
         middle, (lowest, classes) = statistics.median(p for p, _ in points), min(points)
         rows.append(
-            f"| {dtype} | {which} | {len(points)} | {middle:.1f}% | {lowest:.1f}% | {classes} |"
+            f"| {series} | {which} | {len(points)} | {middle:.1f}% | {lowest:.1f}% | {classes} |"
         )
     return "\n".join(rows)
 
@@ -145,8 +151,8 @@ def show(results: dict[str, Any], chart: Path | None) -> None:
     if results["sweep"]:
         print(f"\n{sweep_table(results['sweep'])}")
     if chart:
-        if not (lines := [line for line in results["sweep"] if line["dtype"] == "bf16"]):
-            sys.exit("--chart needs results with a sweep in bf16")
+        if not (lines := [line for line in results["sweep"] if series_of(line) == "bf16"]):
+            sys.exit("--chart needs results with the sweep's series bf16")
         title = f"Cross entropy of bf16 logits, {results['machine']['device']}"
         names = {"Loss": "forward", "Loss and gradient": "train"}
         panels = {name: sweep_series(lines, which) for name, which in names.items()}

@@ -17,15 +17,11 @@ import lossrt.transformers
 
 BATCH, TOKENS = 4, 2048
 CASE = Case(BATCH * TOKENS, 896, 151936, ignored=0.6)
-ROUNDS, SETTLING_ROUNDS = 12, 3
+ROUNDS, SETTLING_ROUNDS = 24, 3
 
 
-def own_loss(model: Any, tokens: Tensor, labels: Tensor) -> Any:
-    return lossrt.transformers.unfuse(model)(tokens, labels=labels).loss
-
-
-def fused_loss(model: Any, tokens: Tensor, labels: Tensor) -> Any:
-    return lossrt.transformers.fuse(model)(tokens, labels=labels).loss
+def models_loss(model: Any, tokens: Tensor, labels: Tensor) -> Any:
+    return model(tokens, labels=labels).loss
 
 
 def peers_loss(loss: Loss, model: Any, tokens: Tensor, labels: Tensor) -> Tensor:
@@ -54,7 +50,7 @@ def main() -> None:
         labels = tokens.masked_fill(torch.rand(BATCH, TOKENS) < CASE.ignored, IGNORED)
     # At a rate of 0 every step has the same loss.
     optimizer = torch.optim.AdamW(model.parameters(), lr=0, fused=True)
-    losses: dict[str, Callable[..., Tensor]] = {"own": own_loss, "lossrt": fused_loss}
+    losses: dict[str, Callable[..., Tensor]] = {"own": models_loss, "lossrt": models_loss}
     for peer in ("liger_kernel", "trl"):
         for setting, loss in PEERS[peer](CASE).items():
             losses[f"{peer}, {setting}"] = functools.partial(peers_loss, loss)
@@ -62,6 +58,7 @@ def main() -> None:
     steps: dict[str, list[tuple[float, float, float]]] = {name: [] for name in losses}
     for _ in range(ROUNDS):
         for name, loss_of in losses.items():
+            (lossrt.transformers.fuse if name == "lossrt" else lossrt.transformers.unfuse)(model)
             cuda.reset_peak_memory_stats()
             start = time.perf_counter()
             value = loss_of(model, tokens, labels)

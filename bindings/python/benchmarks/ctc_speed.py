@@ -21,7 +21,7 @@ SHAPES = [
     (32, 512, 6625, 12),
 ]
 CUDNN_MOST_LABELS = 255
-ROUNDS, CALLS = 7, 10
+ROUNDS, CALLS = 7, 25
 
 Step = Callable[[], Tensor]
 
@@ -35,23 +35,25 @@ def steps_for(frames: int, batch: int, classes: int, labels: int) -> dict[str, S
     listed: list[Any] = [each.tolist() for each in on_host]
     concatenated = targets.flatten().int().cpu()
 
-    def cudnn() -> Tensor:
-        log_probs = logits.log_softmax(2)
-        # With the same arguments PyTorch would take its own kernel where cuDNN declines.
-        assert torch._use_cudnn_ctc_loss(log_probs, concatenated, on_host[0], on_host[1], 0)
-        return F.ctc_loss(log_probs, concatenated, *listed)
+    def cudnn(is_deterministic: bool) -> Tensor:
+        """The operator itself, without the checks by which PyTorch decides to use it."""
+        losses: Tensor = torch.ops.aten._cudnn_ctc_loss(
+            logits.log_softmax(2), concatenated, *listed, 0, is_deterministic, False
+        )[0]
+        return losses.sum()
 
     losses: dict[str, Step] = {
         "lossrt": lambda: lossrt.torch.ctc_loss(
-            logits, targets, on_gpu[0], on_gpu[1], from_logits=True
+            logits, targets, on_gpu[0], on_gpu[1], reduction="sum", from_logits=True
         ),
         "lossrt after log_softmax": lambda: lossrt.torch.ctc_loss(
-            logits.log_softmax(2), targets, on_host[0], on_host[1]
+            logits.log_softmax(2), targets, on_host[0], on_host[1], reduction="sum"
         ),
-        "PyTorch": lambda: F.ctc_loss(logits.log_softmax(2), targets, on_host[0], on_host[1]),
+        "PyTorch": lambda: F.ctc_loss(logits.log_softmax(2), targets, *listed, reduction="sum"),
     }
     if labels <= CUDNN_MOST_LABELS:
-        losses["cuDNN"] = cudnn
+        losses["cuDNN"] = lambda: cudnn(True)
+        losses["cuDNN, not deterministic"] = lambda: cudnn(False)
 
     def step_of(loss: Step) -> Step:
         return lambda: torch.autograd.grad(loss(), logits)[0]
@@ -84,6 +86,8 @@ def main() -> None:
     parser.add_argument("--kernels", action="store_true", help="also time each of lossrt's kernels")
     arguments = parser.parse_args()
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}; times in microseconds")
+    # Waking the thread of autograd would add its delay to every call.
+    torch.autograd.set_multithreading_enabled(False)
     for shape in SHAPES:
         steps = steps_for(*shape)
         expected = steps["PyTorch"]()
@@ -93,7 +97,7 @@ def main() -> None:
         rounds = [{name: microseconds(step) for name, step in steps.items()} for _ in range(ROUNDS)]
         times = {name: statistics.median(each[name] for each in rounds) for name in steps}
         best_peer = min(value for name, value in times.items() if not name.startswith("lossrt"))
-        row = ", ".join(f"{name} {value:.0f}" for name, value in times.items())
+        row = "; ".join(f"{name} {value:.0f}" for name, value in times.items())
         print(f"{shape}: {row}; {best_peer / times['lossrt']:.1f} times the best peer's speed")
     # The profiler slows all later launches, so it comes last.
     for shape in SHAPES if arguments.kernels else ():

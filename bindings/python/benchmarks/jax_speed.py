@@ -1,6 +1,7 @@
 """Times lossrt.jax on a GPU beside optax, on Llama 3's logits. Calls are queued back to back."""
 
 import functools
+import math
 import statistics
 import time
 from collections.abc import Callable
@@ -13,7 +14,7 @@ import optax
 import lossrt.jax
 
 ROWS, FEATURES, CLASSES = 8192, 4096, 128256
-ROUNDS, CALLS = 5, 10
+ROUNDS, ROUND_SECONDS = 5, 0.1
 
 
 def mean_loss(module: Any, logits: jax.Array, labels: jax.Array) -> Any:
@@ -25,12 +26,16 @@ def unfused(hidden: jax.Array, weight: jax.Array, labels: jax.Array) -> Any:
 
 
 def time_us(call: Callable[[], Any]) -> float:
-    jax.block_until_ready(call())
-    start = time.perf_counter()
-    for _ in range(CALLS):
-        results = call()
-    jax.block_until_ready(results)
-    return (time.perf_counter() - start) * 1e6 / CALLS
+    """The wait for the last call is spread over as many as take a round's time."""
+    seconds = ROUND_SECONDS
+    for _ in range(3):
+        calls = math.ceil(ROUND_SECONDS / seconds)
+        start = time.perf_counter()
+        for _ in range(calls):
+            results = call()
+        jax.block_until_ready(results)
+        seconds = (time.perf_counter() - start) / calls
+    return seconds * 1e6
 
 
 def main() -> None:
@@ -47,8 +52,13 @@ def main() -> None:
         calls[f"{name}, forward"] = functools.partial(jax.jit(loss), logits, labels)
         train = jax.jit(jax.value_and_grad(loss))
         calls[f"{name}, with the gradient"] = functools.partial(train, logits, labels)
+        calls[f"{name}, the gradient alone"] = functools.partial(
+            jax.jit(jax.grad(loss)), logits, labels
+        )
         train = jax.jit(jax.value_and_grad(linear, (0, 1)))
         calls[f"{name}, from hidden states"] = functools.partial(train, hidden, weight, labels)
+    for call in calls.values():
+        jax.block_until_ready(call())
     rounds = [[time_us(call) for call in calls.values()] for _ in range(ROUNDS)]
     for name, times in zip(calls, zip(*rounds, strict=True), strict=True):
         print(f"{name:30} {statistics.median(times):8.0f} us")

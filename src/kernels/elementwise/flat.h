@@ -11,8 +11,11 @@ constexpr int kFlatMaxThreads = 256;  // on an H100, 128 take 3% longer on small
 constexpr int kFlatBatch = 4;         // loads in flight in each thread, for each tensor
 
 struct FlatParams {
-  // The leading columns go as vectors, aligned in every tensor; the others one by one.
+  // The leading columns go in units of a vector's size; the others one by one.
   i64 vector_columns;
+  // 0 if the vectors are aligned in every tensor. Else a unit's elements lie so far apart, and the
+  // lanes take neighbouring ones.
+  i32 step;
   bool dense;     // one row, and no extras
   bool prefetch;  // a dense run's first tiles, while the previous kernel ends
   Params problem;
@@ -25,9 +28,10 @@ LOSSRT_DEVICE i64 first_unit(int batch) {
 }
 
 // Columns `first_column` to `end_column` of every row, in units of N elements.
-template <class Variant, int N, bool kDense, class T = Variant::Element, class Real = RealOf<T>>
+template <class Variant, int N, bool kDense, class Spacing = Adjacent, class T = Variant::Element,
+          class Real = RealOf<T>>
 LOSSRT_DEVICE f64 score_columns(const Params& problem, i64 first_column, i64 end_column,
-                                Real factor) {
+                                Real factor, Spacing spacing = {}) {
   // Each vector in flight needs its row too, and there are not registers for that.
   constexpr int kBatch = kDense || N == 1 ? kFlatBatch : kFlatBatch / 2;
   const i64 row_units = static_cast<i64>(static_cast<u64>(end_column - first_column) / N);
@@ -36,25 +40,40 @@ LOSSRT_DEVICE f64 score_columns(const Params& problem, i64 first_column, i64 end
   LOSSRT_NO_UNROLL
   for (i64 first = first_unit(kBatch); first < units;
        first += i64{grid_blocks()} * block_threads() * kBatch) {
+    const auto exists = [&](int i) { return first + (i * kWarpSize) < units; };
+    const auto unit = [&](int i, i64 row) {
+      const i64 in_row = first + (i * kWarpSize) - (row * row_units);
+      return Unit<N, Spacing>{row, first_column + (in_row * (kSameType<Spacing, Adjacent> ? N : 1)),
+                              spacing};
+    };
     Array<i64, kBatch> rows{};
     if (!kDense && problem.rows != 1) {
       LOSSRT_UNROLL
       for (int i = 0; i < kBatch; ++i) rows[i] = (first + (i * kWarpSize)) / row_units;
     }
-    const auto exists = [&](int i) { return first + (i * kWarpSize) < units; };
-    const auto column = [&](int i) {
-      return first_column + ((first + (i * kWarpSize) - (rows[i] * row_units)) * N);
-    };
-    Array<Inputs<T, N>, kBatch> inputs;
+    Array<Inputs<T, N>, kBatch> inputs{};
     LOSSRT_UNROLL
     for (int i = 0; i < kBatch; ++i) {
-      if (exists(i)) inputs[i].template load<typename Variant::Loss>(problem, rows[i], column(i));
+      if (exists(i)) inputs[i].template load<typename Variant::Loss>(problem, unit(i, rows[i]));
     }
     Real tile_loss = 0;
-    LOSSRT_UNROLL
-    for (int i = 0; i < kBatch; ++i) {
-      if (!exists(i)) continue;
-      tile_loss += score_elements<Variant, !kDense>(problem, rows[i], column(i), inputs[i], factor);
+    if constexpr (kDense) {
+      LOSSRT_UNROLL
+      for (int i = 0; i < kBatch; ++i) {
+        if (exists(i))
+          tile_loss += score_elements<Variant, false>(problem, unit(i, 0), inputs[i], factor);
+      }
+    } else {
+      // With its extras a unit is much code, so there is one copy, and the units move up to it.
+      LOSSRT_NO_UNROLL
+      for (int i = 0; i < kBatch && exists(i); ++i) {
+        tile_loss += score_elements<Variant, true>(problem, unit(i, rows[0]), inputs[0], factor);
+        LOSSRT_UNROLL
+        for (int later = 1; later < kBatch; ++later) {
+          rows[later - 1] = rows[later];
+          inputs[later - 1] = inputs[later];
+        }
+      }
     }
     loss += tile_loss;
   }
@@ -83,11 +102,15 @@ LOSSRT_DEVICE void flat(const FlatParams& params) {
   const Real factor =
       Variant::kGradient ? problem.loss.gradient_factor<T>(problem.loss.divisor.given<Real>()) : 0;
   constexpr int kWidth = kVectorElements<T>;
-  constexpr bool kMayBeDense = !kIsRare<typename Variant::Loss>;
-  f64 loss =
-      kMayBeDense && params.dense
-          ? score_columns<Variant, kWidth, kMayBeDense>(problem, 0, params.vector_columns, factor)
-          : score_columns<Variant, kWidth, false>(problem, 0, params.vector_columns, factor);
+  const i64 columns = params.vector_columns;
+  f64 loss = 0;
+  if (kIsRare<typename Variant::Loss> || (!params.dense && params.step == 0)) {
+    loss = score_columns<Variant, kWidth, false>(problem, 0, columns, factor);
+  } else if constexpr (!kIsRare<typename Variant::Loss>) {
+    loss = params.step == 0 ? score_columns<Variant, kWidth, true>(problem, 0, columns, factor)
+                            : score_columns<Variant, kWidth, false>(problem, 0, columns, factor,
+                                                                    Apart{params.step});
+  }
   if (params.vector_columns != problem.columns) {
     loss +=
         score_columns<Variant, 1, false>(problem, params.vector_columns, problem.columns, factor);

@@ -1,4 +1,4 @@
-// The arguments of a pointwise run, and all that happens to a few neighbouring elements.
+// The arguments of a pointwise run, and all that happens to a few of its elements.
 #pragma once
 
 #include "kernels/losses/rare_pointwise.h"
@@ -52,58 +52,84 @@ LOSSRT_DEVICE Array<Real, N> repeated(Real value) {
   return values;
 }
 
-template <class T, int N, class Real = RealOf<T>>
-LOSSRT_DEVICE Array<Real, N> load_weights(const Params& params, i64 row, i64 column) {
+// N elements of one row, from a column on.
+template <int N, class Spacing>
+struct Unit {
+  i64 row;
+  i64 column;
+  Spacing spacing;
+
+  template <class T>
+  LOSSRT_DEVICE Pack<T, N> load(const Matrix& matrix) const {
+    return spacing.template load<N>(matrix.at<T>(row, column));
+  }
+  template <class T>
+  LOSSRT_DEVICE void store(const Matrix& matrix, const Array<RealOf<T>, N>& values) const {
+    spacing.store(matrix.at<T>(row, column), pack<T>(values));
+  }
+};
+
+template <class T, int N, class Spacing, class Real = RealOf<T>>
+LOSSRT_DEVICE Array<Real, N> load_weights(const Params& params, Unit<N, Spacing> unit) {
   if (params.weights.data == nullptr) return repeated<N>(Real{1});
   if (sizeof(T) == 2 && params.weights_in_input_type) {
-    return unpack(load_pack<N>(params.weights.at<T>(row, column)));
+    return unpack(unit.template load<T>(params.weights));
   }
-  return unpack(load_pack<N>(params.weights.at<Real>(row, column)));
+  return unpack(unit.template load<Real>(params.weights));
 }
 
-template <class Real, int N>
-LOSSRT_DEVICE Array<Real, N> load_pos_weights(const Params& params, i64 column) {
+template <class Real, int N, class Spacing>
+LOSSRT_DEVICE Array<Real, N> load_pos_weights(const Params& params, Unit<N, Spacing> unit) {
   if (params.pos_weights.data == nullptr) return repeated<N>(Real{1});
   if (params.one_pos_weight) return repeated<N>(*params.pos_weights.at<Real>(0, 0));
-  return unpack(load_pack<N>(params.pos_weights.at<Real>(0, column)));
+  unit.row = 0;
+  return unpack(unit.template load<Real>(params.pos_weights));
 }
 
-// N neighbouring elements of the tensors that a loss takes.
+// A unit of each tensor that a loss takes.
 template <class T, int N>
 struct Inputs {
   Pack<T, N> input, targets, auxiliary;
 
-  template <class Loss>
-  LOSSRT_DEVICE void load(const Params& params, i64 row, i64 column) {
-    input = load_pack<N>(params.input.at<T>(row, column));
-    targets = load_pack<N>(params.targets.at<T>(row, column));
-    if constexpr (kHasAuxiliary<Loss>)
-      auxiliary = load_pack<N>(params.auxiliary.at<T>(row, column));
+  template <class Loss, class Spacing>
+  LOSSRT_DEVICE void load(const Params& params, Unit<N, Spacing> unit) {
+    input = unit.template load<T>(params.input);
+    targets = unit.template load<T>(params.targets);
+    if constexpr (kHasAuxiliary<Loss>) auxiliary = unit.template load<T>(params.auxiliary);
   }
 };
 
-// Writes the outputs of N elements from (row, column) on, and returns the sum of their losses.
-// `factor` is LossParams::gradient_factor. Without kExtras, the run must have none.
-template <class Variant, bool kExtras, class T, int N, class Real = RealOf<T>>
-LOSSRT_DEVICE Real score_elements(const Params& params, i64 row, i64 column,
+// Writes a unit's outputs, and returns the sum of its losses. `factor` is
+// LossParams::gradient_factor. Without kExtras, the run must have none.
+template <class Variant, bool kExtras, class T, int N, class Spacing, class Real = RealOf<T>>
+LOSSRT_DEVICE Real score_elements(const Params& params, Unit<N, Spacing> unit,
                                   const Inputs<T, N>& inputs, Real factor) {
   using Loss = typename Variant::Loss;
   const auto ones = repeated<N>(Real{1});
-  const auto weights = kExtras ? load_weights<T, N>(params, row, column) : ones;
-  const auto pos_weights =
-      kExtras && !kIsRare<Loss> ? load_pos_weights<Real, N>(params, column) : ones;
+  const auto weights = kExtras ? load_weights<T>(params, unit) : ones;
+  const auto pos_weights = kExtras && !kIsRare<Loss> ? load_pos_weights<Real>(params, unit) : ones;
   const auto x = unpack(inputs.input);
   const auto t = unpack(inputs.targets);
   const auto auxiliary = kHasAuxiliary<Loss> ? unpack(inputs.auxiliary) : ones;
   Array<Point<Real>, N> points;
+  const auto evaluate = [&](auto loss) {
+    LOSSRT_UNROLL
+    for (int i = 0; i < N; ++i) {
+      points[i] = loss.at(params.options, Element<Real>{x[i], t[i], pos_weights[i], auxiliary[i]});
+    }
+  };
+  if constexpr (requires { typename Loss::Usual; }) {
+    Loss::is_usual(params.options) ? evaluate(typename Loss::Usual{}) : evaluate(Loss{});
+  } else {
+    evaluate(Loss{});
+  }
   Array<Real, N> values;
   LOSSRT_UNROLL
-  for (int i = 0; i < N; ++i) {
-    points[i] = Loss::at(params.options, Element<Real>{x[i], t[i], pos_weights[i], auxiliary[i]});
-    values[i] = weigh(weights[i], points[i].value);
+  for (int i = 0; i < N; ++i) values[i] = weigh(weights[i], points[i].value);
+  const i64 position = (unit.row * params.columns) + unit.column;
+  if (params.loss.unreduced != nullptr) {
+    params.loss.store_unreduced<T>(position, values, unit.spacing);
   }
-  const i64 position = (row * params.columns) + column;
-  if (params.loss.unreduced != nullptr) params.loss.store_unreduced<T>(position, values);
   if (!Variant::kGradient || (kIsRare<Loss> && params.gradient.data == nullptr)) return sum(values);
 
   Array<Real, N> slopes;
@@ -111,20 +137,20 @@ LOSSRT_DEVICE Real score_elements(const Params& params, i64 row, i64 column,
     LOSSRT_UNROLL
     for (int i = 0; i < N; ++i) slopes[i] = slope_of(i) * factor;
     if (params.loss.upstreams != nullptr) {
-      const auto upstreams = params.loss.load<T, N>(params.loss.upstreams, position);
+      const auto upstreams = params.loss.load<T, N>(params.loss.upstreams, position, unit.spacing);
       LOSSRT_UNROLL
       for (int i = 0; i < N; ++i) slopes[i] *= upstreams[i];
     }
     LOSSRT_UNROLL
     for (int i = 0; i < N; ++i) slopes[i] = weigh(weights[i], slopes[i]);
-    store_pack(gradient.at<T>(row, column), pack<T>(slopes));
+    unit.template store<T>(gradient, slopes);
   };
   write(params.gradient, [&](int i) { return points[i].slope; });
   if (kExtras && params.targets_gradient.data != nullptr) {
     if constexpr (kIsRegression<Loss>) {
       LOSSRT_UNROLL
       for (int i = 0; i < N; ++i) slopes[i] = -slopes[i];
-      store_pack(params.targets_gradient.at<T>(row, column), pack<T>(slopes));
+      unit.template store<T>(params.targets_gradient, slopes);
     } else if constexpr (kIsRare<Loss>) {
       write(params.targets_gradient, [&](int i) { return points[i].target_slope; });
     } else if constexpr (N == 1) {

@@ -62,9 +62,10 @@ LOSSRT_PRIMITIVE void copy_bulk(void* shared, const void* global, u32 bytes, Cop
                                 bool last_use = false);
 
 // From sm_80 on: 16 aligned bytes. tie_vector_copies ties this thread's outstanding ones to the
-// barrier's current phase, and is not an arrival.
+// barrier's current phase, and is not an arrival. Or the thread waits for them itself.
 LOSSRT_PRIMITIVE void copy_vector(void* shared, const void* global);
 LOSSRT_PRIMITIVE void tie_vector_copies(CopyBarrier* barrier);
+LOSSRT_PRIMITIVE void wait_for_vector_copies();
 
 // Orders this thread's ordinary shared-memory writes before later bulk copies to the same bytes.
 LOSSRT_PRIMITIVE void fence_before_bulk_copies();

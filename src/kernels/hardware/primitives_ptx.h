@@ -101,6 +101,7 @@ LOSSRT_DEVICE void copy_bulk([[maybe_unused]] void* shared, [[maybe_unused]] con
       "l"(global), "r"(bytes), "r"(shared_address(barrier)), "l"(policy) : "memory");
 }
 
+// With a cache policy, ptxas can encode this as an illegal instruction in an unrolled loop.
 LOSSRT_DEVICE void copy_vector(void* shared, const void* global) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(shared)),
                "l"(global)
@@ -111,6 +112,8 @@ LOSSRT_DEVICE void tie_vector_copies(CopyBarrier* barrier) {
   asm volatile("cp.async.mbarrier.arrive.shared.b64 [%0];" ::"r"(shared_address(barrier))
                : "memory");
 }
+
+LOSSRT_DEVICE void wait_for_vector_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 
 LOSSRT_DEVICE void fence_before_bulk_copies() {
   LOSSRT_FROM_SM90("fence.proxy.async.shared::cta;" :: : "memory");

@@ -45,44 +45,85 @@ struct Staged {
   // kCount vectors: the first starts at element `index`, the others each `step` elements later,
   // which is a whole number of vectors.
   template <int kCount>
-  LOSSRT_DEVICE Array<RealOf<T>, kCount * kWidth> load(int index, int step = 0) const {
+  LOSSRT_DEVICE Array<Bytes16, kCount> vectors(int index, int step = 0) const {
     const u32 first = address + (index * u32{sizeof(T)});
-    const u32 shift = first % kVectorBytes;
-    Array<Bytes16, kCount> vectors;
-    if (shift == 0) {
+    Array<Bytes16, kCount> result;
+    const auto each = [&](auto read) {
       LOSSRT_UNROLL
-      for (int i = 0; i < kCount; ++i) vectors[i] = vector_at(first + (i * step * u32{sizeof(T)}));
+      for (int i = 0; i < kCount; ++i) result[i] = read(i * step * u32{sizeof(T)});
+    };
+    // Registers cannot be indexed, so narrower loads put the words in their places.
+    if (first % kVectorBytes == 0) {
+      each([&](u32 offset) { return at<Bytes16>(first + offset); });
+    } else if (sizeof(T) == 8 || (first & 4) == 0) {
+      each([&](u32 offset) { return shifted<false>((first & ~3U) + offset, first); });
     } else {
-      LOSSRT_UNROLL
-      for (int i = 0; i < kCount; ++i) {
-        vectors[i] = straddling(first - shift + (i * step * u32{sizeof(T)}), shift);
-      }
+      each([&](u32 offset) { return shifted<true>((first & ~3U) + offset, first); });
     }
-    return unpack(bit_cast<Pack<T, kCount * kWidth>>(vectors));
+    return result;
+  }
+
+  template <int kCount>
+  LOSSRT_DEVICE Array<RealOf<T>, kCount * kWidth> load(int index, int step = 0) const {
+    return unpack(bit_cast<Pack<T, kCount * kWidth>>(vectors<kCount>(index, step)));
   }
 
  private:
-  static LOSSRT_DEVICE Bytes16 vector_at(u32 aligned) {
-    return *reinterpret_cast<const Bytes16*>(shared_pointer(aligned));
+  template <class Value>
+  static LOSSRT_DEVICE Value at(u32 aligned) {
+    return *reinterpret_cast<const Value*>(shared_pointer(aligned));
   }
 
-  // A barrel shifter over two vectors, since registers cannot be indexed.
-  static LOSSRT_DEVICE Bytes16 straddling(u32 aligned, u32 shift) {
-    auto words = bit_cast<Array<u32, 8>>(
-        Array<Bytes16, 2>{{vector_at(aligned), vector_at(aligned + kVectorBytes)}});
+  // From an even or an odd word on, and half a word later if `first` is in the middle of one.
+  template <bool kOdd>
+  static LOSSRT_DEVICE Bytes16 shifted(u32 word, u32 first) {
+    constexpr u32 kLone = kOdd ? 0 : 4;  // the word that has no partner
+    Array<u32, 5> words{};
+    if (kOdd || sizeof(T) == 2) words[kLone] = at<u32>(word + (4 * kLone));
     LOSSRT_UNROLL
-    for (int i = 0; i < 6; ++i) words[i] = (shift & 8) != 0 ? words[i + 2] : words[i];
-    if constexpr (sizeof(T) <= 4) {
-      LOSSRT_UNROLL
-      for (int i = 0; i < 5; ++i) words[i] = (shift & 4) != 0 ? words[i + 1] : words[i];
+    for (int i = kOdd ? 1 : 0; i < 4; i += 2) {
+      const auto pair = at<Pack<u32, 2>>(word + (4 * i));
+      words[i] = pair.at[0];
+      words[i + 1] = pair.at[1];
     }
     if constexpr (sizeof(T) == 2) {
       LOSSRT_UNROLL
       for (int i = 0; i < 4; ++i) {
-        words[i] = static_cast<u32>(((u64{words[i + 1]} << 32) | words[i]) >> ((shift & 2) * 8));
+        words[i] = static_cast<u32>(((u64{words[i + 1]} << 32) | words[i]) >> ((first & 2) * 8));
       }
     }
     return {{words[0], words[1], words[2], words[3]}};
+  }
+};
+
+// What a copy of whole units of `unit` bytes takes, relative to `source`. At a misaligned end of
+// the tensor that is only the vectors inside the bytes, and the team copies the rest by hand.
+struct CopiedBytes {
+  int first;
+  int last;
+  bool is_at_end;
+
+  // `target` has the misalignment of `source` to a unit: `shift`.
+  LOSSRT_DEVICE CopiedBytes(u8* target, const u8* source, int bytes, int shift, int unit,
+                            Bounds tensor, Team team)
+      : first(-shift),
+        last(((shift + bytes + unit - 1) & -unit) - shift),
+        is_at_end(source - tensor.begin < shift || tensor.end - source < last) {
+    if (!is_at_end) return;
+    first = -shift & (kVectorBytes - 1);
+    last = first + (max(bytes - first, 0) & -kVectorBytes);
+    LOSSRT_NO_UNROLL
+    for (int i = team.rank; i < bytes - (last - first); i += team.size) {
+      const int edge = i < first ? i : i + (last - first);
+      target[edge] = source[edge];
+    }
+  }
+
+  LOSSRT_DEVICE void copy_vectors(u8* target, const u8* source, Team team) const {
+    LOSSRT_NO_UNROLL
+    for (int i = first + (team.rank * kVectorBytes); i < last; i += team.size * kVectorBytes) {
+      copy_vector(target + i, source + i);
+    }
   }
 };
 
@@ -117,27 +158,15 @@ class Ring {
                           Bounds tensor, Team team, bool last_use) const {
     u8* const target = shared_pointer(destination);
     const int shift = static_cast<int>(destination) & (unit - 1);
-    // Relative to `source`.
-    int first = -shift;
-    int last = ((shift + bytes + unit - 1) & -unit) - shift;
-    if (source - tensor.begin < shift || tensor.end - source < last) {
-      // At a misaligned end of the tensor: only the vectors inside the bytes, and the rest by hand.
-      first = -shift & (kVectorBytes - 1);
-      last = first + (max(bytes - first, 0) & -kVectorBytes);
-      LOSSRT_NO_UNROLL
-      for (int i = team.rank; i < bytes - (last - first); i += team.size) {
-        const int edge = i < first ? i : i + (last - first);
-        target[edge] = source[edge];
-      }
-      if (bulk_) fence_before_bulk_copies();
-    }
+    const CopiedBytes part(target, source, bytes, shift, unit, tensor, team);
     if (!bulk_) {
-      LOSSRT_NO_UNROLL
-      for (int i = first + (team.rank * kVectorBytes); i < last; i += team.size * kVectorBytes) {
-        copy_vector(target + i, source + i);
-      }
-    } else if (team.rank == 0 && first < last) {
-      copy_bulk(target + first, source + first, last - first, barriers_ + slot, last_use);
+      part.copy_vectors(target, source, team);
+      return;
+    }
+    if (part.is_at_end) fence_before_bulk_copies();
+    if (team.rank == 0 && part.first < part.last) {
+      copy_bulk(target + part.first, source + part.first, part.last - part.first, barriers_ + slot,
+                last_use);
     }
   }
 

@@ -54,18 +54,18 @@ LOSSRT_DEVICE void zero_range(T* out, int count, Team team, StoreVector store_ve
   }
 }
 
-// The block copies `count` elements from shared to global memory. Both have the same misalignment.
+// Copies `count` elements from shared to global memory. Both have the same misalignment.
 template <class T>
-LOSSRT_DEVICE void flush_range(T* out, const T* shared, int count) {
+LOSSRT_DEVICE void flush_range(T* out, const T* shared, int count, Team team) {
   constexpr int kWidth = kVectorElements<T>;
   const AlignedParts parts = split_at_alignment(out, count);
-  for (int i = parts.head + (thread_index() * kWidth); i < parts.body_end;
-       i += block_threads() * kWidth) {
+  for (int i = parts.head + (team.rank * kWidth); i < parts.body_end; i += team.size * kWidth) {
     store_streaming(reinterpret_cast<Bytes16*>(out + i),
                     *reinterpret_cast<const Bytes16*>(shared + i));
   }
-  if (thread_index() < parts.edges(count)) {
-    out[parts.edge_index(thread_index())] = shared[parts.edge_index(thread_index())];
+  LOSSRT_NO_UNROLL
+  for (int edge = team.rank; edge < parts.edges(count); edge += team.size) {
+    out[parts.edge_index(edge)] = shared[parts.edge_index(edge)];
   }
 }
 

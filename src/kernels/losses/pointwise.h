@@ -1,5 +1,6 @@
 // The pointwise losses. Each is a functor from an element to a value and a slope, and
-// may have a `target_slope`, which is d value / d target.
+// may have a `target_slope`, which is d value / d target. One may have a quicker functor `Usual`
+// too, for the options of which `is_usual` is true.
 #pragma once
 
 #include "kernels/hardware/arithmetic.h"
@@ -147,18 +148,37 @@ struct BceWithLogits {
 struct SigmoidFocal {
   template <class Real>
   static LOSSRT_DEVICE Point<Real> at(const Options& options, Element<Real> element) {
+    return with_power(options, element, [&](Real miss, Real probability) {
+      return power(larger(smallest_normal<Real>(), miss) * probability, options.gamma.as<Real>());
+    });
+  }
+
+  // A square spares two of the five special functions, which otherwise bound a 16-bit run.
+  static LOSSRT_DEVICE bool is_usual(const Options& options) { return options.gamma.as_f64 == 2; }
+  struct Usual {
+    template <class Real>
+    static LOSSRT_DEVICE Point<Real> at(const Options& options, Element<Real> element) {
+      return with_power(options, element, [](Real miss, Real probability) {
+        return (miss * probability) * (miss * probability);
+      });
+    }
+  };
+
+  template <class Real, class Power>
+  static LOSSRT_DEVICE Point<Real> with_power(const Options& options, Element<Real> element,
+                                              Power to_gamma) {
     const Real negative = 1 - element.target;
     const TwoClasses<Real> two(element.input, element.target, negative);
     const Real gamma = options.gamma.as<Real>();
     const Real alpha = multiply_add(options.alpha_of_positives.as<Real>(), element.target,
                                     options.alpha_of_negatives.as<Real>() * negative);
     // The chance of a miss, over `probability`. Where it underflows, so does the cross entropy.
-    const Real miss =
-        larger(smallest_normal<Real>(), multiply_add(two.likelier, two.odds, two.other));
-    const Real factor = alpha * power(miss * two.probability, gamma);
+    const Real miss = multiply_add(two.likelier, two.odds, two.other);
+    const Real factor = alpha * to_gamma(miss, two.probability);
     const Real value = two.cross_entropy(factor);
     // The slope of log(factor), likewise over sign * probability.
-    const Real growth = gamma * (two.other - two.likelier) * (two.odds * reciprocal(miss));
+    const Real growth = gamma * (two.other - two.likelier) *
+                        (two.odds * reciprocal(larger(smallest_normal<Real>(), miss)));
     return {value,
             two.sign * two.probability * multiply_add(factor, two.excess(), weigh(growth, value))};
   }

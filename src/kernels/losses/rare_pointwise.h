@@ -32,10 +32,12 @@ struct Bce : Rare<false> {
   static LOSSRT_DEVICE Point<Real> at(const Options& /*options*/, Element<Real> element) {
     const Real x = element.input;
     const Real t = element.target;
-    const Real of_yes = smaller_or_nan(Real{100}, -log(x, x - 1));
-    // 1 - x is never subnormal.
-    const Real log_no =
-        choose(x < kLog1pSeriesLimit, log1p(-x), log2(1 - x) * static_cast<Real>(kLn2));
+    // At most one of the two logarithms is of a number near 1.
+    const Real near = log1p(-smaller_or_nan(x, 1 - x));
+    const auto ln_2 = static_cast<Real>(kLn2);
+    const Real log_yes = choose(1 - x < kLog1pSeriesLimit, near, log2_of_any(x) * ln_2);
+    const Real log_no = choose(x < kLog1pSeriesLimit, near, log2(1 - x) * ln_2);
+    const Real of_yes = smaller_or_nan(Real{100}, -log_yes);
     const Real of_no = smaller_or_nan(Real{100}, -log_no);
     const Real nan = not_a_number<Real>();
     const Real fault = choose(larger(-t, t - 1) > 0, nan, Real{0});

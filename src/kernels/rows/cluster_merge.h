@@ -21,13 +21,7 @@ class ClusterMerge {
   // One thread calls it, and a cluster_arrive follows: as early as possible, so that the other
   // blocks never wait for this one to have started.
   LOSSRT_DEVICE void open() const {
-    int words = 0;
-    for_each_word(Sum{}, [&](u32 word) {
-      ++words;
-      return word;
-    });
-
-    barrier_arrive_expecting(&merge_.inbox_barrier, words * blocks_);
+    barrier_arrive_expecting(&merge_.inbox_barrier, words_of<Sum>() * blocks_);
   }
 
   // One warp calls this and `receive`, after a cluster_wait. Lane i sends to block i, if `to_mine`.
@@ -63,11 +57,6 @@ class ClusterMerge {
   }
 
  private:
-  template <class Convert>
-  static LOSSRT_DEVICE Sum for_each_word(const Sum& sum, Convert convert) {
-    return sum.map([&](auto field) { return map_words(field, convert); });
-  }
-
   MergeScratch<Sum>& merge_;
   int blocks_;
 };

@@ -34,6 +34,7 @@ struct SpanLayout {
 struct SpanGeometry {
   SpanLayout logits;
   SpanLayout targets;
+  SpanLayout gradient;  // where it is gathered; never with its padding
   i32 lanes_log2;
   i32 span_rows;
   FastDivisor spans_per_batch;
@@ -44,8 +45,8 @@ struct SpanGeometry {
   i32 slots;
   u32 first_slot;  // offsets and sizes in shared memory, in bytes
   u32 slot_bytes;
-  u32 gradient_offset;  // where a dense span's gradient is gathered; 0 writes rows directly
-  bool packed;          // classes are contiguous, and the gradient, if any, is gathered
+  u32 gradient_offset;  // where the gradient is gathered; 0 if teams write their rows directly
+  bool packed;          // classes are contiguous, and the gradient, if any, is dense
   bool bulk;
 };
 
@@ -113,6 +114,31 @@ struct Span {
     copy(params.problem.targets, params.targets, targets_source, targets);
   }
 
+  // The whole block writes the gathered gradient.
+  template <class T, class Params>
+  LOSSRT_DEVICE void flush(const SpanParams<Params>& params, int classes) const {
+    const SpanLayout& layout = params.gradient;
+    T* const out = params.problem.gradient.template row<T>(batch, first_row);
+    const auto line = [&](int index, int count, Team team) {
+      const u32 step = layout.copies == SpanLayout::kByRow ? layout.row_step : layout.class_step;
+      flush_range(
+          out + (index * (layout.line_bytes / i64{sizeof(T)})),
+          reinterpret_cast<const T*>(shared_pointer(gathered(params, out) + (index * step))), count,
+          team);
+    };
+    if (layout.copies == SpanLayout::kOne) {
+      line(0, rows * classes, {thread_index(), block_threads()});
+      return;
+    }
+    const bool by_row = layout.copies == SpanLayout::kByRow;
+    const int log2 = by_row ? 2 : 5;  // of the threads that share a line
+    LOSSRT_NO_UNROLL
+    for (int index = thread_index() >> log2; index < (by_row ? rows : classes);
+         index += block_threads() >> log2) {
+      line(index, by_row ? classes : rows, {thread_index() & ((1 << log2) - 1), 1 << log2});
+    }
+  }
+
  private:
   LOSSRT_DEVICE const u8* source(const Tensor& tensor, const SpanLayout& layout) const {
     return tensor.data + (batch * layout.batch_bytes) + (first_row * layout.row_bytes);
@@ -174,9 +200,7 @@ LOSSRT_DEVICE void narrow(const SpanParams<typename V::Params>& params) {
       ahead += step;
     }
     if (gathers) {
-      T* const out = problem.gradient.template row<T>(span.batch, span.first_row);
-      flush_range(out, reinterpret_cast<const T*>(shared_pointer(Span::gathered(params, out))),
-                  span.rows * V::classes(problem));
+      span.flush<T>(params, V::classes(problem));
       sync_block();  // before the next span's gradient replaces this one
     }
     slot = slot + 1 == params.slots ? 0 : slot + 1;

@@ -37,6 +37,7 @@ struct Segment {
         return first_class + index + static_cast<int>((i / kWidth * step) + (i % kWidth));
       });
     }
+    if (done == count) return;
     LOSSRT_NO_UNROLL
     for (int index = done + (team.rank * kWidth); index < vectors_end; index += step) {
       sum.absorb(context, vectors<1>(params, index, 0),

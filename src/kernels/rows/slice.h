@@ -27,19 +27,19 @@ LOSSRT_DEVICE Sum merge_warps(const Params& params, const MergeScratch<Sum>& mer
 // into f64, but by the warp and into shared memory, which costs the inner loop no registers.
 template <class Params, class Sum, class AbsorbPiece>
 LOSSRT_DEVICE void sum_pieces(const Params& params, MergeScratch<Sum>& merge, int pieces,
-                              AbsorbPiece absorb_piece) {
+                              int before_spill, AbsorbPiece absorb_piece) {
   int piece = 0;
   LOSSRT_NO_UNROLL
   do {
     const bool is_first = piece == 0;
     Sum recent;
     LOSSRT_NO_UNROLL
-    for (const int end = min(piece + kStepsBeforeSpill, pieces); piece < end; ++piece) {
+    for (const int end = min(piece + before_spill, pieces); piece < end; ++piece) {
       absorb_piece(recent, piece);
     }
     recent = merge_lanes(params, recent, kWarpSize);
     if (lane_index() == 0) {
-      if (pieces > kStepsBeforeSpill) {
+      if (pieces > before_spill) {
         InF64<Sum> all = recent.template as<f64>();
         if (!is_first) all.merge(params, merge.spilled[warp_index()].as());
         merge.spilled[warp_index()] = all;
@@ -52,7 +52,7 @@ LOSSRT_DEVICE void sum_pieces(const Params& params, MergeScratch<Sum>& merge, in
 
 enum class Direction : u8 { kForwards, kBackwards };
 
-// A block's slice, cut into pieces of one tile for each thread. Piece p lives in slot p % slots.
+// A block's slice, cut into pieces of whole tiles for each thread. Piece p lives in slot p % slots.
 template <class V>
 class Slice {
  public:
@@ -92,7 +92,7 @@ class Slice {
   template <Direction kDirection, class Sum, class Context>
   LOSSRT_DEVICE void absorb(MergeScratch<Sum>& merge, const Context& context) {
     int slot = first_slot<kDirection>();
-    sum_pieces(problem_, merge, pieces, [&](Sum& sum, int step) {
+    sum_pieces(problem_, merge, pieces, slicing_.pieces_before_spill, [&](Sum& sum, int step) {
       take<kDirection>(step, slot, [&](const Segment<V>& segment) {
         segment.absorb_into(problem_, sum, context, whole_block());
       });

@@ -1,213 +1,306 @@
-// The strided walk, for classes on a middle axis: neighbouring threads take neighbouring rows, so
-// every class is one coalesced access. The gradient reads the logits again, from the cache.
+// The strided walk, for many classes on a middle axis. A block stages a tile of neighbouring rows
+// by a slice of their classes, and a tile's blocks form a cluster.
+//
+// The gradient replaces the logits on chip, and leaves in whole vectors. A slice that does not fit
+// is swept there and back, as in the wide walk.
 #pragma once
 
-#include "kernels/rows/divisor.h"
-#include "kernels/rows/segment.h"
+#include "kernels/rows/strided_params.h"
+#include "kernels/rows/sums.h"
 
 namespace lossrt::kernels::rows {
 
-constexpr int kStridedThreads = 128;
-constexpr int kStridedClasses = 8;  // loads in flight in each thread
-
-// Rows for each thread: one 8-byte access, unless the variant needs the registers.
-LOSSRT_DEVICE constexpr int strided_rows(int element_bytes, bool is_plain) {
-  return is_plain ? 8 / element_bytes : 1;
-}
-
-template <class Params>
-struct StridedParams {
-  Params problem;
-  i32 lanes_log2;  // lanes that share a row's classes
-};
-
-// A few neighbouring rows of one tensor.
-template <class T, int kRows>
-class Columns {
+template <class V, class T = typename V::Element, class Real = typename V::Real>
+class StridedBlock {
  public:
-  using Real = RealOf<T>;
-  using Tile = Array<Pack<T, kRows>, kStridedClasses>;
+  using Params = typename V::Params;
+  using Statistics = typename V::Statistics;
 
-  LOSSRT_DEVICE Columns(const Tensor& tensor, i64 batch, i64 first_row, int rows)
-      : first_(tensor.row<T>(batch, first_row)),
-        stride_(tensor.class_stride),
-        rows_(rows),
-        whole_(rows == kRows && misalignment(first_, sizeof(T) * kRows) == 0 &&
-               stride_ % kRows == 0) {}
+  LOSSRT_DEVICE StridedBlock(const StridedParams<Params>& params, StridedScratch& scratch)
+      : params_(params),
+        problem_(params.problem),
+        scratch_(scratch),
+        team_{thread_index() & ((1 << params.lanes_log2) - 1), 1 << params.lanes_log2},
+        row_in_tile_(thread_index() >> params.lanes_log2),
+        rank_(static_cast<int>(params.step == StridedStep::kAll
+                                   ? params.slices.remainder(block_index())
+                                   : params.tiles.quotient(block_index()))),
+        batch_(params.tiles_per_batch.quotient(tile())),
+        first_row_(i64{params.tiles_per_batch.remainder(tile())} * params.tile_step),
+        own_rows_(is_last_tile() ? static_cast<int>(problem_.rows - first_row_) : params.tile_step),
+        rows_(params.overlaps && !is_last_tile() ? tile_rows() : own_rows_),
+        first_class_(
+            static_cast<int>(min<i64>(i64{rank_} * params.slice_classes, V::classes(problem_)))),
+        classes_(min(params.slice_classes, V::classes(problem_) - first_class_)),
+        logits_(stage(params.logits, problem_.logits)),
+        targets_(
+            stage(params.targets, V::is_paired(problem_) ? problem_.targets : problem_.logits)) {}
 
-  LOSSRT_DEVICE T at(int row, int of_class) const { return first_[(of_class * stride_) + row]; }
+  LOSSRT_DEVICE void run() {
+    if (clustered()) open_cluster();
+    if (params_.step != StridedStep::kAll) wait_for_previous_kernel();
+    wait_for_inputs(problem_);
+    const i64 target = V::is_paired(problem_) ? 0 : read_index(problem_, batch_, index());
+    Lines piece = params_.step == StridedStep::kGradient ? last_piece() : piece_at(0, 0);
+    if (params_.step != StridedStep::kScore) fetch(piece);
+    row_ = make_row<V>(problem_, position(), [=] { return target; });
+    const bool wants_gradient = problem_.gradient.data != nullptr;
+    const Real factor = wants_gradient ? gradient_factor<V>(problem_, scratch_.of_count) : 0;
 
-  // Classes past `count` are zero.
-  LOSSRT_DEVICE Tile load(i64 first_class, int count) const {
-    Tile tile{};
-    const T* from = first_ + (first_class * stride_);
-    if (whole_) {
-      LOSSRT_UNROLL
-      for (int i = 0; i < kStridedClasses; ++i) {
-        if (i < count) tile[i] = load_pack<kRows>(from + (i * stride_));
-      }
-    } else {
-      LOSSRT_UNROLL
-      for (int i = 0; i < kStridedClasses * kRows; ++i) {
-        if (i / kRows < count && i % kRows < rows_) {
-          tile[i / kRows].at[i % kRows] = from[(i / kRows * stride_) + (i % kRows)];
-        }
-      }
+    const bool absorbs = params_.step <= StridedStep::kRecord;
+    Statistics statistics;
+    if (absorbs) statistics = merge_lanes(problem_, absorb_slice(piece), team_.size);
+    if (clustered() || !absorbs) statistics = merge_slices(statistics);
+    if (params_.step == StridedStep::kRecord || params_.step == StridedStep::kScore) {
+      leave_record(statistics);
+      if (params_.step == StridedStep::kRecord) return;
     }
-    return tile;
-  }
 
-  LOSSRT_DEVICE void store(i64 first_class, int count,
-                           const Array<Array<Real, kRows>, kStridedClasses>& values) const {
-    T* to = first_ + (first_class * stride_);
-    if (whole_) {
-      LOSSRT_UNROLL
-      for (int i = 0; i < kStridedClasses; ++i) {
-        if (i < count) store_pack(to + (i * stride_), pack<T>(values[i]));
-      }
-    } else {
-      LOSSRT_UNROLL
-      for (int i = 0; i < kStridedClasses * kRows; ++i) {
-        if (i / kRows < count && i % kRows < rows_) {
-          to[(i / kRows * stride_) + (i % kRows)] = round_to<T>(values[i / kRows][i % kRows]);
-        }
-      }
+    if (!absorbs && holds_target(0, classes_)) {
+      target_logit_ = problem_.logits.template row<T>(
+          batch_, index())[target_of<V>(row_) * problem_.logits.class_stride];
     }
-  }
-
-  static LOSSRT_DEVICE Array<Real, kStridedClasses> row_of(const Tile& tile, int row) {
-    Array<Real, kStridedClasses> values;
-    LOSSRT_UNROLL
-    for (int i = 0; i < kStridedClasses; ++i) values[i] = unpack(tile[i])[row];
-    return values;
+    const auto scored = score_row<V>(problem_, row_, statistics, widen(target_logit_));
+    if (params_.step != StridedStep::kGradient) write_outputs(scored);
+    if (wants_gradient) write_gradient(scored.gradient(factor), piece);
   }
 
  private:
-  T* first_;
-  i64 stride_;
-  int rows_;
-  bool whole_;
-};
+  // Outside a cluster, blocks that run together take neighbouring tiles, which share cache lines.
+  LOSSRT_DEVICE u32 tile() const {
+    return params_.step == StridedStep::kAll ? params_.slices.quotient(block_index())
+                                             : params_.tiles.remainder(block_index());
+  }
+  LOSSRT_DEVICE bool is_last_tile() const { return problem_.rows - first_row_ <= tile_rows(); }
+  // Teams past the last row stay for the shuffles and the barriers, and write nothing.
+  LOSSRT_DEVICE i64 index() const { return first_row_ + min(row_in_tile_, rows_ - 1); }
+  LOSSRT_DEVICE i64 position() const { return (batch_ * problem_.rows) + index(); }
+  LOSSRT_DEVICE int tile_rows() const { return block_threads() >> params_.lanes_log2; }
+  LOSSRT_DEVICE int slices() const { return static_cast<int>(params_.slices.divisor); }
+  LOSSRT_DEVICE bool clustered() const { return slices() > 1 && params_.step == StridedStep::kAll; }
+  LOSSRT_DEVICE bool is_active() const { return row_in_tile_ < rows_; }
 
-// Scores `rows` neighbouring rows, of which none may exist. The whole warp calls it.
-template <class V, int kRows, class Real = typename V::Real>
-LOSSRT_DEVICE Total score_columns(const typename V::Params& problem, i64 batch, i64 first_row,
-                                  int rows, Team team, Real factor) {
-  using T = typename V::Element;
-  using Rows = Columns<T, kRows>;
-  const Rows logits(problem.logits, batch, first_row, rows);
-
-  // Calls visit(first_class, count, chunk_of_row) for each of this lane's chunks of classes.
-  const auto for_each_chunk = [&](auto visit) {
-    LOSSRT_NO_UNROLL
-    for (u32 first = team.rank * kStridedClasses; first < static_cast<u32>(V::classes(problem));
-         first += team.size * kStridedClasses) {
-      const int count = min(kStridedClasses, V::classes(problem) - static_cast<int>(first));
-      const auto tile = logits.load(first, count);
-      typename Rows::Tile soft{};
-      if (V::is_paired(problem)) {
-        soft = Rows(problem.targets, batch, first_row, rows).load(first, count);
-      }
-      visit(static_cast<int>(first), count, [&](int row) {
-        return V::template chunk<kStridedClasses>(
-            problem, Rows::row_of(tile, row), [&] { return Rows::row_of(soft, row); },
-            [&](const Real* weights) {
-              Array<Real, kStridedClasses> values{};
-              LOSSRT_UNROLL
-              for (int i = 0; i < kStridedClasses; ++i) {
-                if (i < count) values[i] = weights[first + i];
-              }
-              return values;
-            });
-      });
-    }
-  };
-
-  // Loaded here and used after the classes, so that the two latencies overlap.
-  Array<i64, kRows> indices{};
-  LOSSRT_UNROLL
-  for (int r = 0; r < kRows; ++r) {
-    if (!V::is_paired(problem) && r < rows) indices[r] = read_index(problem, batch, first_row + r);
+  // Among these of the slice's classes.
+  LOSSRT_DEVICE int target_line(int first) const {
+    return target_of<V>(row_) - first_class_ - first;
+  }
+  LOSSRT_DEVICE bool holds_target(int first, int count) const {
+    return is_active() && target_line(first) >= 0 && target_line(first) < count;
   }
 
-  Array<LongSum<typename V::Statistics>, kRows> statistics;
-  for_each_chunk([&](int first, int count, auto chunk_of_row) {
-    LOSSRT_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      auto chunk = chunk_of_row(r);
-      chunk.mask_from(count);
-      statistics[r].step(problem).absorb(problem, chunk, [&](int i) { return first + i; });
-    }
-  });
-
-  Real loss = 0;
-  Real weight = 0;
-  Array<typename V::Gradient, kRows> gradients{};
-  Array<i32, kRows> targets{};
-  Array<bool, kRows> kept{};
-  LOSSRT_UNROLL
-  for (int r = 0; r < kRows; ++r) {
-    const auto merged = merge_lanes(problem, statistics[r].result(problem), team.size);
-    if (r >= rows) continue;
-    const auto row =
-        make_row<V>(problem, (batch * problem.rows) + first_row + r, [&] { return indices[r]; });
-    const auto scored = score_row<V>(problem, row, merged, widen(logits.at(r, target_of<V>(row))));
-    if (team.rank == 0) {
-      loss += scored.write_outputs();
-      weight += row.share;
-    }
-    if (problem.gradient.data != nullptr) gradients[r] = scored.gradient(factor);
-    targets[r] = V::is_paired(problem) ? -1 : target_of<V>(row);
-    kept[r] = row.kept;
+  LOSSRT_DEVICE T* corner_of(const Tensor& tensor) const {
+    return tensor.row<T>(batch_, first_row_) + (first_class_ * tensor.class_stride);
   }
-  if (problem.gradient.data == nullptr) return {loss, weight};
+  LOSSRT_DEVICE StagedLines stage(const LineLayout& layout, const Tensor& tensor) const {
+    return {params_.copiers, layout, tensor, corner_of(tensor), rows_ * int{sizeof(T)}, classes_};
+  }
 
-  sync_warp();  // every lane has read the target's logit before any overwrites it in place
-  const Rows out(problem.gradient, batch, first_row, rows);
-  for_each_chunk([&](int first, int count, auto chunk_of_row) {
-    Array<Array<Real, kRows>, kStridedClasses> values;
-    LOSSRT_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      const auto formula = gradients[r](problem, chunk_of_row(r));
+  LOSSRT_DEVICE Lines piece_at(int first, int first_in_ring) const {
+    return {first, min(params_.piece_classes, classes_ - first), first_in_ring};
+  }
+  LOSSRT_DEVICE Lines last_piece() const {
+    const int last = max(classes_ - 1, 0) / params_.piece_classes;
+    return piece_at(last * params_.piece_classes, last % 2 * params_.piece_classes);
+  }
+  // The next piece if `direction` is 1, and the one before if it is -1.
+  LOSSRT_DEVICE Lines beside(const Lines& piece, int direction) const {
+    return piece_at(piece.first + (direction * params_.piece_classes),
+                    params_.piece_classes - piece.first_in_ring);
+  }
+
+  LOSSRT_DEVICE void fetch(const Lines& piece) const {
+    logits_.fetch(piece);
+    if (V::is_paired(problem_)) targets_.fetch(piece);
+  }
+
+  // A team's lanes take the classes in turn. This is element `i` of a chunk from line `first` on.
+  LOSSRT_DEVICE T& element(const StagedLines& of, const Lines& piece, int first, int i) const {
+    const u32 start = of.address(piece, first) + (row_in_tile_ * u32{sizeof(T)});
+    return *reinterpret_cast<T*>(shared_pointer(start + (i * (team_.size * of.pitch()))));
+  }
+  LOSSRT_DEVICE int class_of(const Lines& piece, int first, int i) const {
+    return first_class_ + piece.first + first + (i * team_.size);
+  }
+
+  template <int N>
+  LOSSRT_DEVICE auto chunk(const Lines& piece, int first) const {
+    const auto gather = [&](auto at) {
+      Array<Real, N> values;
       LOSSRT_UNROLL
-      for (int i = 0; i < kStridedClasses; ++i) {
-        const Real value =
-            targets[r] - first == i ? gradient_at_target<V>(gradients[r]) : formula[i];
-        values[i][r] = kept[r] ? value : 0;
-      }
+      for (int i = 0; i < N; ++i) values[i] = widen(at(i));
+      return values;
+    };
+    const auto from = [&](const StagedLines& of) {
+      return gather([&](int i) { return element(of, piece, first, i); });
+    };
+    return V::template chunk<N>(
+        problem_, from(logits_), [&] { return from(targets_); },
+        [&](const Real* weights) {
+          return gather([&](int i) { return weights[class_of(piece, first, i)]; });
+        });
+  }
+
+  // Calls visit(first, chunk) for long chunks, then short ones, then single classes.
+  template <int N = strided_chunk(sizeof(T)), class Visit>
+  LOSSRT_DEVICE void for_each_chunk(const Lines& piece, int first, Visit visit) const {
+    LOSSRT_NO_UNROLL
+    for (; first + ((N - 1) * team_.size) < piece.count; first += N * team_.size) {
+      visit(first, chunk<N>(piece, first));
     }
-    out.store(first, count, values);
-  });
-  return {loss, weight};
-}
+    if constexpr (N > 1) {
+      if (first < piece.count) for_each_chunk<(N > 4 ? 4 : 1)>(piece, first, visit);
+    }
+  }
+
+  // From the first piece, which is on its way, to the last.
+  LOSSRT_DEVICE Statistics absorb_slice(Lines& piece) {
+    LongSum<Statistics, 2 * kStepsBeforeSpill> sum;  // whose steps are half a wide walk's
+    LOSSRT_NO_UNROLL
+    for (;; piece = beside(piece, 1)) {
+      const bool is_last = piece.first + piece.count == classes_;
+      wait_for_vector_copies();
+      sync_block();
+      if (!is_last) fetch(beside(piece, 1));
+      if (holds_target(piece.first, piece.count)) {
+        target_logit_ = element(logits_, piece, target_line(piece.first), 0);
+      }
+      if (is_active()) {
+        for_each_chunk(piece, team_.rank, [&](int first, const auto& chunk) {
+          sum.step(problem_).absorb(problem_, chunk,
+                                    [&](int i) { return class_of(piece, first, i); });
+        });
+      }
+      if (is_last) return sum.result(problem_);
+    }
+  }
+
+  LOSSRT_DEVICE void open_cluster() const {
+    if (thread_index() == 0) barrier_init(&scratch_.inbox_barrier, 1);
+    sync_block();
+    if (thread_index() == 0) {
+      barrier_arrive_expecting(&scratch_.inbox_barrier,
+                               words_of<Statistics>() * tile_rows() * slices());
+    }
+    cluster_arrive();
+  }
+
+  LOSSRT_DEVICE u32* mail_from(int rank) const {
+    return reinterpret_cast<u32*>(shared_memory() + params_.inbox +
+                                  (((rank * tile_rows()) + row_in_tile_) * sizeof(Statistics)));
+  }
+
+  LOSSRT_DEVICE i64 all_rows() const { return problem_.batches * problem_.rows; }
+  LOSSRT_DEVICE u32* record_of(int slice) const {
+    return params_.records + (slice * words_of<Statistics>() * all_rows()) + position();
+  }
+
+  LOSSRT_DEVICE void leave_record(const Statistics& statistics) const {
+    if (!is_active() || team_.rank != 0) return;
+    int word = 0;
+    for_each_word(statistics,
+                  [&](u32 bits) { return record_of(rank_)[word++ * all_rows()] = bits; });
+  }
+
+  // Through the cluster, or from records. A team's lanes share out the slices.
+  LOSSRT_DEVICE Statistics merge_slices(const Statistics& own) const {
+    if (clustered()) {
+      cluster_wait();
+      LOSSRT_NO_UNROLL
+      for (int rank = team_.rank; rank < slices(); rank += team_.size) {
+        u32* next = mail_from(rank_);
+        for_each_word(own, [&](u32 bits) {
+          send_word(next++, bits, &scratch_.inbox_barrier, rank);
+          return bits;
+        });
+      }
+      barrier_wait(&scratch_.inbox_barrier, 0);
+    }
+    const int count = clustered() ? slices() : params_.recorded_slices;
+    Statistics all;
+    LOSSRT_NO_UNROLL
+    for (int slice = team_.rank; slice < count && is_active(); slice += team_.size) {
+      int word = 0;
+      all.merge(problem_, for_each_word(Statistics{}, [&](u32) {
+                  return clustered() ? mail_from(slice)[word++]
+                                     : record_of(slice)[word++ * all_rows()];
+                }));
+    }
+    return merge_lanes(problem_, all, team_.size);
+  }
+
+  // As in the wide walk, the slice that holds a row's target does this. Synchronises the block.
+  LOSSRT_DEVICE void write_outputs(const typename V::ScoredRow& scored) const {
+    const bool writes = holds_target(0, classes_) && row_in_tile_ < own_rows_ && team_.rank == 0;
+    const Real loss = sum_lanes(writes ? scored.write_outputs() : 0);
+    const Real weight = sum_lanes(writes ? row_.share : 0);
+    if (lane_index() == 0) scratch_.of_totals[warp_index()] = {loss, weight};
+    sync_block();
+    if (problem_.loss.totals == nullptr || thread_index() != 0) return;
+    Total total;
+    LOSSRT_NO_UNROLL
+    for (int warp = 0; warp < block_threads() / kWarpSize; ++warp) {
+      total = total + scratch_.of_totals[warp];
+    }
+    problem_.loss.totals[block_index()] = total;
+  }
+
+  // Backwards from the last piece. If the block has absorbed them, the last two are still on chip.
+  LOSSRT_DEVICE void write_gradient(const typename V::Gradient& gradient, Lines piece) const {
+    T* const out = corner_of(problem_.gradient);
+    const Edges edges{!params_.overlaps || first_row_ == 0, rows_ == own_rows_};
+    bool has_next = params_.step == StridedStep::kAll;
+    LOSSRT_NO_UNROLL
+    for (;; piece = beside(piece, -1), has_next = false) {
+      if (!has_next) {
+        wait_for_vector_copies();
+        sync_block();
+        if (piece.first != 0) fetch(beside(piece, -1));
+      }
+      if (is_active()) replace_logits(gradient, piece);
+      sync_block();
+      logits_.flush(piece, out, params_.gradient, edges);
+      if (piece.first == 0) return;
+    }
+  }
+
+  LOSSRT_DEVICE void replace_logits(const typename V::Gradient& gradient,
+                                    const Lines& piece) const {
+    for_each_chunk(piece, team_.rank, [&](int first, const auto& chunk) {
+      const auto values = gradient(problem_, chunk);
+      LOSSRT_UNROLL
+      for (int i = 0; i < int{sizeof values / sizeof(Real)}; ++i) {
+        element(logits_, piece, first, i) = round_to<T>(row_.kept ? values[i] : 0);
+      }
+    });
+    const int line = target_line(piece.first);
+    if (!V::is_paired(problem_) && row_.kept && holds_target(piece.first, piece.count) &&
+        (line & (team_.size - 1)) == team_.rank) {
+      element(logits_, piece, line, 0) = round_to<T>(gradient_at_target<V>(gradient));
+    }
+  }
+
+  const StridedParams<Params>& params_;
+  const Params& problem_;
+  StridedScratch& scratch_;
+  Team team_;
+  int row_in_tile_;
+  int rank_;
+  u32 batch_;
+  i64 first_row_;
+  int own_rows_;
+  int rows_;  // with those that overlap the next tile
+  int first_class_;
+  int classes_;
+  StagedLines logits_;
+  StagedLines targets_;  // if they are paired
+  typename V::Row row_;
+  T target_logit_{};  // if the slice holds it
+};
 
 template <RowLoss V>
 LOSSRT_DEVICE void strided(const StridedParams<typename V::Params>& params) {
   static_assert(!V::kTwoRounds);
-  constexpr int kRows = strided_rows(sizeof(typename V::Element), V::kIsPlain);
-  const auto& problem = params.problem;
-  auto& scratch = *reinterpret_cast<SumScratch*>(shared_memory());
-  wait_for_inputs(problem);
-  const auto factor =
-      problem.gradient.data != nullptr ? gradient_factor<V>(problem, scratch.of_count) : 0;
-
-  const Team team{thread_index() & ((1 << params.lanes_log2) - 1), 1 << params.lanes_log2};
-  const int tile_rows = (kStridedThreads >> params.lanes_log2) * kRows;
-  const i64 tiles_per_batch = ceil_div<i64>(problem.rows, tile_rows);
-  Total total;
-  LOSSRT_NO_UNROLL
-  for (i64 tile = block_index(); tile < problem.batches * tiles_per_batch; tile += grid_blocks()) {
-    const i64 batch = problem.batches == 1 ? 0 : tile / tiles_per_batch;
-    const i64 first_row = min(((tile - (batch * tiles_per_batch)) * tile_rows) +
-                                  ((thread_index() >> params.lanes_log2) * kRows),
-                              problem.rows);
-    const int rows = static_cast<int>(min<i64>(problem.rows - first_row, kRows));
-    total = total + score_columns<V, kRows>(problem, batch, first_row, rows, team, factor);
-  }
-
-  if (problem.loss.totals == nullptr) return;
-  total = sum_block(total, scratch.of_totals);
-  if (thread_index() == 0) problem.loss.totals[block_index()] = total;
+  StridedBlock<V>(params, *reinterpret_cast<StridedScratch*>(shared_memory())).run();
 }
 
 }  // namespace lossrt::kernels::rows

@@ -21,25 +21,41 @@ LOSSRT_DEVICE Sum merge_lanes(const Params& params, Sum own, int lanes) {
   return own;
 }
 
+// `sum` with each word of the fields that it uses, in order, passed through `convert`.
+template <class Sum, class Convert>
+LOSSRT_DEVICE Sum for_each_word(const Sum& sum, Convert convert) {
+  return sum.map([&](auto field) { return map_words(field, convert); });
+}
+
+template <class Sum>
+LOSSRT_DEVICE int words_of() {
+  int words = 0;
+  for_each_word(Sum{}, [&](u32 word) {
+    ++words;
+    return word;
+  });
+  return words;
+}
+
 // Each chunk can add a rounding error to all before it, so every few steps a sum spills into f64.
 // Short rows never get there.
 constexpr int kStepsBeforeSpill = 8;
 
 // A sum over any number of chunks.
-template <class Sum>
+template <class Sum, u32 kSteps = kStepsBeforeSpill>
 class LongSum {
  public:
   // What to absorb the next chunk into.
   template <class Params>
   LOSSRT_DEVICE Sum& step(const Params& params) {
-    if (steps_ != 0 && steps_ % kStepsBeforeSpill == 0) spill(params);
+    if (steps_ != 0 && steps_ % kSteps == 0) spill(params);
     ++steps_;
     return recent_;
   }
 
   template <class Params>
   LOSSRT_DEVICE Sum result(const Params& params) {
-    if (steps_ <= kStepsBeforeSpill) return recent_;
+    if (steps_ <= kSteps) return recent_;
     spill(params);
     return spilled_.template as<typename Sum::Number>();
   }

@@ -72,22 +72,26 @@ struct ThreadPerRow {
   template <class V, bool kGradient, class Real = typename V::Real>
   static LOSSRT_DEVICE Total score(const SpanParams<typename V::Params>& params, const Span& span,
                                    Real factor) {
-    // With so few classes, the loops over them would cost more than the classes do.
-    if constexpr (V::kLacksRowOptions && sizeof(typename V::Element) <= sizeof(f32)) {
-      if (params.packed && V::classes(params.problem) == 2) {
-        return score_rows<typename V::template WithClasses<2>, kGradient, true>(params, span,
-                                                                                factor);
-      }
-      if (params.packed && V::classes(params.problem) == 3) {
-        return score_rows<typename V::template WithClasses<3>, kGradient, true>(params, span,
-                                                                                factor);
-      }
-    }
-    return params.packed ? score_rows<V, kGradient, true>(params, span, factor)
-                         : score_rows<V, kGradient, false>(params, span, factor);
+    return params.packed ? score_few<V, kGradient, true>(params, span, factor)
+                         : score_few<V, kGradient, false>(params, span, factor);
   }
 
  private:
+  // With so few classes, the loops over them would cost more than the classes do.
+  template <class V, bool kGradient, bool kPacked, int kClasses = 2, class Real = typename V::Real>
+  static LOSSRT_DEVICE Total score_few(const SpanParams<typename V::Params>& params,
+                                       const Span& span, Real factor) {
+    if constexpr (V::kLacksRowOptions && sizeof(typename V::Element) <= sizeof(f32) &&
+                  kClasses <= (kPacked ? 3 : 4)) {
+      using Fixed = typename V::template WithClasses<kClasses>;
+      return V::classes(params.problem) == kClasses
+                 ? score_rows<Fixed, kGradient, kPacked>(params, span, factor)
+                 : score_few<V, kGradient, kPacked, kClasses + 1>(params, span, factor);
+    } else {
+      return score_rows<V, kGradient, kPacked>(params, span, factor);
+    }
+  }
+
   template <class V, bool kGradient, bool kPacked, class Real = typename V::Real>
   static LOSSRT_DEVICE Total score_rows(const SpanParams<typename V::Params>& params,
                                         const Span& span, Real factor) {
@@ -95,12 +99,12 @@ struct ThreadPerRow {
     const auto& problem = params.problem;
     u32 alignments = span.logits | params.logits.row_step;
     if (V::is_paired(problem)) alignments |= span.targets | params.targets.row_step;
-    T* first_out = nullptr;
     u32 gathered = 0;
-    const u32 gathered_step = V::classes(problem) * u32{sizeof(T)};
+    const u32 gathered_step =
+        kPacked ? V::classes(problem) * u32{sizeof(T)} : params.gradient.row_step;
     if constexpr (kGradient) {
-      first_out = problem.gradient.template row<T>(span.batch, span.first_row);
-      gathered = Span::gathered(params, first_out);
+      gathered =
+          Span::gathered(params, problem.gradient.template row<T>(span.batch, span.first_row));
       alignments |= gathered | gathered_step;
     }
 
@@ -125,43 +129,38 @@ struct ThreadPerRow {
       loss += scored.write_outputs();
       weight += row.share;
 
-      if constexpr (kGradient && kPacked) {
-        T* const out = reinterpret_cast<T*>(shared_pointer(gathered + (index * gathered_step)));
-        write_gradient(classes, row, scored.gradient(factor), out, 1);
-      } else if constexpr (kGradient) {
-        write_gradient(classes, row, scored.gradient(factor),
-                       first_out + (index * problem.gradient.row_stride),
-                       problem.gradient.class_stride);
+      if constexpr (kGradient) {
+        write_gradient(classes, row, scored.gradient(factor), gathered + (index * gathered_step));
       }
     }
     return {loss, weight};
   }
 
-  template <class V, bool kPacked, class T, class Stride>
+  // To the shared address `out`.
+  template <class V, bool kPacked, class T = typename V::Element>
   static LOSSRT_DEVICE void write_gradient(const ThreadRow<V, kPacked>& classes,
                                            const typename V::Row& row,
-                                           const typename V::Gradient& gradient, T* out,
-                                           Stride stride) {
+                                           const typename V::Gradient& gradient, u32 out) {
     const auto& problem = classes.params.problem;
-    // In shared memory a second store mends the target. In global memory it would be scattered.
-    const int target = !V::is_paired(problem) && row.kept ? target_of<V>(row) : -1;
+    const u32 step = kPacked ? u32{sizeof(T)} : classes.params.gradient.class_step;
+    const auto at = [&](int first, int i) {
+      return reinterpret_cast<T*>(shared_pointer(out + (first * step)) + (i * step));
+    };
     classes.for_each_chunk([&](int first, const auto& chunk) {
       auto values = gradient(problem, chunk);
       constexpr int N = sizeof values / sizeof(typename V::Real);
       LOSSRT_UNROLL
-      for (int i = 0; i < N; ++i) {
-        const auto value = row.kept ? values[i] : 0;
-        values[i] = !kPacked && target - first == i ? gradient_at_target<V>(gradient) : value;
-      }
-      T* next = out + (first * stride);
+      for (int i = 0; i < N; ++i) values[i] = row.kept ? values[i] : 0;
       if (classes.template moves_vectors<N>()) {
-        store_pack(next, pack<T>(values));
+        store_pack(at(first, 0), pack<T>(values));
         return;
       }
       LOSSRT_UNROLL
-      for (int i = 0; i < N; ++i, next += stride) *next = round_to<T>(values[i]);
+      for (int i = 0; i < N; ++i) *at(first, i) = round_to<T>(values[i]);
     });
-    if (kPacked && target >= 0) out[target] = round_to<T>(gradient_at_target<V>(gradient));
+    if (!V::is_paired(problem) && row.kept) {
+      *at(target_of<V>(row), 0) = round_to<T>(gradient_at_target<V>(gradient));
+    }
   }
 };
 

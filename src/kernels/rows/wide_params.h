@@ -56,6 +56,7 @@ struct Slicing {
   FastDivisor rows;
   FastDivisor slice_classes;
   FastDivisor piece_classes;
+  i32 pieces_before_spill;
   i32 slots;
   u32 first_slot;  // offsets and sizes in shared memory, in bytes
   u32 slot_bytes;

@@ -50,9 +50,10 @@ rows::RowShape shape_of_kernel(uint32_t features, int32_t dtype) {
       .element_bytes = element_bytes(dtype),
       .is_compute_bound = is_compute_bound(element_bytes(dtype), features),
       .rereads_freely = (features & kSoftcap) != 0,
-      .is_plain = features == 0,
+      .has_costly_merge = features != 0,
       .has_every_walk = true,
       .record_bytes = record_bytes(dtype),
+      .sum_bytes = features == 0 ? 2 * element_bytes(real_dtype(dtype)) : record_bytes(dtype),
   };
   // The scratch has one size in all variants of one arithmetic type.
   dtype == LOSSRT_DTYPE_F64 ? shape.size_scratch<Variant<double, kGeneral>>()

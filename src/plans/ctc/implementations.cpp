@@ -79,11 +79,11 @@ void OnGpu::run(const Ctc::Run& run, void* workspace, Queue& queue) const {
                  {static_cast<uint32_t>(blocks), threads, static_cast<uint32_t>(shared_bytes)},
                  params);
   };
-  // A thread's share of a frame: two rounds of loads, or four labels.
+  // A thread's share of a frame: two rounds of loads, or eight labels.
   const uint32_t frame_threads =
       std::max(team_threads(int64_t{params.classes} * element_bytes(desc_.dtype),
                             int64_t{2} * kVectorsInFlight * kernels::kVectorBytes),
-               team_threads(params.pitch(), 4));
+               team_threads(params.pitch(), 8));
   const int frames = params.batches * params.frames;
 
   launch(prepare_, params.batches, team_threads(params.capacity, 1), kTeamBytes);

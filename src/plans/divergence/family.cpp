@@ -145,10 +145,12 @@ rows::RowShape Divergences::shape_of(const Desc& desc) {
       .has_gradient = has_gradient(desc),
       .has_scalar_loss = has_scalar_loss(desc),
       .counts_first = needs_own_divisor_first(desc) && desc.has_row_mask,
+      .has_costly_merge = true,
   };
   shape.has_only_wide_walk = adjusts_logits(desc);
   with_variant(desc, [&]<class V>(V) {
     shape.two_rounds = V::kTwoRounds;
+    shape.rereads_freely = V::kTwoRounds && shape.element_bytes == 2;
     shape.size_scratch<V>();
   });
   return shape;

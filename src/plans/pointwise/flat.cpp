@@ -17,22 +17,19 @@ using kernels::pointwise::Params;
 constexpr Flat::Choice kFlat{"flat_t256"};
 constexpr Flat::Choice kFlatWithPrefetch{"flat_t256_prefetch", true};
 
-// The leading columns in which every tensor has aligned vectors in every row.
-int64_t vector_columns(const Params& params, int element) {
-  const int64_t width = kernels::kVectorBytes / element;
+// Whether every row of every tensor starts on a vector of `width` elements.
+bool is_aligned(const Params& params, int64_t width) {
   const auto aligned = [&](const void* data, int64_t row_stride) {
     return data == nullptr ||
            (kernels::misalignment(data) == 0 && (params.rows == 1 || row_stride % width == 0));
   };
-  const bool all =
-      std::ranges::all_of(
-          std::array{params.input, params.targets, params.gradient, params.weights,
-                     params.targets_gradient, params.auxiliary, params.auxiliary_gradient},
-          [&](const Matrix& each) { return aligned(each.data, each.row_stride); }) &&
-      (params.one_pos_weight || aligned(params.pos_weights.data, 0)) &&
-      aligned(params.loss.unreduced, params.columns) &&
-      aligned(params.loss.upstreams, params.columns);
-  return all ? params.columns / width * width : 0;
+  return std::ranges::all_of(
+             std::array{params.input, params.targets, params.gradient, params.weights,
+                        params.targets_gradient, params.auxiliary, params.auxiliary_gradient},
+             [&](const Matrix& each) { return aligned(each.data, each.row_stride); }) &&
+         (params.one_pos_weight || aligned(params.pos_weights.data, 0)) &&
+         aligned(params.loss.unreduced, params.columns) &&
+         aligned(params.loss.upstreams, params.columns);
 }
 
 }  // namespace
@@ -80,9 +77,18 @@ void Flat::run(const Pointwise::Run& run, void* workspace, Queue& queue) const {
   const bool dense = run.params.rows == 1 && !desc_.has_weights && !desc_.has_pos_weights &&
                      !desc_.has_targets_gradient;
   const Loss& loss = Pointwise::entry_of(desc_);
-  const bool has_vectors = loss.is_regression || loss.is_rare || !desc_.has_targets_gradient;
-  kernels::pointwise::FlatParams params{has_vectors ? vector_columns(run.params, element) : 0,
-                                        dense, dense && choice_.prefetch, run.params};
+  const int64_t width = kernels::kVectorBytes / element;
+  const int64_t row_units = run.params.columns / width;
+  kernels::pointwise::FlatParams params{0, 0, dense, false, run.params};
+  if (loss.is_regression || loss.is_rare || !desc_.has_targets_gradient) {
+    if (is_aligned(run.params, width)) {
+      params.vector_columns = row_units * width;
+      params.prefetch = dense && choice_.prefetch;
+    } else if (!loss.is_rare) {
+      params.step = static_cast<int32_t>(std::min<int64_t>(row_units, INT32_MAX));
+      params.vector_columns = params.step * width;
+    }
+  }
   params.problem.loss.totals = summation_.totals(workspace);
   const int64_t blocks =
       blocks_for(run.params.rows * std::max(params.vector_columns * element / kernels::kVectorBytes,

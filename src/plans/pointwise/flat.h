@@ -15,7 +15,7 @@ class Flat {
     bool prefetch = false;
   };
   static constexpr lossrt_backend kBackend = LOSSRT_BACKEND_CUDA;
-  static constexpr int kVersion = 1;
+  static constexpr int kVersion = 2;
 
   static std::vector<Choice> ranked(const Request<Desc>& request);
   static const char* declines(const Request<Desc>& /*request*/, Choice /*choice*/) {

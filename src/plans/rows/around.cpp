@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "kernels/rows/strided.h"
 #include "plans/rows/geometry.h"
 
 namespace lossrt::plans::rows {
@@ -41,12 +40,16 @@ AroundWalk::AroundWalk(const RowShape& of_rows, const cuda::Properties& on, cons
     }
   }
   if (shape.has_scalar_loss) {
-    const bool loops = walk.kind == Walk::kNarrow || walk.kind == Walk::kStrided;
-    summation_ = Summation(
-        carver, loops ? std::min(rows, most_looping_blocks(shape, device)) : rows, device);
+    int64_t totals = rows;
+    if (walk.kind == Walk::kNarrow) totals = std::min(rows, most_looping_blocks(shape, device));
+    if (walk.kind == Walk::kStrided) totals = most_strided_totals(shape, walk);
+    summation_ = Summation(carver, totals, device);
   }
   if (walk.has_records() && walk.slices > 1) {
     slice_records = carver.take(rows * walk.slices, shape.record_bytes);
+  }
+  if (walk.splits) {
+    slice_records = carver.take(most_strided_records(shape), shape.sum_bytes);
   }
   workspace_bytes = carver.bytes();
 }
@@ -62,7 +65,7 @@ void AroundWalk::launch_count(Problem& problem, const DivisorRule& rule, void* w
   // If a block can read all targets in one go, that is quicker than another launch.
   int64_t threads = walk.lanes;
   if (walk.kind == Walk::kNarrow) threads = kSpanThreads;
-  if (walk.kind == Walk::kStrided) threads = kStridedThreads;
+  if (walk.kind == Walk::kStrided) threads = strided_tile_rows(walk) * walk.lanes;
   if (problem.batches == 1 && problem.rows <= threads * kCountBatch) return;
 
   const int64_t rows = problem.batches * problem.rows;

@@ -15,6 +15,7 @@ namespace {
 // The other sizes fit a GPU's groups of multiprocessors badly: on an H100, 5 loses 1% and 12 loses
 // 16% to 6.
 constexpr std::array kClusterSizes{1, 2, 3, 4, 6, 8, 16};
+constexpr std::array kStridedClusterSizes{2, 3, 4, 6};
 constexpr std::array kSplitSlices{16, 128};
 
 int power_of_two_at_least(int64_t value, int least, int most) {
@@ -32,11 +33,26 @@ int cluster_of(int64_t blocks, const cuda::Properties& device) {
 
 // One thread for a row saves the merge, and reads an odd row without bank conflicts. Rows of a
 // multiple of 32 bytes would conflict, and are better read as vectors by several lanes.
-bool suits_one_thread(const RowShape& shape, const Tuning::Narrow& tuning) {
+bool suits_one_thread(const RowShape& shape, const Tuning& all) {
+  const Tuning::Narrow& tuning = all.narrow;
   const int64_t bytes = shape.row_bytes();
-  if (shape.classes_middle) return bytes <= tuning.thread_middle_bytes;
+  if (shape.classes_middle) {
+    return bytes <= tuning.thread_middle_bytes && shape.classes < all.strided.least_classes;
+  }
   return bytes <= tuning.thread_bytes || (bytes <= tuning.thread_odd_bytes && bytes % 32 != 0 &&
                                           shape.classes <= kMostClassesPerThread);
+}
+
+// With a cluster, if one can keep a tile on chip for the gradient.
+Walk strided_walk_of(const RowShape& shape, const cuda::Properties& device, int64_t line_bytes,
+                     bool keeps_row) {
+  const int64_t slice_bytes = tuning_for(device).strided.slice_bytes;
+  const int64_t tile_rows = line_bytes / shape.element_bytes;
+  const int64_t bytes = shape.row_bytes() * tile_rows;
+  const int blocks = cluster_of(ceil_div(bytes, slice_bytes), device);
+  const bool fits = blocks <= kStridedClusterSizes.back() && bytes <= blocks * slice_bytes;
+  return {Walk::kStrided, static_cast<int>(kStridedThreads / tile_rows),
+          keeps_row && fits ? blocks : 1};
 }
 
 // The best walk when there are rows enough to fill the GPU. It depends only on the size of a row.
@@ -49,9 +65,9 @@ Walk walk_for_many_rows(const RowShape& shape, const cuda::Properties& device, b
   if (shape.has_only_wide_walk && bytes <= tuning.narrow.longest_row_bytes) {
     return {Walk::kWide, threads, 1, async};
   }
-  if (suits_one_thread(shape, tuning.narrow)) return {Walk::kNarrow, 1, 1, async};
+  if (suits_one_thread(shape, tuning)) return {Walk::kNarrow, 1, 1, async};
   if (shape.classes_middle)
-    return {Walk::kStrided, shape.classes <= tuning.strided.most_classes_for_one_lane ? 1 : 8};
+    return strided_walk_of(shape, device, tuning.strided.line_bytes, keeps_row);
   if (bytes <= tuning.narrow.longest_row_bytes) {
     return {Walk::kNarrow, power_of_two_at_least(ceil_div(bytes, tuning.narrow.lane_bytes), 2, 32),
             1, async};
@@ -76,12 +92,25 @@ struct Spread {
   int block_threads(int least) const { return power_of_two_at_least(threads, least, 256); }
 };
 
-Walk strided_walk(const RowShape& shape, const Spread& spread) {
-  // Lanes also have to share rows when a batch has too few to keep a block busy.
-  const int64_t lanes =
-      std::min(std::max(spread.to_fill, 256 / std::max<int64_t>(shape.rows, 1)), shape.classes / 8);
-  if (lanes >= 32) return {Walk::kStrided, 32};
-  return {Walk::kStrided, lanes < 8 ? 1 : 8};
+std::vector<Walk> strided_walks(const RowShape& shape, const cuda::Properties& device,
+                                const Spread& spread, Walk walk) {
+  const Tuning::Strided& tuning = tuning_for(device).strided;
+  // In 16 bits, a smaller cluster gains more than aligned lines of half the length lose.
+  if (walk.slices > 2 && walk.lanes == 1 &&
+      shape.rows * shape.element_bytes % kernels::kVectorBytes == 0) {
+    walk = strided_walk_of(shape, device, tuning.line_bytes / 2, true);
+  }
+  // More lanes share a row when a batch has too few for a tile, or all have too few for the GPU.
+  const int64_t to_fill = std::min(spread.to_fill, shape.classes / tuning.least_lane_classes);
+  const int64_t for_tile = kStridedThreads / std::max<int64_t>(shape.rows, 1);
+  const int lanes = power_of_two_at_least(std::max(for_tile, to_fill / walk.slices), 1, 32);
+  if (lanes > walk.lanes) walk = {Walk::kStrided, lanes == 16 ? 8 : lanes};
+
+  const Walk split{.kind = Walk::kStrided, .lanes = for_tile < 4 ? 1 : 8, .splits = true};
+  const bool splits = shape.row_bytes() >= tuning.least_split_row_bytes &&
+                      recorded_slices(shape, device, split) > 1;
+  if (splits) return {split, walk};
+  return {walk};
 }
 
 Walk wide_walk(const RowShape& shape, const cuda::Properties& device, const Spread& spread,
@@ -95,8 +124,16 @@ Walk wide_walk(const RowShape& shape, const cuda::Properties& device, const Spre
   if (shape.rereads_freely && walk.slices <= 2 * tuning.most_rereading_slices) {
     walk.slices = std::min(walk.slices, tuning.most_rereading_slices);
   }
-  const int slices =
-      cluster_of(std::max({int64_t{walk.slices}, spread.blocks(), for_balance}), device);
+  int slices = cluster_of(std::max({int64_t{walk.slices}, spread.blocks(), for_balance}), device);
+  // Clusters of 8 cannot take every place on the GPU, so such a wave would spill into a second.
+  if (slices == 8 && walk.slices < 8 && for_balance <= 6 &&
+      spread.rows * slices > 3 * int64_t{device.multiprocessors}) {
+    slices = 6;
+  }
+  if (!shape.rereads_row() && !shape.is_paired() &&
+      shape.row_bytes() <= tuning.most_small_block_bytes) {
+    walk.lanes = std::min(walk.lanes, 128);
+  }
   return {Walk::kWide, slices > 1 ? 256 : spread.block_threads(std::max(walk.lanes, 32)), slices,
           walk.async};
 }
@@ -112,9 +149,13 @@ bool wants_records(const RowShape& shape, const cuda::Properties& device, const 
 std::vector<Walk> best_walks(const RowShape& shape, const cuda::Properties& device) {
   const Spread spread(shape, device);
   Walk walk = walk_for_many_rows(shape, device, shape.rereads_row());
-  if (walk.kind == Walk::kStrided) return {strided_walk(shape, spread)};
+  if (walk.kind == Walk::kStrided) return strided_walks(shape, device, spread, walk);
   if (shape.classes_middle) return {walk};
   if (walk.kind == Walk::kNarrow && (spread.threads <= 64 || spread.to_fill <= 256)) {
+    if (walk.lanes > 2 && shape.has_costly_merge && (shape.is_paired() || !shape.has_gradient)) {
+      const int64_t lane_bytes = 2 * tuning_for(device).narrow.lane_bytes;
+      walk.lanes = power_of_two_at_least(ceil_div(shape.row_bytes(), lane_bytes), 2, 32);
+    }
     walk.lanes = power_of_two_at_least(spread.threads, walk.lanes, 32);
     return {walk};
   }
@@ -133,7 +174,7 @@ std::vector<Walk> best_walks(const RowShape& shape, const cuda::Properties& devi
 
 std::span<const Walk> all_walks() {
   static constexpr auto kWalks = [] {
-    std::array<Walk, 43> all{};
+    std::array<Walk, 59> all{};
     size_t count = 0;
     const auto add = [&](const Walk& walk) { all.at(count++) = walk; };
     for (const bool async : {false, true}) {
@@ -148,7 +189,11 @@ std::span<const Walk> all_walks() {
     for (const int blocks : kClusterSizes) {
       if (blocks > 1) add({Walk::kWide, 256, blocks});
     }
-    for (const int lanes : {1, 8, 32}) add({Walk::kStrided, lanes});
+    for (const int lanes : {1, 2, 4, 8, 32}) add({Walk::kStrided, lanes});
+    for (const int lanes : {1, 2, 4}) {
+      for (const int blocks : kStridedClusterSizes) add({Walk::kStrided, lanes, blocks});
+    }
+    for (const int lanes : {1, 8}) add({.kind = Walk::kStrided, .lanes = lanes, .splits = true});
     return all;
   }();
   static_assert(kWalks.back() != Walk{});
@@ -178,17 +223,18 @@ const char* decline_reason(const RowShape& shape, const cuda::Properties& device
                            bool batch_invariant) {
   if (walk.kind == Walk::kStrided) {
     if (!shape.classes_middle) return "it needs the layout classes middle";
+    if (most_strided_totals(shape, walk) > kMostBlocks) return "too many rows for its grid";
   } else if (shape.classes_middle && !walk.is_thread_per_row()) {
     return "it needs the layout classes last";
   } else if (!walk.async && !device.from_hopper()) {
     return "bulk copies need sm_90";
   } else if (walk.kind == Walk::kNarrow) {
     if (const char* limit = narrow_limit(shape, device, walk)) return limit;
-  } else if (walk.kind == Walk::kWide && walk.slices > device.max_cluster_blocks) {
-    return "the GPU has no clusters of this size";
   } else if (shape.all_rows() > kMostBlocks / walk.slices) {
     return "too many rows for its grid";
   }
+  if (walk.cluster_blocks() > device.max_cluster_blocks)
+    return "the GPU has no clusters of this size";
   return batch_invariant && !is_batch_invariant(shape, device, walk)
              ? "batch_invariant needs another order of summation"
              : nullptr;
@@ -207,7 +253,10 @@ std::string walk_name(const Walk& walk) {
     case Walk::kWide: return text("wide_t{}_c{}{}", walk.lanes, walk.slices, suffix);
     case Walk::kSplit: return text("split_t{}_s{}{}", walk.lanes, walk.slices, suffix);
     case Walk::kShard: return text("shard_t{}_s{}{}", walk.lanes, walk.slices, suffix);
-    default: return text("strided_g{}", walk.lanes);
+    default:
+      if (walk.splits) return text("strided_g{}_split", walk.lanes);
+      return walk.slices == 1 ? text("strided_g{}", walk.lanes)
+                              : text("strided_g{}_c{}", walk.lanes, walk.slices);
   }
 }
 

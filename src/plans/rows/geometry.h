@@ -1,7 +1,8 @@
-// The limits and launch geometry of the narrow walk, and of the walks that cut rows into slices.
+// The limits and launch geometry of each walk.
 #pragma once
 
 #include "kernels/rows/narrow.h"
+#include "kernels/rows/strided_params.h"
 #include "plans/core/kernel.h"
 #include "plans/core/workspace.h"
 #include "plans/rows/shape.h"
@@ -15,7 +16,6 @@ constexpr int64_t kMostClassesPerThread = 128;
 // The limit of the walk that the shape exceeds, or null.
 const char* narrow_limit(const RowShape& shape, const cuda::Properties& device, const Walk& walk);
 
-// For the walks whose blocks loop.
 inline int64_t most_looping_blocks(const RowShape& shape, const cuda::Properties& device) {
   const Tuning::Narrow& tuning = tuning_for(device).narrow;
   return device.multiprocessors *
@@ -37,7 +37,9 @@ constexpr int64_t kMostBlocks = INT32_MAX;
 
 inline int64_t whole_lines(int64_t bytes) { return round_up<int64_t>(bytes, kernels::kLineBytes); }
 
-// The most that a block keeps on chip while enough others share its multiprocessor.
+// The most that a block keeps on chip while enough others share its multiprocessor: in all, and of
+// a slice of one row.
+int64_t resident_block_bytes(const cuda::Properties& device);
 int64_t resident_slice_bytes(const cuda::Properties& device);
 
 struct SlicedLaunch {
@@ -56,6 +58,24 @@ struct WideLaunch {
 
 WideLaunch wide_launch(const RowShape& shape, const cuda::Properties& device, const Walk& walk,
                        const kernels::rows::Problem& problem);
+
+constexpr int64_t kStridedThreads = 128;  // unless a line would be less than a vector
+
+int64_t strided_tile_rows(const Walk& walk);
+// In any run of the shape.
+int64_t most_strided_totals(const RowShape& shape, const Walk& walk);
+int64_t most_strided_records(const RowShape& shape);
+// Into how many a walk that splits cuts each tile: as many as run at once.
+int recorded_slices(const RowShape& shape, const cuda::Properties& device, const Walk& walk);
+
+struct StridedLaunch {
+  kernels::rows::StridedGeometry geometry;
+  cuda::LaunchShape shape;
+};
+
+StridedLaunch strided_launch(RowShape shape, const cuda::Properties& device, Walk walk,
+                             const kernels::rows::Problem& problem, kernels::rows::StridedStep step,
+                             void* records);
 
 // Whether some run of the shape may leave its skipped rows to another kernel.
 bool may_zero_later(const RowShape& shape, const Walk& walk);

@@ -2,10 +2,8 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
 
 #include "kernels/rows/split.h"
-#include "kernels/rows/strided.h"
 #include "plans/rows/around.h"
 #include "plans/rows/geometry.h"
 
@@ -60,6 +58,27 @@ void launch_split(const AroundWalk& around,
   });
 }
 
+// Returns the number of totals.
+template <class Params>
+int64_t launch_strided(const AroundWalk& around,
+                       const Kernel<kernels::rows::StridedParams<Params>>& kernel,
+                       const Params& problem, void* workspace, Queue& queue) {
+  using kernels::rows::StridedStep;
+  const auto launch = [&](StridedStep step, const Params& of) -> int64_t {
+    const auto [geometry, shape] = strided_launch(around.shape, around.device, around.walk, of,
+                                                  step, around.slice_records.in<void>(workspace));
+    queue.launch(kernel, shape, {geometry, of});
+    return shape.blocks;
+  };
+  if (!around.walk.splits) return launch(StridedStep::kAll, problem);
+  Params forward = problem;
+  forward.gradient.data = nullptr;
+  launch(StridedStep::kRecord, forward);
+  const int64_t totals = launch(StridedStep::kScore, forward);
+  if (around.shape.has_gradient) launch(StridedStep::kGradient, problem);
+  return totals;
+}
+
 template <class Params>
 class Launches {
  public:
@@ -101,9 +120,7 @@ class Launches {
         return narrow.shape.blocks;
       }
       if (walk.kind == Walk::kStrided) {
-        const cuda::LaunchShape launch = strided_shape(problem);
-        queue.launch(main.strided, launch, {problem, std::countr_zero<unsigned>(walk.lanes)});
-        return launch.blocks;
+        return launch_strided(around_, main.strided, problem, workspace, queue);
       }
       const int64_t rows = problem.batches * problem.rows;
       const auto wide = wide_launch(shape, around_.device, walk, problem);
@@ -130,16 +147,6 @@ class Launches {
       return split;
     }
   };
-
-  cuda::LaunchShape strided_shape(const Params& problem) const {
-    using namespace kernels::rows;
-    const RowShape& shape = around_.shape;
-    const int64_t tile_rows = int64_t{kStridedThreads} / around_.walk.lanes *
-                              strided_rows(static_cast<int>(shape.element_bytes), shape.is_plain);
-    const int64_t tiles = problem.batches * ceil_div(problem.rows, tile_rows);
-    return {static_cast<uint32_t>(std::min(tiles, most_looping_blocks(shape, around_.device))),
-            kStridedThreads, sizeof(SumScratch)};
-  }
 
   AroundWalk around_;
   Kernels precompiled_;

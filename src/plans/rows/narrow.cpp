@@ -18,18 +18,19 @@ constexpr int64_t kMostRowsPerTeam = 32;  // their losses are added in the arith
 constexpr int64_t kMostTilesPerLane = 8;  // it has no spill to f64
 
 // Where `rows` rows of the tensor lie in a slot. A row has `width` elements of `element` bytes.
-SpanLayout span_layout(const Tensor& tensor, int64_t width, int64_t element, int64_t rows) {
+SpanLayout span_layout(const Tensor& tensor, int64_t width, int64_t element, int64_t rows,
+                       bool is_written = false) {
   const bool lines_are_rows = tensor.class_stride == 1;
   const int64_t lines = lines_are_rows ? rows : width;
   const int64_t line_bytes = (lines_are_rows ? width : rows) * element;
   const int64_t stride = (lines_are_rows ? tensor.row_stride : tensor.class_stride) * element;
   // Lines come in one copy, padding and all, if they are as close as separate copies would put
   // them. Those keep each line's misalignment, and must not share a unit.
-  int64_t unit = line_bytes >= 4 * kLineBytes ? kLineBytes : kVectorBytes;
+  int64_t unit = !is_written && line_bytes >= 4 * kLineBytes ? kLineBytes : kVectorBytes;
   const int64_t least_pitch = line_bytes + unit - 1;
   const int64_t apart = least_pitch + ((stride - least_pitch) & (unit - 1));
-  const bool one_copy = lines_are_rows && stride <= apart;
-  if (one_copy) unit = kLineBytes;
+  const bool one_copy = lines_are_rows && (is_written ? stride == line_bytes : stride <= apart);
+  if (one_copy && !is_written) unit = kLineBytes;
   const int64_t pitch = one_copy ? stride : apart;
 
   SpanLayout layout{};
@@ -94,7 +95,23 @@ NarrowLaunch narrow_launch(const RowShape& shape, const cuda::Properties& device
       std::min({span_bytes / params.slot_bytes, kMostRowsPerTeam,
                 problem.batches * problem.rows /
                     (teams * tuning.least_spans_each * device.multiprocessors)});
-  lay_out(teams * std::max<int64_t>(rows_per_team, 1), problem.targets, problem.target_bytes);
+  params.first_slot = whole_lines(sizeof(SpanScratch));
+
+  // A few lanes cannot fill a sector by themselves, so their gradient is gathered on chip first.
+  const bool contiguous = problem.logits.class_stride == 1 && problem.targets.class_stride == 1;
+  const bool dense = contiguous && problem.gradient.class_stride == 1 &&
+                     problem.gradient.row_stride == problem.classes;
+  const bool gathers = gradient && (lanes == 1 || (lanes < 8 && dense));
+  for (int64_t rows = teams * std::max<int64_t>(rows_per_team, 1);; rows /= 2) {
+    lay_out(rows, problem.targets, problem.target_bytes);
+    if (!gathers) break;
+    params.gradient =
+        span_layout(problem.gradient, problem.classes, shape.element_bytes, rows, true);
+    params.gradient_offset = params.first_slot + params.slot_bytes;
+    if (int64_t{params.gradient_offset} + params.gradient.bytes <= device.shared_bytes_per_block)
+      break;
+  }
+  params.packed = gradient ? dense : contiguous;
   params.spans_per_batch =
       FastDivisor::of(static_cast<u32>(ceil_div<int64_t>(problem.rows, params.span_rows)));
 
@@ -105,23 +122,11 @@ NarrowLaunch narrow_launch(const RowShape& shape, const cuda::Properties& device
     params.looped_spans = static_cast<u32>(spans - (blocks - params.looping_blocks));
   }
 
-  params.first_slot = whole_lines(sizeof(SpanScratch));
-
   const bool prefetches = !gradient && lanes > 1 && spans > blocks &&
                           params.slot_bytes <= tuning.most_second_slot_bytes;
   params.slots = prefetches ? 2 : 1;
-  int64_t shared_bytes = params.first_slot + (int64_t{params.slots} * params.slot_bytes);
-
-  // A few lanes cannot fill a sector by themselves, so their gradient is gathered on chip first.
-  const int64_t gathered_bytes = staged_bytes(params.span_rows * row_bytes, kVectorBytes);
-  const bool contiguous = problem.logits.class_stride == 1 && problem.targets.class_stride == 1;
-  if (gradient && lanes < 8 && contiguous && problem.gradient.class_stride == 1 &&
-      problem.gradient.row_stride == problem.classes &&
-      shared_bytes + gathered_bytes <= device.shared_bytes_per_block) {
-    params.gradient_offset = static_cast<u32>(shared_bytes);
-    shared_bytes += gathered_bytes;
-  }
-  params.packed = gradient ? params.gradient_offset != 0 : contiguous;
+  const int64_t shared_bytes =
+      params.first_slot + (int64_t{params.slots} * params.slot_bytes) + params.gradient.bytes;
   return {params, {static_cast<u32>(blocks), kSpanThreads, static_cast<u32>(shared_bytes)}};
 }
 

@@ -21,12 +21,13 @@ struct RowShape {
   bool counts_first = false;  // the gradient waits for the weights of all rows to be added up
   bool two_rounds = false;
   bool is_compute_bound = false;  // short of instructions rather than of bandwidth
-  bool rereads_freely = false;    // so much so that reading half a row again from L2 is hidden
-  bool is_plain = false;          // see kernels::rows::strided_rows
+  bool rereads_freely = false;  // so short of them that reading half a row again from L2 is hidden
+  bool has_costly_merge = false;  // of its lanes, which carry more than a top and a sum
   bool has_every_walk = false;    // else its loss has only narrow and wide kernels
   bool has_only_wide_walk = false;
   bool is_sharded = false;
   int64_t record_bytes = 0;  // of a part of a row, for a loss that has every walk
+  int64_t sum_bytes = 0;     // of the words of it that the strided kernel uses
   // Of a WideScratch: without the parts for clusters and long sums, and whole.
   int64_t least_scratch_bytes = 0;
   int64_t scratch_bytes = 0;
@@ -49,12 +50,14 @@ struct Walk {
   enum Kind : uint8_t { kNarrow, kWide, kSplit, kShard, kStrided };
 
   Kind kind = kNarrow;
-  int lanes = 0;       // threads that share a row, or a slice of one
-  int slices = 1;      // blocks that share a row
-  bool async = false;  // threads copy vectors, as before Hopper, and not the copy engine
+  int lanes = 0;        // threads that share a row, or a slice of one
+  int slices = 1;       // blocks that share a row
+  bool async = false;   // threads copy vectors, as before Hopper, and not the copy engine
+  bool splits = false;  // a strided walk whose slices, as many as fill the GPU, leave records
 
   bool operator==(const Walk&) const = default;
-  int cluster_blocks() const { return kind == kWide ? slices : 1; }
+  int cluster_blocks() const { return has_records() ? 1 : slices; }
+  int version() const { return kind == kStrided ? 2 : 1; }  // of its SKUs
   bool is_thread_per_row() const { return kind == kNarrow && lanes == 1; }
   bool has_records() const { return kind == kSplit || kind == kShard; }
 };

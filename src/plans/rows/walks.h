@@ -35,7 +35,6 @@ class Walks {
     WalkKernel kernel;
   };
   static constexpr lossrt_backend kBackend = LOSSRT_BACKEND_CUDA;
-  static constexpr int kVersion = 1;
 
   static std::vector<Choice> ranked(const Request<Desc>& request) {
     const std::vector<Walk> walks = ranked_walks(F::shape_of(request.desc), request.device,
@@ -56,22 +55,23 @@ class Walks {
   }
 
   static Sku sku(const Desc& desc, const Choice& choice) {
-    return {F::name_of(desc),       desc.pass, desc.dtype, choice.kernel.variant,
-            walk_name(choice.walk), kVersion};
+    return {
+        F::name_of(desc),     desc.pass, desc.dtype, choice.kernel.variant, walk_name(choice.walk),
+        choice.walk.version()};
   }
 
   static bool has_sku(const Sku& sku) {
     const auto is_it = [&](const Walk& walk) {
-      return walk_name(walk) == sku.walk && F::has_kernel(sku, walk);
+      return walk_name(walk) == sku.walk && sku.version <= walk.version() &&
+             F::has_kernel(sku, walk);
     };
-    return F::has_name(sku.loss) && sku.version <= kVersion &&
-           std::ranges::any_of(all_walks(), is_it);
+    return F::has_name(sku.loss) && std::ranges::any_of(all_walks(), is_it);
   }
 
   Walks(const Request<Desc>& request, const Choice& choice)
       : desc_(request.desc),
         kernel_(choice.kernel),
-        launches_(F::shape_of(desc_), request.device, choice.walk,
+        launches_(shape_for(desc_, choice), request.device, choice.walk,
                   !is_ample(F::shape_of(desc_), request.preference.max_workspace_bytes)) {}
 
   Needs needs() const {
@@ -99,6 +99,14 @@ class Walks {
   }
 
  private:
+  static RowShape shape_for(const Desc& desc, const Choice& choice) {
+    RowShape shape = F::shape_of(desc);
+    if (choice.kernel.variant != F::leanest_kernel(desc, choice.walk).variant) {
+      shape.sum_bytes = shape.record_bytes;
+    }
+    return shape;
+  }
+
   Desc desc_;
   WalkKernel kernel_;
   Launches<typename F::Params> launches_;

@@ -17,24 +17,39 @@ constexpr int64_t kSystemSharedBytes = 1024;  // what the hardware sets aside fo
 
 }  // namespace
 
-int64_t resident_slice_bytes(const cuda::Properties& device) {
+int64_t resident_block_bytes(const cuda::Properties& device) {
   const int64_t blocks = device.shared_bytes_per_multiprocessor >=
                                  tuning_for(device).wide.least_shared_bytes_for_three_blocks
                              ? 3
                              : 2;
+  return (device.shared_bytes_per_multiprocessor / blocks) - kSystemSharedBytes;
+}
+
+int64_t resident_slice_bytes(const cuda::Properties& device) {
   constexpr int64_t kScratchAndSlack = 4096;
-  return (device.shared_bytes_per_multiprocessor / blocks) - kSystemSharedBytes - kScratchAndSlack;
+  return resident_block_bytes(device) - kScratchAndSlack;
 }
 
 SlicedLaunch sliced_launch(const RowShape& shape, const cuda::Properties& device, const Walk& walk,
                            const Problem& problem, bool keeps_slice) {
+  const Tuning::Wide& tuning = tuning_for(device).wide;
   const int64_t element = shape.element_bytes;
   const int64_t classes = std::max(problem.classes, 1);  // a shard may have none
   const int64_t tensors = shape.is_paired() ? 2 : 1;
   const int64_t slice_classes =
       std::min(classes, round_up(ceil_div<int64_t>(classes, walk.slices), kLineBytes / element));
   const int64_t slice_bytes = slice_classes * element;
-  const int64_t piece_bytes = int64_t{walk.lanes} * kTileBytes;
+  const bool misaligned = problem.logits.row_stride * element % kernels::kVectorBytes != 0;
+  const bool has_third_slot = misaligned && tensors == 1 && walk.lanes > 64;
+  const int64_t room = resident_slice_bytes(device) / tensors;
+  // Long pieces must leave room for two slots, and for as many blocks.
+  const bool fits_long_pieces =
+      keeps_slice ? std::min<int64_t>(slice_bytes, 4 * walk.lanes * kTileBytes) <= room
+                  : tensors == 1 && !has_third_slot;
+  const bool is_long_run = problem.batches * problem.rows * classes * element >=
+                           device.multiprocessors * tuning.least_bytes_in_long_pieces_each;
+  const int64_t tiles = walk.kind == Walk::kWide && fits_long_pieces && is_long_run ? 2 : 1;
+  const int64_t piece_bytes = tiles * walk.lanes * kTileBytes;
   const int64_t pieces = ceil_div(slice_bytes, piece_bytes);
 
   Slicing slicing{};
@@ -43,17 +58,13 @@ SlicedLaunch sliced_launch(const RowShape& shape, const cuda::Properties& device
   slicing.rows = FastDivisor::of(static_cast<u32>(problem.rows));
   slicing.slice_classes = FastDivisor::of(static_cast<u32>(slice_classes));
   slicing.piece_classes = FastDivisor::of(static_cast<u32>(piece_bytes / element));
-  const bool whole_scratch = pieces > kStepsBeforeSpill || walk.slices > 1;
+  slicing.pieces_before_spill = static_cast<int32_t>(kStepsBeforeSpill / tiles);
+  const bool whole_scratch = pieces > slicing.pieces_before_spill || walk.slices > 1;
   slicing.first_slot = whole_lines(whole_scratch ? shape.scratch_bytes : shape.least_scratch_bytes);
   slicing.slot_bytes = whole_lines(staged_bytes(piece_bytes));
 
-  const bool misaligned = problem.logits.row_stride * element % kernels::kVectorBytes != 0;
-  int64_t slots =
-      misaligned && tensors == 1 && walk.lanes > 64 ? tuning_for(device).wide.misaligned_slots : 2;
-  if (keeps_slice) {
-    const int64_t room = resident_slice_bytes(device) / tensors;
-    slots = slice_bytes <= room ? pieces : room / piece_bytes;
-  }
+  int64_t slots = has_third_slot ? tuning.misaligned_slots : 2;
+  if (keeps_slice) slots = slice_bytes <= room ? pieces : room / piece_bytes;
   slots = std::clamp<int64_t>(slots, 1, std::min<int64_t>(pieces, kernels::kMaxSlots));
   const int64_t last_slot_bytes = slots == pieces
                                       ? staged_bytes(slice_bytes - ((pieces - 1) * piece_bytes))

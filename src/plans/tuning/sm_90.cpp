@@ -42,6 +42,12 @@ constinit const Tuning kSm90Tuning{
         // A third slot is worth 1% where misaligned rows keep a block busy longer, and else costs
         // 0.5%.
         .misaligned_slots = 3,
+        // Pieces of two tiles save an instruction a logit: 7% under softcap, and 8% for rows of 8
+        // KB at the power cap's clock.
+        .least_bytes_in_long_pieces_each = kMiB,
+        // A block holds its place for 2 us even if its row is ignored, so a forward pass over short
+        // rows takes twice the blocks. That costs 1.5%, and gains 29% with 85% of the rows ignored.
+        .most_small_block_bytes = 64 * kKiB,
         // Below this, reading an ignored row costs less than the 0.6 us of waiting for its target.
         .most_eager_bytes_each = 64 * kKiB,
         .least_bytes_zeroed_later_each = 2 * kMiB,  // above it, one more launch does not show
@@ -52,7 +58,18 @@ constinit const Tuning kSm90Tuning{
         .least_slice_bytes = 64 * kKiB,
         .gradient_slice_bytes = 64 * kKiB,  // which keeps the last wave short
     },
-    .strided{.most_classes_for_one_lane = 1024},
+    .strided{
+        .least_classes = 45,  // the narrow walk is 10% ahead at 40, and 10% to 25% behind at 60
+        .line_bytes = 256,    // half as much loses 8% at 150 classes, and 16% if misaligned
+        .slice_bytes = 54 * kKiB,  // three fit, with their padding and a cluster's mail
+        .piece_bytes = 18000,
+        .short_piece_bytes = 10000,  // for long sweeps, where it gains 2% to 13%
+        .blocks = 6,                 // that registers and two pieces allow
+        // A block takes 2 us beside its classes, as long as 70 of them take a lane.
+        .least_lane_classes = 128,
+        .gradient_lane_classes = 256,
+        .least_split_row_bytes = 4 * kKiB,
+    },
     .flat{
         // A run whose tiles are all in flight at once is mostly latency, which a prefetch hides:
         // 3.9 us against 4.4 for 128 x 4096 f32.

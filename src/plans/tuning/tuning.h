@@ -19,7 +19,7 @@ struct Tuning {
     int64_t span_bytes, lone_thread_span_bytes;
     int64_t least_spans_each;
     int64_t most_second_slot_bytes;
-    int64_t forward_blocks, gradient_blocks;  // the strided walk's too
+    int64_t forward_blocks, gradient_blocks;
     int64_t least_compacted_rows_each;
   } narrow;
 
@@ -30,6 +30,8 @@ struct Tuning {
     int most_rereading_slices;
     int64_t least_shared_bytes_for_three_blocks;
     int misaligned_slots;
+    int64_t least_bytes_in_long_pieces_each;
+    int64_t most_small_block_bytes;
     int64_t most_eager_bytes_each;
     int64_t least_bytes_zeroed_later_each;
     int64_t least_rows_in_turns_each;
@@ -42,7 +44,13 @@ struct Tuning {
   } split;
 
   struct Strided {
-    int64_t most_classes_for_one_lane;
+    int64_t least_classes;
+    int64_t line_bytes;
+    int64_t slice_bytes;
+    int64_t piece_bytes, short_piece_bytes;
+    int64_t blocks;
+    int64_t least_lane_classes, gradient_lane_classes;
+    int64_t least_split_row_bytes;
   } strided;
 
   struct Flat {

@@ -138,8 +138,14 @@ struct Statistics {
       mean_score() += sum(scores);
     } else if (V::has(params, kSoftTargets | kWeightedMass)) {
       LOSSRT_UNROLL
-      for (int i = 0; i < N; ++i) terms[i] = weigh(chunk.mass[i], origin - chunk.score[i]);
-      mass_gap += sum(terms);
+      for (int i = 0; i < N; ++i) terms[i] = chunk.mass[i] * (origin - chunk.score[i]);
+      Real gaps = sum(terms);
+      if (is_nan(gaps)) {  // a class without mass may be masked
+        LOSSRT_UNROLL
+        for (int i = 0; i < N; ++i) terms[i] = chunk.mass[i] == 0 ? 0 : terms[i];
+        gaps = sum(terms);
+      }
+      mass_gap += gaps;
       mass += sum(chunk.mass);
     } else if (V::has(params, kSmoothing)) {  // all classes have one mass
       const Real uniform = params.uniform_mass.as<Real>();

@@ -14,6 +14,7 @@ constexpr int kSweepBytes = 2 * kSweepMaxThreads * sizeof(f64);
 
 LOSSRT_DEVICE void prepare(const Params& params) {
   wait_for_previous_kernel();
+  let_next_kernel_start();
   const int batch = static_cast<int>(block_index());
   prepare_sample(params, rows::ReducingTeam{}, batch, params.scratch_of(batch));
 }
@@ -21,6 +22,7 @@ LOSSRT_DEVICE void prepare(const Params& params) {
 template <class T>
 LOSSRT_DEVICE void gather(const Params& params) {
   wait_for_previous_kernel();
+  let_next_kernel_start();
   const int row = static_cast<int>(block_index());
   const int batch = row / params.frames;
   gather_frame<T>(params, rows::ReducingTeam{}, batch, row % params.frames,
@@ -30,6 +32,7 @@ LOSSRT_DEVICE void gather(const Params& params) {
 template <class T>
 LOSSRT_DEVICE void differentiate(const Params& params) {
   wait_for_previous_kernel();
+  let_next_kernel_start();
   const int row = static_cast<int>(block_index());
   const int batch = row / params.frames;
   differentiate_frame<T>(params, rows::ReducingTeam{}, batch, row % params.frames,
@@ -116,6 +119,7 @@ LOSSRT_DEVICE f64 sweep_strip(const Params& params, const Scratch& scratch, Dire
 template <class Real>
 LOSSRT_DEVICE void sweep(const Params& params) {
   wait_for_previous_kernel();
+  let_next_kernel_start();
   const int batch = static_cast<int>(block_index()) % params.batches;
   const Scratch scratch = params.scratch_of(batch);
   const Direction direction{scratch.sample->frames, scratch.sample->labels,

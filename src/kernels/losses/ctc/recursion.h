@@ -6,19 +6,33 @@
 
 namespace lossrt::kernels::ctc {
 
+// The smaller of exp(a) and exp(b) over the larger, which is 0 for two -inf.
+template <class Real>
+LOSSRT_DEVICE Real ratio(f64 a, f64 b) {
+  const Real gap = abs(static_cast<Real>(a - b)) * static_cast<Real>(-kLog2E);
+  return exp2(larger(Real{kVanishingExponent}, gap));
+}
+
 // log(exp(a) + exp(b)). What it adds to the larger is below 0.7, so a Real is enough for that.
 template <class Real>
 LOSSRT_DEVICE f64 log_add(f64 a, f64 b) {
-  const Real gap = abs(static_cast<Real>(a - b)) * static_cast<Real>(-kLog2E);  // NaN for two -inf
-  return larger(a, b) + log1p(exp2(larger(Real{kVanishingExponent}, gap)));
+  return larger(a, b) + log1p(ratio<Real>(a, b));
+}
+
+// The same for three, in one step: a sweep's time is the length of this chain.
+template <class Real>
+LOSSRT_DEVICE f64 log_add(f64 a, f64 b, f64 c) {
+  const f64 leader = larger(a, b);
+  const f64 top = larger(leader, c);
+  return top + log1p(ratio<Real>(smaller_or_nan(a, b), top) + ratio<Real>(leader, c));
 }
 
 // What reaches a pair from the frame before, which had `pair` there and `previous` at the label to
 // its left. The left of the first pair is the start.
 template <class Real>
 LOSSRT_DEVICE Pair arrive(Pair pair, f64 previous, bool may_skip_blank) {
-  const f64 blank = log_add<Real>(pair.blank, previous);
-  return {blank, log_add<Real>(pair.label, may_skip_blank ? blank : pair.blank)};
+  return {log_add<Real>(pair.blank, previous),
+          log_add<Real>(pair.label, pair.blank, may_skip_blank ? previous : -infinity<f64>())};
 }
 
 struct Direction {
