@@ -61,6 +61,11 @@ def test_gpu_checks_and_times_rotating_sets_and_the_bare_products(lossrt):
     assert {"time_us", "floor_us"} <= train.keys()
 
 
+def test_a_step_needs_a_gpu(lossrt):
+    flags = listing(lossrt, HEADER + PLAIN)
+    assert "--in-step needs a GPU" in lossrt.refusal("bench", **flags, in_step=True, device="host")
+
+
 def test_ignored_rows_are_written_but_not_read(lossrt):
     (train,) = measure(lossrt, HEADER + PLAIN.replace("index,0", "index,0.75"), pass_="train")
     assert train["bytes_read"] == pytest.approx(256_000 / 4 + 8000, rel=0.15)
