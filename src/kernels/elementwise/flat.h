@@ -13,12 +13,26 @@ constexpr int kFlatBatch = 4;         // loads in flight in each thread, for eac
 struct FlatParams {
   // The leading columns go in units of a vector's size; the others one by one.
   i64 vector_columns;
-  // 0 if the vectors are aligned in every tensor. Else a unit's elements lie so far apart, and the
-  // lanes take neighbouring ones.
-  i32 step;
-  bool dense;     // one row, and no extras
-  bool prefetch;  // a dense run's first tiles, while the previous kernel ends
+  bool interleaved;  // the vectors are not aligned in every tensor
+  bool dense;        // one row, and no extras
+  bool prefetch;     // a dense run's first tiles, while the previous kernel ends
   Params problem;
+};
+
+// A warp's units, dealt out element by element. That coalesces at any alignment.
+struct Interleaved {
+  template <int N, class T>
+  LOSSRT_DEVICE Pack<T, N> load(const T* from) const {
+    Pack<T, N> packed;
+    LOSSRT_UNROLL
+    for (int i = 0; i < N; ++i) packed.at[i] = from[i * kWarpSize];
+    return packed;
+  }
+  template <class T, int N>
+  LOSSRT_DEVICE void store(T* to, Pack<T, N> packed) const {
+    LOSSRT_UNROLL
+    for (int i = 0; i < N; ++i) to[i * kWarpSize] = packed.at[i];
+  }
 };
 
 // This thread's first unit. Its others in that tile follow a warp apart.
@@ -31,7 +45,7 @@ LOSSRT_DEVICE i64 first_unit(int batch) {
 template <class Variant, int N, bool kDense, class Spacing = Adjacent, class T = Variant::Element,
           class Real = RealOf<T>>
 LOSSRT_DEVICE f64 score_columns(const Params& problem, i64 first_column, i64 end_column,
-                                Real factor, Spacing spacing = {}) {
+                                Real factor) {
   // Each vector in flight needs its row too, and there are not registers for that.
   constexpr int kBatch = kDense || N == 1 ? kFlatBatch : kFlatBatch / 2;
   const i64 row_units = static_cast<i64>(static_cast<u64>(end_column - first_column) / N);
@@ -43,8 +57,8 @@ LOSSRT_DEVICE f64 score_columns(const Params& problem, i64 first_column, i64 end
     const auto exists = [&](int i) { return first + (i * kWarpSize) < units; };
     const auto unit = [&](int i, i64 row) {
       const i64 in_row = first + (i * kWarpSize) - (row * row_units);
-      return Unit<N, Spacing>{row, first_column + (in_row * (kSameType<Spacing, Adjacent> ? N : 1)),
-                              spacing};
+      const int lane = kSameType<Spacing, Interleaved> ? lane_index() : 0;
+      return Unit<N, Spacing>{row, first_column + ((in_row - lane) * N) + lane};
     };
     Array<i64, kBatch> rows{};
     if (!kDense && problem.rows != 1) {
@@ -104,12 +118,12 @@ LOSSRT_DEVICE void flat(const FlatParams& params) {
   constexpr int kWidth = kVectorElements<T>;
   const i64 columns = params.vector_columns;
   f64 loss = 0;
-  if (kIsRare<typename Variant::Loss> || (!params.dense && params.step == 0)) {
+  if (kIsRare<typename Variant::Loss> || (!params.dense && !params.interleaved)) {
     loss = score_columns<Variant, kWidth, false>(problem, 0, columns, factor);
   } else if constexpr (!kIsRare<typename Variant::Loss>) {
-    loss = params.step == 0 ? score_columns<Variant, kWidth, true>(problem, 0, columns, factor)
-                            : score_columns<Variant, kWidth, false>(problem, 0, columns, factor,
-                                                                    Apart{params.step});
+    loss = params.interleaved
+               ? score_columns<Variant, kWidth, false, Interleaved>(problem, 0, columns, factor)
+               : score_columns<Variant, kWidth, true>(problem, 0, columns, factor);
   }
   if (params.vector_columns != problem.columns) {
     loss +=

@@ -57,7 +57,7 @@ template <int N, class Spacing>
 struct Unit {
   i64 row;
   i64 column;
-  Spacing spacing;
+  Spacing spacing{};
 
   template <class T>
   LOSSRT_DEVICE Pack<T, N> load(const Matrix& matrix) const {

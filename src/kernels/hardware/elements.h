@@ -189,7 +189,7 @@ LOSSRT_DEVICE void store_pack(T* to, Pack<T, N> packed) {
   *reinterpret_cast<Words*>(to) = bit_cast<Words>(packed);
 }
 
-// Two ways for a thread's N elements to lie in memory. Those apart need no alignment.
+// How a thread's N elements lie in memory, unless a walk has another way.
 struct Adjacent {
   template <int N, class T>
   LOSSRT_DEVICE Pack<T, N> load(const T* from) const {
@@ -198,23 +198,6 @@ struct Adjacent {
   template <class T, int N>
   LOSSRT_DEVICE void store(T* to, Pack<T, N> packed) const {
     store_pack(to, packed);
-  }
-};
-
-struct Apart {
-  i32 step;
-
-  template <int N, class T>
-  LOSSRT_DEVICE Pack<T, N> load(const T* from) const {
-    Pack<T, N> packed;
-    LOSSRT_UNROLL
-    for (int i = 0; i < N; ++i) packed.at[i] = from[i64{step} * i];
-    return packed;
-  }
-  template <class T, int N>
-  LOSSRT_DEVICE void store(T* to, Pack<T, N> packed) const {
-    LOSSRT_UNROLL
-    for (int i = 0; i < N; ++i) to[i64{step} * i] = packed.at[i];
   }
 };
 

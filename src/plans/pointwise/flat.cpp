@@ -78,15 +78,15 @@ void Flat::run(const Pointwise::Run& run, void* workspace, Queue& queue) const {
                      !desc_.has_targets_gradient;
   const Loss& loss = Pointwise::entry_of(desc_);
   const int64_t width = kernels::kVectorBytes / element;
-  const int64_t row_units = run.params.columns / width;
-  kernels::pointwise::FlatParams params{0, 0, dense, false, run.params};
+  kernels::pointwise::FlatParams params{0, false, dense, false, run.params};
   if (loss.is_regression || loss.is_rare || !desc_.has_targets_gradient) {
     if (is_aligned(run.params, width)) {
-      params.vector_columns = row_units * width;
+      params.vector_columns = run.params.columns / width * width;
       params.prefetch = dense && choice_.prefetch;
     } else if (!loss.is_rare) {
-      params.step = static_cast<int32_t>(std::min<int64_t>(row_units, INT32_MAX));
-      params.vector_columns = params.step * width;
+      const int64_t of_warp = width * kernels::kWarpSize;
+      params.vector_columns = run.params.columns / of_warp * of_warp;
+      params.interleaved = true;
     }
   }
   params.problem.loss.totals = summation_.totals(workspace);
