@@ -13,13 +13,14 @@ using namespace rows;
 #define LOSSRT_WALK(variant, WalkParams, threads, blocks, ...)                               \
   LOSSRT_KERNEL(LOSSRT_KERNEL_NAME(divergence, LOSSRT_ELEMENT, variant), WalkParams<Params>, \
                 threads, sizeof(LOSSRT_ELEMENT) == 8 ? 512 / (threads) : (blocks), __VA_ARGS__)
-#define LOSSRT_ENTRY(name, kind)                                                                  \
-  LOSSRT_WALK(name##_thread_per_row, SpanParams, kSpanThreads, 6,                                 \
-              narrow<ThreadPerRow, Variant<LOSSRT_ELEMENT, kind>>)                                \
-  LOSSRT_WALK(name##_lanes_per_row, SpanParams, kSpanThreads, (kind) == Kind::kForwardKl ? 6 : 5, \
-              narrow<LanesPerRow, Variant<LOSSRT_ELEMENT, kind>>)                                 \
-  LOSSRT_WALK(name##_wide, WideParams, kMaxWalkThreads, 3, wide<Variant<LOSSRT_ELEMENT, kind>>)   \
-  LOSSRT_WALK(name##_general, WideParams, kMaxWalkThreads, 3,                                     \
+#define LOSSRT_ENTRY(name, kind)                                                                \
+  LOSSRT_WALK(name##_thread_per_row, SpanParams, kSpanThreads, 6,                               \
+              narrow<ThreadPerRow, Variant<LOSSRT_ELEMENT, kind>>)                              \
+  LOSSRT_WALK(name##_lanes_per_row, SpanParams, kSpanThreads,                                   \
+              (kind) == Kind::kForwardKl && sizeof(LOSSRT_ELEMENT) == 2 ? 6 : 5,                \
+              narrow<LanesPerRow, Variant<LOSSRT_ELEMENT, kind>>)                               \
+  LOSSRT_WALK(name##_wide, WideParams, kMaxWalkThreads, 3, wide<Variant<LOSSRT_ELEMENT, kind>>) \
+  LOSSRT_WALK(name##_general, WideParams, kMaxWalkThreads, 3,                                   \
               wide<Variant<LOSSRT_ELEMENT, kind, true>>)
 LOSSRT_DIVERGENCES(LOSSRT_ENTRY)
 #undef LOSSRT_ENTRY

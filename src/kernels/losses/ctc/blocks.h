@@ -65,7 +65,7 @@ struct Lookahead {
 template <class Real>
 LOSSRT_DEVICE f64 sweep_strip(const Params& params, const Scratch& scratch, Direction direction,
                               int first_pair) {
-  constexpr int kSteps = sizeof(Real) == 4 ? 8 : 2;  // even, and together longer than a load
+  constexpr int kSteps = sizeof(Real) == 4 ? 6 : 2;  // even, and together longer than a load
   const int thread = thread_index();
   const int index = first_pair + thread - 1;
   const bool replays = thread == 0;
