@@ -49,7 +49,9 @@ def steps_for(frames: int, batch: int, classes: int, labels: int) -> dict[str, S
         "lossrt after log_softmax": lambda: lossrt.torch.ctc_loss(
             logits.log_softmax(2), targets, on_host[0], on_host[1], reduction="sum"
         ),
-        "PyTorch": lambda: F.ctc_loss(logits.log_softmax(2), targets, *listed, reduction="sum"),
+        "PyTorch": lambda: F.ctc_loss(
+            logits.log_softmax(2), targets, listed[0], listed[1], reduction="sum"
+        ),
     }
     if labels <= CUDNN_MOST_LABELS:
         losses["cuDNN"] = lambda: cudnn(True)
