@@ -47,9 +47,12 @@ class Teams {
     using namespace kernels;
     constexpr int64_t kThreadsOfSmallTeams = 128;
     kernels::margin::Params params = run.params;
-    // One batch of loads for each thread, if a block has enough.
-    const auto batches = ceil_div<int64_t>(int64_t{params.columns} * element_bytes(desc_.dtype),
-                                           int64_t{kernels::margin::kBatch} * kVectorBytes);
+    // One batch of loads for each thread, if a block has enough, or two of a single tensor. There
+    // the second gains a forward pass 24%, and costs a fused one 8%.
+    const bool has_one_input = params.inputs[1] == nullptr;
+    const auto batches =
+        ceil_div<int64_t>(int64_t{params.columns} * element_bytes(desc_.dtype),
+                          int64_t{has_one_input ? 2 : 1} * kernels::margin::kBatch * kVectorBytes);
     const int64_t least = desc_.loss == LOSSRT_LOSS_MULTILABEL_MARGIN ? kWarpSize : 1;
     const auto team = static_cast<int64_t>(std::bit_ceil<uint64_t>(
         std::clamp<int64_t>(batches, least, kernels::rows::kTeamMaxThreads)));
