@@ -71,7 +71,7 @@ std::vector<Shape> strided_shapes(const Walk& walk) {
           {2, 257, kStridedClasses + 1},
           {3, 65, 3 * round + 3},
           {1, 17, 7 * round + 5},
-          {1, 3, 35 * round + 1},
+          {1, 3, 150 * round + 1},
           {5, 1031, 2}};
 }
 
