@@ -56,25 +56,24 @@ struct LossParams {
 
   // N values of the loss's type, from `index` on.
   template <class T, int N = 1, class Spacing = Adjacent>
-  LOSSRT_DEVICE Array<RealOf<T>, N> load(const void* base, i64 index, Spacing spacing = {}) const {
+  LOSSRT_DEVICE Array<RealOf<T>, N> load(const void* base, i64 index) const {
     if (sizeof(T) == 2 && in_input_type) {
-      return unpack(spacing.template load<N>(static_cast<const T*>(base) + index));
+      return unpack(Spacing::template load<N>(static_cast<const T*>(base) + index));
     }
-    return unpack(spacing.template load<N>(static_cast<const RealOf<T>*>(base) + index));
+    return unpack(Spacing::template load<N>(static_cast<const RealOf<T>*>(base) + index));
   }
 
   template <class T, int N, class Spacing = Adjacent>
-  LOSSRT_DEVICE void store_unreduced(i64 index, Array<RealOf<T>, N> losses,
-                                     Spacing spacing = {}) const {
+  LOSSRT_DEVICE void store_unreduced(i64 index, Array<RealOf<T>, N> losses) const {
     if (accumulate) {
-      const auto earlier = load<T, N>(unreduced, index, spacing);
+      const auto earlier = load<T, N, Spacing>(unreduced, index);
       LOSSRT_UNROLL
       for (int i = 0; i < N; ++i) losses[i] += earlier[i];
     }
     if (sizeof(T) == 2 && in_input_type) {
-      spacing.store(static_cast<T*>(unreduced) + index, pack<T>(losses));
+      Spacing::store(static_cast<T*>(unreduced) + index, pack<T>(losses));
     } else {
-      spacing.store(static_cast<RealOf<T>*>(unreduced) + index, pack<RealOf<T>>(losses));
+      Spacing::store(static_cast<RealOf<T>*>(unreduced) + index, pack<RealOf<T>>(losses));
     }
   }
 

@@ -22,14 +22,14 @@ struct FlatParams {
 // A warp's units, dealt out element by element. That coalesces at any alignment.
 struct Interleaved {
   template <int N, class T>
-  LOSSRT_DEVICE Pack<T, N> load(const T* from) const {
+  static LOSSRT_DEVICE Pack<T, N> load(const T* from) {
     Pack<T, N> packed;
     LOSSRT_UNROLL
     for (int i = 0; i < N; ++i) packed.at[i] = from[i * kWarpSize];
     return packed;
   }
   template <class T, int N>
-  LOSSRT_DEVICE void store(T* to, Pack<T, N> packed) const {
+  static LOSSRT_DEVICE void store(T* to, Pack<T, N> packed) {
     LOSSRT_UNROLL
     for (int i = 0; i < N; ++i) to[i * kWarpSize] = packed.at[i];
   }

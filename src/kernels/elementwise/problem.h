@@ -57,15 +57,14 @@ template <int N, class Spacing>
 struct Unit {
   i64 row;
   i64 column;
-  Spacing spacing{};
 
   template <class T>
   LOSSRT_DEVICE Pack<T, N> load(const Matrix& matrix) const {
-    return spacing.template load<N>(matrix.at<T>(row, column));
+    return Spacing::template load<N>(matrix.at<T>(row, column));
   }
   template <class T>
   LOSSRT_DEVICE void store(const Matrix& matrix, const Array<RealOf<T>, N>& values) const {
-    spacing.store(matrix.at<T>(row, column), pack<T>(values));
+    Spacing::store(matrix.at<T>(row, column), pack<T>(values));
   }
 };
 
@@ -128,7 +127,7 @@ LOSSRT_DEVICE Real score_elements(const Params& params, Unit<N, Spacing> unit,
   for (int i = 0; i < N; ++i) values[i] = weigh(weights[i], points[i].value);
   const i64 position = (unit.row * params.columns) + unit.column;
   if (params.loss.unreduced != nullptr) {
-    params.loss.store_unreduced<T>(position, values, unit.spacing);
+    params.loss.store_unreduced<T, N, Spacing>(position, values);
   }
   if (!Variant::kGradient || (kIsRare<Loss> && params.gradient.data == nullptr)) return sum(values);
 
@@ -137,7 +136,7 @@ LOSSRT_DEVICE Real score_elements(const Params& params, Unit<N, Spacing> unit,
     LOSSRT_UNROLL
     for (int i = 0; i < N; ++i) slopes[i] = slope_of(i) * factor;
     if (params.loss.upstreams != nullptr) {
-      const auto upstreams = params.loss.load<T, N>(params.loss.upstreams, position, unit.spacing);
+      const auto upstreams = params.loss.load<T, N, Spacing>(params.loss.upstreams, position);
       LOSSRT_UNROLL
       for (int i = 0; i < N; ++i) slopes[i] *= upstreams[i];
     }

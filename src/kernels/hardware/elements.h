@@ -192,11 +192,11 @@ LOSSRT_DEVICE void store_pack(T* to, Pack<T, N> packed) {
 // How a thread's N elements lie in memory, unless a walk has another way.
 struct Adjacent {
   template <int N, class T>
-  LOSSRT_DEVICE Pack<T, N> load(const T* from) const {
+  static LOSSRT_DEVICE Pack<T, N> load(const T* from) {
     return load_pack<N>(from);
   }
   template <class T, int N>
-  LOSSRT_DEVICE void store(T* to, Pack<T, N> packed) const {
+  static LOSSRT_DEVICE void store(T* to, Pack<T, N> packed) {
     store_pack(to, packed);
   }
 };

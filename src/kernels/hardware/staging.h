@@ -29,6 +29,11 @@ struct Bounds {
 struct Team {
   int rank;
   int size;
+
+  // That of a thread, where teams are neighbours.
+  static LOSSRT_DEVICE Team of(int thread, int size_log2) {
+    return {thread & ((1 << size_log2) - 1), 1 << size_log2};
+  }
 };
 
 // Elements in shared memory.

@@ -26,12 +26,7 @@ class ClusterMerge {
 
   // One warp calls this and `receive`, after a cluster_wait. Lane i sends to block i, if `to_mine`.
   LOSSRT_DEVICE void send(const Sum& own, int rank, bool to_mine) const {
-    if (!to_mine) return;
-    u32* next = merge_.inbox[rank];
-    for_each_word(own, [&](u32 word) {
-      send_word(next++, word, &merge_.inbox_barrier, lane_index());
-      return word;
-    });
+    if (to_mine) send_sum(merge_.inbox[rank], own, &merge_.inbox_barrier, lane_index());
   }
 
   template <class Params>

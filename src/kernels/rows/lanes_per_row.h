@@ -14,7 +14,7 @@ struct LanesPerRow {
     const auto& problem = params.problem;
     const int classes = V::classes(problem);
     const int lanes_log2 = params.lanes_log2;
-    const Team team{thread_index() & ((1 << lanes_log2) - 1), 1 << lanes_log2};
+    const Team team = Team::of(thread_index(), lanes_log2);
 
     T* first_out = nullptr;
     if constexpr (kGradient) {

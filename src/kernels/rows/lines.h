@@ -20,9 +20,7 @@ struct LineTeams {
   i32 size_log2;
   i32 count;
 
-  LOSSRT_DEVICE Team own() const {
-    return {thread_index() & ((1 << size_log2) - 1), 1 << size_log2};
-  }
+  LOSSRT_DEVICE Team own() const { return Team::of(thread_index(), size_log2); }
   LOSSRT_DEVICE int index() const { return thread_index() >> size_log2; }
 };
 
@@ -106,17 +104,14 @@ class StagedLines {
     AlignedParts parts = split_at_alignment(reinterpret_cast<T*>(to), count);
     if (!edges.tail) parts.body_end = parts.head + count - kVectorElements<T>;
     const int index = parts.head + (team.rank * kVectorElements<T>);
-    const auto store = [](u8* global, Bytes16 vector) {
-      store_streaming(reinterpret_cast<Bytes16*>(global), vector);
-    };
     const int offset = index * int{sizeof(T)};
     if (index < parts.body_end && (address(lines, teams_.index()) + offset) % kVectorBytes == 0) {
       for_each_line<true>(lines, to, layout, offset, [&](u8* global, u32 shared) {
-        store(global, *reinterpret_cast<const Bytes16*>(shared_pointer(shared)));
+        store_streaming(reinterpret_cast<Bytes16*>(global), *reinterpret_cast<const Bytes16*>(shared_pointer(shared)));
       });
     } else if (index < parts.body_end) {
       for_each_line<false>(lines, to, layout, offset, [&](u8* global, u32 shared) {
-        store(global, Staged<T>{shared}.template vectors<1>(0)[0]);
+        store_streaming(reinterpret_cast<Bytes16*>(global), Staged<T>{shared}.template vectors<1>(0)[0]);
       });
     }
     const int edges_end = edges.tail ? parts.edges(count) : parts.head;

@@ -102,7 +102,7 @@ struct Span {
       // The copy engine takes a line from each thread; otherwise a few threads share each.
       int team_log2 = by_row ? params.lanes_log2 : 5;
       if (params.bulk) team_log2 = 0;
-      const Team team{copiers.rank & ((1 << team_log2) - 1), 1 << team_log2};
+      const Team team = Team::of(copiers.rank, team_log2);
       LOSSRT_NO_UNROLL
       for (int line = copiers.rank >> team_log2; line < (by_row ? rows : params.problem.classes);
            line += copiers.size >> team_log2) {
@@ -135,7 +135,7 @@ struct Span {
     LOSSRT_NO_UNROLL
     for (int index = thread_index() >> log2; index < (by_row ? rows : classes);
          index += block_threads() >> log2) {
-      line(index, by_row ? classes : rows, {thread_index() & ((1 << log2) - 1), 1 << log2});
+      line(index, by_row ? classes : rows, Team::of(thread_index(), log2));
     }
   }
 

@@ -20,7 +20,7 @@ class StridedBlock {
       : params_(params),
         problem_(params.problem),
         scratch_(scratch),
-        team_{thread_index() & ((1 << params.lanes_log2) - 1), 1 << params.lanes_log2},
+        team_(Team::of(thread_index(), params.lanes_log2)),
         row_in_tile_(thread_index() >> params.lanes_log2),
         rank_(static_cast<int>(params.step == StridedStep::kAll
                                    ? params.slices.remainder(block_index())
@@ -207,11 +207,7 @@ class StridedBlock {
       cluster_wait();
       LOSSRT_NO_UNROLL
       for (int rank = team_.rank; rank < slices(); rank += team_.size) {
-        u32* next = mail_from(rank_);
-        for_each_word(own, [&](u32 bits) {
-          send_word(next++, bits, &scratch_.inbox_barrier, rank);
-          return bits;
-        });
+        send_sum(mail_from(rank_), own, &scratch_.inbox_barrier, rank);
       }
       barrier_wait(&scratch_.inbox_barrier, 0);
     }

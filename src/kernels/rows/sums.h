@@ -27,6 +27,15 @@ LOSSRT_DEVICE Sum for_each_word(const Sum& sum, Convert convert) {
   return sum.map([&](auto field) { return map_words(field, convert); });
 }
 
+// To the same shared address in block `rank` of the cluster: see send_word.
+template <class Sum>
+LOSSRT_DEVICE void send_sum(u32* shared, const Sum& sum, CopyBarrier* barrier, int rank) {
+  for_each_word(sum, [&](u32 word) {
+    send_word(shared++, word, barrier, rank);
+    return word;
+  });
+}
+
 template <class Sum>
 LOSSRT_DEVICE int words_of() {
   int words = 0;

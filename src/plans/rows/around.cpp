@@ -45,7 +45,7 @@ AroundWalk::AroundWalk(const RowShape& of_rows, const cuda::Properties& on, cons
     if (walk.kind == Walk::kStrided) totals = most_strided_totals(shape, walk);
     summation_ = Summation(carver, totals, device);
   }
-  if (walk.has_records() && walk.slices > 1) {
+  if (walk.has_split_kernel() && walk.slices > 1) {
     slice_records = carver.take(rows * walk.slices, shape.record_bytes);
   }
   if (walk.splits) {
@@ -63,10 +63,7 @@ void AroundWalk::load(const Loader& loader, int32_t dtype) {
 void AroundWalk::launch_count(Problem& problem, const DivisorRule& rule, void* workspace,
                               Queue& queue) const {
   // If a block can read all targets in one go, that is quicker than another launch.
-  int64_t threads = walk.lanes;
-  if (walk.kind == Walk::kNarrow) threads = kSpanThreads;
-  if (walk.kind == Walk::kStrided) threads = strided_tile_rows(walk) * walk.lanes;
-  if (problem.batches == 1 && problem.rows <= threads * kCountBatch) return;
+  if (problem.batches == 1 && problem.rows <= block_threads(walk) * kCountBatch) return;
 
   const int64_t rows = problem.batches * problem.rows;
   const CountParams params{

@@ -125,14 +125,13 @@ Walk wide_walk(const RowShape& shape, const cuda::Properties& device, const Spre
     walk.slices = std::min(walk.slices, tuning.most_rereading_slices);
   }
   int slices = cluster_of(std::max({int64_t{walk.slices}, spread.blocks(), for_balance}), device);
-  // Clusters of 8 cannot take every place on the GPU, so such a wave would spill into a second.
-  if (slices == 8 && walk.slices < 8 && for_balance <= 6 &&
-      spread.rows * slices > 3 * int64_t{device.multiprocessors}) {
-    slices = 6;
+  const int64_t in_a_wave = device.multiprocessors * tuning.blocks_in_clusters_of_8;
+  if (slices == 8 && spread.rows * slices > in_a_wave) {
+    slices = cluster_of(std::max<int64_t>({walk.slices, for_balance, 6}), device);
   }
   if (!shape.rereads_row() && !shape.is_paired() &&
       shape.row_bytes() <= tuning.most_small_block_bytes) {
-    walk.lanes = std::min(walk.lanes, 128);
+    walk.lanes = std::min(walk.lanes, tuning.small_block_threads);
   }
   return {Walk::kWide, slices > 1 ? 256 : spread.block_threads(std::max(walk.lanes, 32)), slices,
           walk.async};

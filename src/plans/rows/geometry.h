@@ -62,6 +62,12 @@ WideLaunch wide_launch(const RowShape& shape, const cuda::Properties& device, co
 constexpr int64_t kStridedThreads = 128;  // unless a line would be less than a vector
 
 int64_t strided_tile_rows(const Walk& walk);
+
+inline int64_t block_threads(const Walk& walk) {
+  if (walk.kind == Walk::kNarrow) return kernels::rows::kSpanThreads;
+  return walk.kind == Walk::kStrided ? strided_tile_rows(walk) * walk.lanes : walk.lanes;
+}
+
 // In any run of the shape.
 int64_t most_strided_totals(const RowShape& shape, const Walk& walk);
 int64_t most_strided_records(const RowShape& shape);

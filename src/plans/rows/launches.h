@@ -109,7 +109,7 @@ class Launches {
     const Walk& walk = around_.walk;
     const bool as_compiled = !fixes_classes_ || run.params.classes == shape.classes;
     const Kernels& main = as_compiled ? specialised_ : precompiled_;
-    if (walk.has_records()) {
+    if (walk.has_split_kernel()) {
       launch_split(around_, main.split, run, workspace, queue);
       return;
     }

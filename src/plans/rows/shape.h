@@ -56,10 +56,10 @@ struct Walk {
   bool splits = false;  // a strided walk whose slices, as many as fill the GPU, leave records
 
   bool operator==(const Walk&) const = default;
-  int cluster_blocks() const { return has_records() ? 1 : slices; }
+  int cluster_blocks() const { return has_split_kernel() ? 1 : slices; }
   int version() const { return kind == kStrided ? 2 : 1; }  // of its SKUs
   bool is_thread_per_row() const { return kind == kNarrow && lanes == 1; }
-  bool has_records() const { return kind == kSplit || kind == kShard; }
+  bool has_split_kernel() const { return kind == kSplit || kind == kShard; }
 };
 
 }  // namespace lossrt::plans::rows

@@ -87,7 +87,7 @@ StridedLaunch launch_of(const RowShape& shape, const cuda::Properties& device, c
   }
   return {geometry,
           {static_cast<u32>(problem.batches * tiles * walk.slices),
-           static_cast<u32>(tile_rows * walk.lanes), static_cast<u32>(shared_bytes),
+           static_cast<u32>(block_threads(walk)), static_cast<u32>(shared_bytes),
            static_cast<u32>(cluster)}};
 }
 

@@ -99,6 +99,7 @@ class Walks {
   }
 
  private:
+  // A general kernel that stands in for a leaner one has a sum of every field.
   static RowShape shape_for(const Desc& desc, const Choice& choice) {
     RowShape shape = F::shape_of(desc);
     if (choice.kernel.variant != F::leanest_kernel(desc, choice.walk).variant) {

@@ -36,6 +36,8 @@ constinit const Tuning kSm90Tuning{
         .least_slice_bytes = 90 * kKiB,
         .blocks = 100,
         .compute_bound_blocks = 12,
+        // They cannot take every place on the GPU, so more would spill into a second wave.
+        .blocks_in_clusters_of_8 = 3,
         .most_rereading_slices = 4,  // larger clusters leave more multiprocessors idle
         // While one block waits for its loads and one for its cluster, a third can store.
         .least_shared_bytes_for_three_blocks = 200 * kKiB,
@@ -48,6 +50,7 @@ constinit const Tuning kSm90Tuning{
         // A block holds its place for 2 us even if its row is ignored, so a forward pass over short
         // rows takes twice the blocks. That costs 1.5%, and gains 29% with 85% of the rows ignored.
         .most_small_block_bytes = 64 * kKiB,
+        .small_block_threads = 128,
         // Below this, reading an ignored row costs less than the 0.6 us of waiting for its target.
         .most_eager_bytes_each = 64 * kKiB,
         .least_bytes_zeroed_later_each = 2 * kMiB,  // above it, one more launch does not show

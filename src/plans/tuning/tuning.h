@@ -27,11 +27,13 @@ struct Tuning {
     int64_t thread_bytes;
     int64_t least_slice_bytes;
     int64_t blocks, compute_bound_blocks;  // at which the last, ragged wave no longer shows
+    int64_t blocks_in_clusters_of_8;
     int most_rereading_slices;
     int64_t least_shared_bytes_for_three_blocks;
     int misaligned_slots;
     int64_t least_bytes_in_long_pieces_each;
     int64_t most_small_block_bytes;
+    int small_block_threads;
     int64_t most_eager_bytes_each;
     int64_t least_bytes_zeroed_later_each;
     int64_t least_rows_in_turns_each;
