@@ -2,47 +2,57 @@
 """Times lossrt and its peers in one run, and writes every figure to one JSON file."""
 
 import argparse
+import itertools
 import json
 import os
 import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from comparison import Comparison, parser_for
 from implementations import PEERS
 from measure import measure
-from workloads import PASSES, Workload, read_workloads
+from workloads import Workload, read_workloads
 
 Line = dict[str, Any]
-Job = tuple[Workload, Line]
 
 PEER_CLASSES = "2,10,33,128,256,1000,4096,32000,50257,128256,256000,1048576"
 
 
-def bench_lossrt(options: argparse.Namespace, path: Path, flags: list[str]) -> list[Job]:
+class Job(NamedTuple):
+    section: str  # of the results
+    path: Path
+    workloads: list[Workload]
+    has_peers: bool = True
+
+
+def bench_lossrt(options: argparse.Namespace, job: Job) -> list[Line]:
+    classes = {workload.name: workload.classes for workload in job.workloads}
     device = "cuda" if options.device == "cuda" else "host"
-    command = [options.lossrt, "bench", "--workloads", str(path), "--device", device, "--json"]
-    done = subprocess.run(command + flags, stdout=subprocess.PIPE, text=True, check=False)
+    command = [options.lossrt, "bench", "--workloads", str(job.path), "--device", device, "--json"]
+    command += ["--only", ",".join(classes), *(["--quick"] if job.section == "sweep" else [])]
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
     if not done.stdout:
-        sys.exit(f"lossrt bench gave no results for {path}")
-    workloads = {workload.name: workload for workload in read_workloads(path)}
-    jobs = []
-    for line in json.loads(done.stdout):
-        workload = workloads[line["name"]]
-        jobs.append((workload, line | {"classes": workload.classes}))
-    return jobs
+        sys.exit(f"lossrt bench gave no results for {job.path}")
+    return [line | {"classes": classes[line["name"]]} for line in json.loads(done.stdout)]
 
 
-def names_to_run(options: argparse.Namespace) -> dict[Path, list[str]]:
-    listed = {path: [w.name for w in read_workloads(path)] for path in options.workloads}
-    if not options.only:
-        return listed
-    only = set(options.only.split(","))
-    if absent := only.difference(*listed.values()):
+def jobs_of(options: argparse.Namespace) -> list[Job]:
+    """One for each workload that peers run, so that lossrt and they take turns."""
+    listed = [(path, each) for path in options.workloads for each in read_workloads(path)]
+    only = set(options.only.split(",")) if options.only else set()
+    if absent := only - {each.name for _, each in listed}:
         raise ValueError(f"--only names {sorted(absent)}, which no list holds")
-    return {path: sorted(only & set(names)) for path, names in listed.items() if only & set(names)}
+    jobs = [Job("workloads", path, [w]) for path, w in listed if not only or w.name in only]
+    if options.sweep:
+        shared = {f"bf16_{int(count)}" for count in options.peer_classes.split(",")}
+        sweep = read_workloads(options.sweep)
+        jobs += [Job("sweep", options.sweep, [each]) for each in sweep if each.name in shared]
+        if not options.thin and (others := [each for each in sweep if each.name not in shared]):
+            jobs.append(Job("sweep", options.sweep, others, has_peers=False))
+    return jobs
 
 
 def summary(line: Line) -> str:
@@ -75,35 +85,27 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options = parse_options()
     start = time.monotonic()
+    jobs = jobs_of(options)
     comparison = Comparison(options, options.jobs)
     results: dict[str, list[Line]] = {"workloads": [], "sweep": []}
 
     def report(text: str) -> None:
         print(f"{time.monotonic() - start:3.0f}s {text}", flush=True)
 
-    jobs: list[Job] = []
-    for path, names in names_to_run(options).items():
-        jobs += bench_lossrt(options, path, ["--only", ",".join(names)] if options.only else [])
-    results["workloads"] = [line for _, line in jobs]
-    if options.sweep:
-        classes = {int(count) for count in options.peer_classes.split(",")}
-        sweep = read_workloads(options.sweep)
-        shared = [w.name for w in sweep if w.name in {f"bf16_{each}" for each in classes}]
-        only = ["--only", ",".join(shared)] if options.thin else []
-        swept = bench_lossrt(options, options.sweep, ["--quick", *only])
-        results["sweep"] = [line for _, line in swept]
-        jobs += [(workload, line) for workload, line in swept if workload.name in shared]
-    comparison.save(**results)
-    report(f"{comparison.machine}; compiling for {len(jobs) // len(PASSES)} workloads")
+    shared = [job.workloads[0] for job in jobs if job.has_peers]
+    report(f"{comparison.machine}; compiling for {len(shared)} workloads")
+    tasks = itertools.product(options.peers, shared, (True, False), [options.device])
+    comparison.warm(measure, tasks)
 
-    tasks = [(workload, line["pass"] == "train", options.device) for workload, line in jobs]
-    train_first = sorted(tasks, key=lambda task: not task[1])
-    comparison.warm(measure, ((peer, *task) for task in train_first for peer in options.peers))
     report(f"name pass floor lossrt {' '.join(options.peers)} (microseconds)")
-    for task, (_, line) in zip(tasks, jobs, strict=True):
-        line["peers"] = {peer: comparison.time(measure, peer, *task) for peer in options.peers}
+    for job in jobs:
+        for line in bench_lossrt(options, job):
+            if job.has_peers:
+                task = job.workloads[0], line["pass"] == "train", options.device
+                line["peers"] = {p: comparison.time(measure, p, *task) for p in options.peers}
+                report(summary(line))
+            results[job.section].append(line)
         comparison.save(**results)
-        report(summary(line))
     comparison.pool.terminate()
 
 

@@ -65,7 +65,7 @@ def parser_for(description: str | None, peers: Iterable[str]) -> argparse.Argume
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--peers", nargs="*", choices=list(peers), default=list(peers))
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
-    parser.add_argument("--output", type=Path, required=True, help="rewritten after each line")
+    parser.add_argument("--output", type=Path, required=True, help="rewritten as the run goes")
     return parser
 
 
@@ -73,8 +73,7 @@ class Comparison:
     """Peers run in other processes, so that a crash or a hang costs one figure and not the run."""
 
     def __init__(self, options: argparse.Namespace, workers: int) -> None:
-        # The workers are the parallelism. They import PyTorch while lossrt has the GPU to itself.
-        os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+        os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # the workers are the parallelism
         self.pool = multiprocessing.get_context("spawn").Pool(workers, _settle_worker)
         self.output: Path = options.output
         self.device: str = options.device

@@ -4,7 +4,6 @@ import csv
 from dataclasses import dataclass
 from pathlib import Path
 
-PASSES = ("forward", "train")
 DIVERGENCES = ("forward_kl", "reverse_kl", "jensen_shannon")
 _OFF = {"", "0"}
 _OPTIONS_OFF = {
