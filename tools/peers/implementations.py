@@ -18,8 +18,9 @@ IGNORE_INDEX = -100
 class Outputs(NamedTuple):
     loss: Tensor
     gradient: Tensor | None
-    # What the peer has left undone: the gradient of the mean is this factor times `gradient`.
+    # What the peer has left undone: the mean and its gradient are these factors times the above.
     gradient_factor: float = 1.0
+    loss_factor: float = 1.0
 
 
 Call = Callable[[], Outputs]
@@ -210,7 +211,7 @@ def liger_logits(workload: Workload, train: bool) -> Bind:
 
 
 def quack(workload: Workload, train: bool) -> Bind:
-    """Its fused kernel. The gradient is left undivided, which would cost it another pass."""
+    """Its fused kernel. The loss and gradient are left undivided, which would cost it more."""
     if workload.smoothing or workload.softcap:
         raise UnsupportedError("no smoothing or softcap")
     forward = _module_for_rows("quack.cross_entropy", workload).cross_entropy_fwd
@@ -221,7 +222,7 @@ def quack(workload: Workload, train: bool) -> Bind:
         def call() -> Outputs:
             result = forward(logits, targets, ignore_index=IGNORE_INDEX, return_dx=train)
             losses, gradient = result if train else (result, None)
-            return Outputs(losses.sum() * share, gradient, share)
+            return Outputs(losses.sum(), gradient, share, share)
 
         return call
 

@@ -66,8 +66,8 @@ def require_near(name: str, value: Tensor, expected: Tensor) -> float:
 
 
 def require_correct(call: Call, loss: Tensor, gradient: Tensor) -> None:
-    result, slopes, factor = call()
-    require_near("loss", result, loss)
+    result, slopes, factor, loss_factor = call()
+    require_near("loss", result * loss_factor, loss)
     if slopes is not None:
         require_near("gradient", slopes[: len(gradient)].float() * factor, gradient)
 

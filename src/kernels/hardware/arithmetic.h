@@ -157,12 +157,21 @@ LOSSRT_DEVICE Real sum(const Array<Real, N>& terms) {
 // Below this, five terms of the series give log(1 + x) to 3 ulp.
 constexpr f32 kLog1pSeriesLimit = 0.0625F;
 
-// For x > -kLog1pSeriesLimit, with a relative error of at most 4e-6.
-LOSSRT_DEVICE f32 log1p(f32 x) {
+// For an x within that limit of 0.
+template <class Real>
+LOSSRT_DEVICE Real small_log1p(Real x) {
+  return log1p(x);
+}
+LOSSRT_DEVICE f32 small_log1p(f32 x) {
   f32 series = multiply_add(x, 1.0F / 5, -1.0F / 4);
   series = multiply_add(x, series, 1.0F / 3);
   series = multiply_add(x, series, -1.0F / 2);
-  series = multiply_add(x * x, series, x);
+  return multiply_add(x * x, series, x);
+}
+
+// For x > -kLog1pSeriesLimit, with a relative error of at most 4e-6.
+LOSSRT_DEVICE f32 log1p(f32 x) {
+  const f32 series = small_log1p(x);
   return x < kLog1pSeriesLimit ? series : log2(1 + x) * static_cast<f32>(kLn2);
 }
 
@@ -186,7 +195,7 @@ LOSSRT_DEVICE Real log2_of_any(Real x) {
 // With log1p's relative error for any x, if `excess` is x - 1 before x was rounded.
 template <class Real>
 LOSSRT_DEVICE Real log(Real x, Real excess) {
-  return choose(abs(excess) < kLog1pSeriesLimit, log1p(excess),
+  return choose(abs(excess) < kLog1pSeriesLimit, small_log1p(excess),
                 log2_of_any(x) * static_cast<Real>(kLn2));
 }
 

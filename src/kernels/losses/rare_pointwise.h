@@ -33,7 +33,7 @@ struct Bce : Rare<false> {
     const Real x = element.input;
     const Real t = element.target;
     // At most one of the two logarithms is of a number near 1.
-    const Real near = log1p(-smaller_or_nan(x, 1 - x));
+    const Real near = small_log1p(-smaller_or_nan(x, 1 - x));
     const auto ln_2 = static_cast<Real>(kLn2);
     const Real log_yes = choose(1 - x < kLog1pSeriesLimit, near, log2_of_any(x) * ln_2);
     const Real log_no = choose(x < kLog1pSeriesLimit, near, log2(1 - x) * ln_2);

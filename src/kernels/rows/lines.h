@@ -40,12 +40,6 @@ struct Lines {
   int first_in_ring;
 };
 
-// Which elements at a line's ends, outside its whole vectors, are written.
-struct Edges {
-  bool head;
-  bool tail;
-};
-
 // One thread's part in moving lines of `bytes` each, the first of which is at `source`.
 class StagedLines {
  public:
@@ -93,35 +87,32 @@ class StagedLines {
     }
   }
 
-  // Writes the lines to a tile that starts at `out`, and has a layout of its own. Without its tail,
-  // a line ends before the vector that starts in its last vector's worth of elements.
+  // Writes the lines to a tile that starts at `out`, and has a layout of its own.
   template <class T>
   LOSSRT_DEVICE void flush(const Lines& lines, T* out, const LineLayout& layout,
                            Edges edges) const {
     const int count = bytes_ / int{sizeof(T)};
     u8* const to = reinterpret_cast<u8*>(out) + ((lines.first + teams_.index()) * layout.stride);
     const Team team = teams_.own();
-    AlignedParts parts = split_at_alignment(reinterpret_cast<T*>(to), count);
-    if (!edges.tail) parts.body_end = parts.head + count - kVectorElements<T>;
+    const AlignedParts parts = edges.parts(reinterpret_cast<T*>(to), count);
     const int index = parts.head + (team.rank * kVectorElements<T>);
     const int offset = index * int{sizeof(T)};
     if (index < parts.body_end && (address(lines, teams_.index()) + offset) % kVectorBytes == 0) {
       for_each_line<true>(lines, to, layout, offset, [&](u8* global, u32 shared) {
-        store_streaming(reinterpret_cast<Bytes16*>(global), *reinterpret_cast<const Bytes16*>(shared_pointer(shared)));
+        store_streaming(reinterpret_cast<Bytes16*>(global),
+                        *reinterpret_cast<const Bytes16*>(shared_pointer(shared)));
       });
     } else if (index < parts.body_end) {
       for_each_line<false>(lines, to, layout, offset, [&](u8* global, u32 shared) {
-        store_streaming(reinterpret_cast<Bytes16*>(global), Staged<T>{shared}.template vectors<1>(0)[0]);
+        store_streaming(reinterpret_cast<Bytes16*>(global),
+                        Staged<T>{shared}.template vectors<1>(0)[0]);
       });
     }
-    const int edges_end = edges.tail ? parts.edges(count) : parts.head;
-    LOSSRT_NO_UNROLL
-    for (int edge = (edges.head ? 0 : parts.head) + team.rank; edge < edges_end;
-         edge += team.size) {
-      for_each_line<true>(
-          lines, to, layout, parts.edge_index(edge) * int{sizeof(T)},
-          [](u8* global, u32 shared) { *reinterpret_cast<T*>(global) = Staged<T>{shared}[0]; });
-    }
+    edges.for_each(parts, count, team, [&](int edge) {
+      for_each_line<true>(lines, to, layout, edge * int{sizeof(T)}, [](u8* global, u32 shared) {
+        *reinterpret_cast<T*>(global) = Staged<T>{shared}[0];
+      });
+    });
   }
 
  private:

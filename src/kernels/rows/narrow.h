@@ -37,6 +37,8 @@ struct SpanGeometry {
   SpanLayout gradient;  // where it is gathered; never with its padding
   i32 lanes_log2;
   i32 span_rows;
+  i32 span_step;  // less by a vector where spans may overlap, as the strided walk's tiles do
+  bool overlaps;
   FastDivisor spans_per_batch;
   // The first blocks loop over the first spans. Each later span has a block of its own, so that the
   // hardware's scheduler evens out the end.
@@ -59,7 +61,8 @@ struct SpanParams : SpanGeometry {
 struct Span {
   u32 batch;
   i64 first_row;
-  int rows;
+  int own_rows;
+  int rows;  // with those that overlap the next span
   const u8* logits_source;
   const u8* targets_source;
   u32 logits;  // shared addresses of the first row
@@ -69,13 +72,18 @@ struct Span {
   LOSSRT_DEVICE Span(const SpanParams<Params>& params, u32 span, u32 slot_address)
       : batch(params.spans_per_batch.quotient(span)),
         first_row(static_cast<i64>(u64{params.spans_per_batch.remainder(span)} *
-                                   static_cast<u32>(params.span_rows))),
-        rows(static_cast<int>(min<i64>(params.span_rows, params.problem.rows - first_row))),
+                                   static_cast<u32>(params.span_step))),
+        own_rows(static_cast<int>(min<i64>(params.span_rows + 1, params.problem.rows - first_row))),
+        rows(own_rows),
         logits_source(source(params.problem.logits, params.logits)),
         targets_source(source(params.problem.targets, params.targets)),
         logits(slot_address + misalignment(logits_source, params.logits.unit)),
         targets(slot_address + params.logits.bytes +
-                misalignment(targets_source, params.targets.unit)) {}
+                misalignment(targets_source, params.targets.unit)) {
+    if (rows <= params.span_rows) return;
+    own_rows = params.span_step;
+    rows = params.overlaps ? params.span_rows : own_rows;
+  }
 
   LOSSRT_DEVICE i64 first_position(const Problem& problem) const {
     return (batch * problem.rows) + first_row;
@@ -124,7 +132,7 @@ struct Span {
       flush_range(
           out + (index * (layout.line_bytes / i64{sizeof(T)})),
           reinterpret_cast<const T*>(shared_pointer(gathered(params, out) + (index * step))), count,
-          team);
+          team, {!params.overlaps || first_row == 0, rows == own_rows});
     };
     if (layout.copies == SpanLayout::kOne) {
       line(0, rows * classes, {thread_index(), block_threads()});

@@ -27,9 +27,8 @@ struct StridedGeometry {
   i32 lanes_log2;  // lanes that share a row
   FastDivisor slices;
   FastDivisor tiles, tiles_per_batch;
-  // From one tile's first row to the next's. A store of part of a vector costs as much as 200 bytes
-  // of traffic. So misaligned tiles overlap by a vector, and each writes the whole ones that start
-  // in its own rows. Not in place, where a tile must leave its neighbour's logits alone.
+  // From one tile's first row to the next's, which leaves room for an overlap: see Edges. There is
+  // none in place, where a tile must leave its neighbour's logits alone.
   i32 tile_step;
   bool overlaps;
   StridedStep step;

@@ -126,8 +126,10 @@ struct ThreadPerRow {
         return sum;
       });
       const auto scored = score_row<V>(problem, row, statistics, target_logit);
-      loss += scored.write_outputs();
-      weight += row.share;
+      if (kPacked || !kGradient || index < span.own_rows) {
+        loss += scored.write_outputs();
+        weight += row.share;
+      }
 
       if constexpr (kGradient) {
         write_gradient(classes, row, scored.gradient(factor), gathered + (index * gathered_step));

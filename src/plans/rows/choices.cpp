@@ -44,15 +44,13 @@ bool suits_one_thread(const RowShape& shape, const Tuning& all) {
 }
 
 // With a cluster, if one can keep a tile on chip for the gradient.
-Walk strided_walk_of(const RowShape& shape, const cuda::Properties& device, int64_t line_bytes,
+Walk strided_walk_of(const RowShape& shape, const cuda::Properties& device, int lanes,
                      bool keeps_row) {
   const int64_t slice_bytes = tuning_for(device).strided.slice_bytes;
-  const int64_t tile_rows = line_bytes / shape.element_bytes;
-  const int64_t bytes = shape.row_bytes() * tile_rows;
+  const int64_t bytes = shape.row_bytes() * kStridedThreads / lanes;
   const int blocks = cluster_of(ceil_div(bytes, slice_bytes), device);
   const bool fits = blocks <= kStridedClusterSizes.back() && bytes <= blocks * slice_bytes;
-  return {Walk::kStrided, static_cast<int>(kStridedThreads / tile_rows),
-          keeps_row && fits ? blocks : 1};
+  return {Walk::kStrided, lanes, keeps_row && fits ? blocks : 1};
 }
 
 // The best walk when there are rows enough to fill the GPU. It depends only on the size of a row.
@@ -66,8 +64,10 @@ Walk walk_for_many_rows(const RowShape& shape, const cuda::Properties& device, b
     return {Walk::kWide, threads, 1, async};
   }
   if (suits_one_thread(shape, tuning)) return {Walk::kNarrow, 1, 1, async};
-  if (shape.classes_middle)
-    return strided_walk_of(shape, device, tuning.strided.line_bytes, keeps_row);
+  if (shape.classes_middle) {
+    const auto lanes = kStridedThreads * shape.element_bytes / tuning.strided.line_bytes;
+    return strided_walk_of(shape, device, static_cast<int>(lanes), keeps_row);
+  }
   if (bytes <= tuning.narrow.longest_row_bytes) {
     return {Walk::kNarrow, power_of_two_at_least(ceil_div(bytes, tuning.narrow.lane_bytes), 2, 32),
             1, async};
@@ -95,10 +95,12 @@ struct Spread {
 std::vector<Walk> strided_walks(const RowShape& shape, const cuda::Properties& device,
                                 const Spread& spread, Walk walk) {
   const Tuning::Strided& tuning = tuning_for(device).strided;
-  // In 16 bits, a smaller cluster gains more than aligned lines of half the length lose.
-  if (walk.slices > 2 && walk.lanes == 1 &&
-      shape.rows * shape.element_bytes % kernels::kVectorBytes == 0) {
-    walk = strided_walk_of(shape, device, tuning.line_bytes / 2, true);
+  // Lines of half the length lose less than a second read does or, in 16 bits, a large cluster.
+  const bool is_aligned = shape.rows * shape.element_bytes % kernels::kVectorBytes == 0;
+  for (int lanes = 2 * walk.lanes; shape.has_gradient && lanes <= 4; lanes *= 2) {
+    const Walk shorter = strided_walk_of(shape, device, lanes, true);
+    const bool is_large = walk.lanes == 1 && walk.slices > (is_aligned ? 2 : 4);
+    if (shorter.slices > 1 && (is_large || walk.slices == 1)) walk = shorter;
   }
   // More lanes share a row when a batch has too few for a tile, or all have too few for the GPU.
   const int64_t to_fill = std::min(spread.to_fill, shape.classes / tuning.least_lane_classes);
@@ -107,7 +109,7 @@ std::vector<Walk> strided_walks(const RowShape& shape, const cuda::Properties& d
   if (lanes > walk.lanes) walk = {Walk::kStrided, lanes == 16 ? 8 : lanes};
 
   const Walk split{.kind = Walk::kStrided, .lanes = for_tile < 4 ? 1 : 8, .splits = true};
-  const bool splits = shape.row_bytes() >= tuning.least_split_row_bytes &&
+  const bool splits = walk.slices == 1 && shape.row_bytes() >= tuning.least_split_row_bytes &&
                       recorded_slices(shape, device, split) > 1;
   if (splits) return {split, walk};
   return {walk};
@@ -150,8 +152,10 @@ std::vector<Walk> best_walks(const RowShape& shape, const cuda::Properties& devi
   Walk walk = walk_for_many_rows(shape, device, shape.rereads_row());
   if (walk.kind == Walk::kStrided) return strided_walks(shape, device, spread, walk);
   if (shape.classes_middle) return {walk};
-  if (walk.kind == Walk::kNarrow && (spread.threads <= 64 || spread.to_fill <= 256)) {
-    if (walk.lanes > 2 && shape.has_costly_merge && (shape.is_paired() || !shape.has_gradient)) {
+  const bool fills = spread.threads <= 64 || (shape.has_gradient && spread.to_fill <= 256);
+  if (walk.kind == Walk::kNarrow && fills) {
+    if (walk.lanes > 2 && shape.has_costly_merge &&
+        (shape.is_paired() || !shape.has_gradient || shape.is_compute_bound)) {
       const int64_t lane_bytes = 2 * tuning_for(device).narrow.lane_bytes;
       walk.lanes = power_of_two_at_least(ceil_div(shape.row_bytes(), lane_bytes), 2, 32);
     }

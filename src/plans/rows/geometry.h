@@ -13,6 +13,18 @@ namespace lossrt::plans::rows {
 // Beyond this, one thread's sums would be too long for the error bound.
 constexpr int64_t kMostClassesPerThread = 128;
 
+// How many of a tile's rows the next one has too: see kernels::Edges. It does not depend on strides
+// or pointers, so that a block sums the same rows in place.
+inline int64_t overlapping_rows(const RowShape& shape, int64_t tile_rows, int64_t rows) {
+  const int64_t vector = kernels::kVectorBytes / shape.element_bytes;
+  const bool pays = shape.classes_middle && shape.has_gradient && tile_rows >= 8 * vector;
+  return pays && rows % vector != 0 ? vector : 0;
+}
+
+inline int64_t tiles_in(int64_t rows, int64_t tile_rows, int64_t overlap) {
+  return ceil_div(std::max<int64_t>(rows - overlap, 1), tile_rows - overlap);
+}
+
 // The limit of the walk that the shape exceeds, or null.
 const char* narrow_limit(const RowShape& shape, const cuda::Properties& device, const Walk& walk);
 

@@ -62,9 +62,9 @@ const char* narrow_limit(const RowShape& shape, const cuda::Properties& device, 
       device.shared_bytes_per_block) {
     return "rows are too long for shared memory";
   }
-  return shape.batches * ceil_div(shape.rows, least_span_rows) > kMostBlocks
-             ? "too many rows for its grid"
-             : nullptr;
+  const int64_t spans =
+      tiles_in(shape.rows, least_span_rows, overlapping_rows(shape, least_span_rows, 1));
+  return shape.batches * spans > kMostBlocks ? "too many rows for its grid" : nullptr;
 }
 
 NarrowLaunch narrow_launch(const RowShape& shape, const cuda::Properties& device, const Walk& walk,
@@ -91,8 +91,10 @@ NarrowLaunch narrow_launch(const RowShape& shape, const cuda::Properties& device
   const int64_t span_bytes = lanes == 1 && (!gradient || row_bytes <= 8)
                                  ? tuning.lone_thread_span_bytes
                                  : tuning.span_bytes;
+  const int64_t for_long_lines =
+      shape.classes_middle ? tuning.least_line_bytes / (teams * shape.element_bytes) : 0;
   const int64_t rows_per_team =
-      std::min({span_bytes / params.slot_bytes, kMostRowsPerTeam,
+      std::min({std::max(span_bytes / params.slot_bytes, for_long_lines), kMostRowsPerTeam,
                 problem.batches * problem.rows /
                     (teams * tuning.least_spans_each * device.multiprocessors)});
   params.first_slot = whole_lines(sizeof(SpanScratch));
@@ -112,8 +114,11 @@ NarrowLaunch narrow_launch(const RowShape& shape, const cuda::Properties& device
       break;
   }
   params.packed = gradient ? dense : contiguous;
+  const int64_t overlap = overlapping_rows(shape, params.span_rows, problem.rows);
+  params.span_step = static_cast<int32_t>(params.span_rows - overlap);
+  params.overlaps = overlap != 0 && problem.gradient.data != problem.logits.data;
   params.spans_per_batch =
-      FastDivisor::of(static_cast<u32>(ceil_div<int64_t>(problem.rows, params.span_rows)));
+      FastDivisor::of(static_cast<u32>(tiles_in(problem.rows, params.span_rows, overlap)));
 
   const int64_t spans = problem.batches * params.spans_per_batch.divisor;
   const int64_t blocks = std::min(spans, most_looping_blocks(shape, device));

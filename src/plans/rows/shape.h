@@ -57,7 +57,7 @@ struct Walk {
 
   bool operator==(const Walk&) const = default;
   int cluster_blocks() const { return has_split_kernel() ? 1 : slices; }
-  int version() const { return kind == kStrided ? 2 : 1; }  // of its SKUs
+  int version() const { return kind == kStrided || is_thread_per_row() ? 2 : 1; }  // of its SKUs
   bool is_thread_per_row() const { return kind == kNarrow && lanes == 1; }
   bool has_split_kernel() const { return kind == kSplit || kind == kShard; }
 };

@@ -21,25 +21,14 @@ Walk scoring_walk(int64_t slices) {
           std::min<int>(std::bit_ceil<uint64_t>(ceil_div<int64_t>(slices, 4)), kernels::kWarpSize)};
 }
 
-// Whatever the strides and pointers are, so that a block sums the same rows in place.
-int64_t overlap(const RowShape& shape, const Walk& walk, int64_t rows) {
-  const int64_t vector = kVectorBytes / shape.element_bytes;
-  const bool pays = shape.has_gradient && strided_tile_rows(walk) >= 8 * vector;
-  return pays && rows % vector != 0 ? vector : 0;
-}
-
-int64_t tiles_per_batch(int64_t rows, const Walk& walk, int64_t overlap) {
-  return ceil_div(std::max<int64_t>(rows - overlap, 1), strided_tile_rows(walk) - overlap);
-}
-
 StridedLaunch launch_of(const RowShape& shape, const cuda::Properties& device, const Walk& walk,
                         const Problem& problem, StridedStep step) {
   const bool writes =
       step == StridedStep::kGradient || (step == StridedStep::kAll && shape.has_gradient);
   const int64_t element = shape.element_bytes;
   const int64_t tile_rows = strided_tile_rows(walk);
-  const int64_t shared_rows = writes ? overlap(shape, walk, problem.rows) : 0;
-  const int64_t tiles = tiles_per_batch(problem.rows, walk, shared_rows);
+  const int64_t shared_rows = writes ? overlapping_rows(shape, tile_rows, problem.rows) : 0;
+  const int64_t tiles = tiles_in(problem.rows, tile_rows, shared_rows);
   const int64_t line_bytes = tile_rows * element;
   const LineTeams copiers{std::countr_zero<uint64_t>(line_bytes / kVectorBytes),
                           static_cast<int32_t>(walk.lanes * kVectorBytes / element)};
@@ -70,9 +59,7 @@ StridedLaunch launch_of(const RowShape& shape, const cuda::Properties& device, c
   const bool stays = writes && step == StridedStep::kAll &&
                      (geometry.slice_classes * class_bytes) + inbox_bytes <=
                          resident_block_bytes(device) - geometry.inbox - (3 * kernels::kLineBytes);
-  const Tuning::Strided& tuning = tuning_for(device).strided;
-  const int64_t piece_bytes =
-      walk.splits || line_bytes < tuning.line_bytes ? tuning.short_piece_bytes : tuning.piece_bytes;
+  const int64_t piece_bytes = tuning_for(device).strided.piece_bytes;
   const int64_t rounds = stays ? ceil_div<int64_t>(geometry.slice_classes, round)
                                : std::max<int64_t>(piece_bytes / (round * class_bytes), 1);
   geometry.piece_classes = static_cast<int32_t>(rounds * round);
@@ -100,8 +87,9 @@ int64_t strided_tile_rows(const Walk& walk) {
 int64_t most_strided_totals(const RowShape& shape, const Walk& walk) {
   const Walk scoring = walk.splits ? scoring_walk(kMostSlices) : walk;
   // A run may have an odd number of rows where the plan has not.
-  const int64_t shared_rows = overlap(shape, scoring, 1);
-  return shape.batches * tiles_per_batch(shape.rows, scoring, shared_rows) * scoring.slices;
+  const int64_t tile_rows = strided_tile_rows(scoring);
+  const int64_t overlap = overlapping_rows(shape, tile_rows, 1);
+  return shape.batches * tiles_in(shape.rows, tile_rows, overlap) * scoring.slices;
 }
 
 int64_t most_strided_records(const RowShape& shape) {
@@ -113,7 +101,7 @@ int64_t most_strided_records(const RowShape& shape) {
 int recorded_slices(const RowShape& shape, const cuda::Properties& device, const Walk& walk) {
   if (shape.all_rows() == 0) return 1;
   const Tuning::Strided& tuning = tuning_for(device).strided;
-  const int64_t tiles = shape.batches * tiles_per_batch(shape.rows, walk, 0);
+  const int64_t tiles = shape.batches * ceil_div(shape.rows, strided_tile_rows(walk));
   const int64_t slices = std::min({device.multiprocessors * tuning.blocks / tiles,
                                    shape.classes / (walk.lanes * tuning.least_lane_classes),
                                    most_strided_records(shape) / shape.all_rows()});

@@ -21,6 +21,7 @@ constinit const Tuning kSm90Tuning{
         .longest_row_bytes = 6 * kKiB,
         .span_bytes = 18432,
         .lone_thread_span_bytes = 27000,
+        .least_line_bytes = 512,  // half as much loses 20%
         .least_spans_each = 8,
         // Other blocks hide a block's wait as well as a second slot does, unless that one is cheap.
         .most_second_slot_bytes = 20 * kKiB,
@@ -65,9 +66,8 @@ constinit const Tuning kSm90Tuning{
         .least_classes = 45,  // the narrow walk is 10% ahead at 40, and 10% to 25% behind at 60
         .line_bytes = 256,    // half as much loses 8% at 150 classes, and 16% if misaligned
         .slice_bytes = 54 * kKiB,  // three fit, with their padding and a cluster's mail
-        .piece_bytes = 18000,
-        .short_piece_bytes = 10000,  // for long sweeps, where it gains 2% to 13%
-        .blocks = 6,                 // that registers and two pieces allow
+        .piece_bytes = 10000,      // 18000 leave room for fewer blocks, and lose up to 5%
+        .blocks = 6,               // for a split: 8 lose 15% at 32000 classes
         // A block takes 2 us beside its classes, as long as 70 of them take a lane.
         .least_lane_classes = 128,
         .gradient_lane_classes = 256,

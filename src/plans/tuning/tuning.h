@@ -17,6 +17,7 @@ struct Tuning {
     int64_t lane_bytes;
     int64_t longest_row_bytes;
     int64_t span_bytes, lone_thread_span_bytes;
+    int64_t least_line_bytes;  // of one class in a span, on a middle axis
     int64_t least_spans_each;
     int64_t most_second_slot_bytes;
     int64_t forward_blocks, gradient_blocks;
@@ -49,7 +50,7 @@ struct Tuning {
     int64_t least_classes;
     int64_t line_bytes;
     int64_t slice_bytes;
-    int64_t piece_bytes, short_piece_bytes;
+    int64_t piece_bytes;
     int64_t blocks;
     int64_t least_lane_classes, gradient_lane_classes;
     int64_t least_split_row_bytes;
