@@ -22,13 +22,10 @@ class StridedBlock {
         scratch_(scratch),
         team_(Team::of(thread_index(), params.lanes_log2)),
         row_in_tile_(thread_index() >> params.lanes_log2),
-        rank_(static_cast<int>(params.step == StridedStep::kAll
-                                   ? params.slices.remainder(block_index())
-                                   : params.tiles.quotient(block_index()))),
+        rank_(static_cast<int>(slice())),
         batch_(params.tiles_per_batch.quotient(tile())),
         first_row_(i64{params.tiles_per_batch.remainder(tile())} * params.tile_step),
-        own_rows_(is_last_tile() ? static_cast<int>(problem_.rows - first_row_) : params.tile_step),
-        rows_(params.overlaps && !is_last_tile() ? tile_rows() : own_rows_),
+        rows_(overlaps_next() ? tile_rows() : own_rows()),
         first_class_(
             static_cast<int>(min<i64>(i64{rank_} * params.slice_classes, V::classes(problem_)))),
         classes_(min(params.slice_classes, V::classes(problem_) - first_class_)),
@@ -71,7 +68,15 @@ class StridedBlock {
     return params_.step == StridedStep::kAll ? params_.slices.quotient(block_index())
                                              : params_.tiles.remainder(block_index());
   }
+  LOSSRT_DEVICE u32 slice() const {
+    if (params_.step == StridedStep::kAll) return params_.slices.remainder(block_index());
+    return params_.tiles.quotient(block_index());
+  }
   LOSSRT_DEVICE bool is_last_tile() const { return problem_.rows - first_row_ <= tile_rows(); }
+  LOSSRT_DEVICE bool overlaps_next() const { return params_.overlaps && !is_last_tile(); }
+  LOSSRT_DEVICE int own_rows() const {
+    return is_last_tile() ? static_cast<int>(problem_.rows - first_row_) : params_.tile_step;
+  }
   // Teams past the last row stay for the shuffles and the barriers, and write nothing.
   LOSSRT_DEVICE i64 index() const { return first_row_ + min(row_in_tile_, rows_ - 1); }
   LOSSRT_DEVICE i64 position() const { return (batch_ * problem_.rows) + index(); }
@@ -226,7 +231,7 @@ class StridedBlock {
 
   // As in the wide walk, the slice that holds a row's target does this. Synchronises the block.
   LOSSRT_DEVICE void write_outputs(const typename V::ScoredRow& scored) const {
-    const bool writes = holds_target(0, classes_) && row_in_tile_ < own_rows_ && team_.rank == 0;
+    const bool writes = holds_target(0, classes_) && row_in_tile_ < own_rows() && team_.rank == 0;
     const Real loss = sum_lanes(writes ? scored.write_outputs() : 0);
     const Real weight = sum_lanes(writes ? row_.share : 0);
     if (lane_index() == 0) scratch_.of_totals[warp_index()] = {loss, weight};
@@ -243,7 +248,7 @@ class StridedBlock {
   // Backwards from the last piece. If the block has absorbed them, the last two are still on chip.
   LOSSRT_DEVICE void write_gradient(const typename V::Gradient& gradient, Lines piece) const {
     T* const out = corner_of(problem_.gradient);
-    const Edges edges{!params_.overlaps || first_row_ == 0, rows_ == own_rows_};
+    const Edges edges{!params_.overlaps || first_row_ == 0, !overlaps_next()};
     bool has_next = params_.step == StridedStep::kAll;
     LOSSRT_NO_UNROLL
     for (;; piece = beside(piece, -1), has_next = false) {
@@ -283,7 +288,6 @@ class StridedBlock {
   int rank_;
   u32 batch_;
   i64 first_row_;
-  int own_rows_;
   int rows_;  // with those that overlap the next tile
   int first_class_;
   int classes_;
