@@ -116,7 +116,7 @@ NarrowLaunch narrow_launch(const RowShape& shape, const cuda::Properties& device
   params.packed = gradient ? dense : contiguous;
   const int64_t overlap = overlapping_rows(shape, params.span_rows, problem.rows);
   params.span_step = static_cast<int32_t>(params.span_rows - overlap);
-  params.overlaps = overlap != 0 && problem.gradient.data != problem.logits.data;
+  params.overlaps = overlap != 0 && !params.packed && problem.gradient.data != problem.logits.data;
   params.spans_per_batch =
       FastDivisor::of(static_cast<u32>(tiles_in(problem.rows, params.span_rows, overlap)));
 
