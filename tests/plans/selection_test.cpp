@@ -122,6 +122,19 @@ TEST(Selection, EveryCandidateFitsItsGpuAtAnyStride) {
   });
 }
 
+TEST(Selection, LoneThreadsFitASmallGpuWithTheirLongestRowsOnAMiddleAxis) {
+  for (const cuda::Properties& gpu : kGpus) {
+    Desc desc = fused(1 << 22, 128);
+    desc.pass = LOSSRT_PASS_FORWARD;
+    desc.layout = LOSSRT_LAYOUT_CLASSES_MIDDLE;
+    desc.target_kind = LOSSRT_TARGET_SOFT;
+    for (const int64_t classes : {80, 100, 120, 128}) {
+      desc.classes = classes;
+      expect_launches_to_fit<Implemented>(desc, gpu, {CrossEntropy::default_args()});
+    }
+  }
+}
+
 TEST(Selection, EveryShardCandidateFitsItsGpuInBothStepsAlsoWhenEmpty) {
   for_each_problem([](Desc desc, const cuda::Properties& gpu) {
     if (desc.layout != LOSSRT_LAYOUT_CLASSES_LAST) return;
@@ -216,6 +229,8 @@ TEST(Selection, EachRegimeOfClassesInTheMiddleGetsItsWalk) {
   EXPECT_EQ(walk(4, 150, 1 << 18, kH100), "strided_g1");
   EXPECT_EQ(walk(2, 847, 1 << 16, kH100), "strided_g2_c2");
   EXPECT_EQ(walk(2, 847, 257 * 257, kH100), "strided_g1_c4");
+  EXPECT_EQ(walk(2, 1000, 257 * 257, kH100), "strided_g2_c3");
+  EXPECT_EQ(walk(32, 4096, 1024, kH100), "strided_g4_c6");
   EXPECT_EQ(walk(16, 32000, 256, kH100), "strided_g1_split");
   EXPECT_EQ(walk(1 << 16, 500, 3, kH100), "strided_g32");
   EXPECT_EQ(walk(16, 32000, 256, kA100), "strided_g1_split");
@@ -260,7 +275,9 @@ TEST(ReleasedSkus, EachStillSelectsOnEveryKindOfGpuAndTheHost) {
     for (const std::string& sku : skus) {
       // These have successors.
       const bool is_succeeded = device.architecture == 0 || sku.find(".strided_") != sku.npos ||
-                                sku.find(".flat_") != sku.npos;
+                                sku.find(".flat_") != sku.npos ||
+                                sku.find(".narrow_g1.") != sku.npos ||
+                                sku.find(".narrow_g1_") != sku.npos;
       const char version = is_succeeded ? '2' : '1';
       EXPECT_EQ(select_pinned(device, sku), sku.substr(0, sku.size() - 1) + version)
           << device.architecture;

@@ -91,8 +91,9 @@ NarrowLaunch narrow_launch(const RowShape& shape, const cuda::Properties& device
   const int64_t span_bytes = lanes == 1 && (!gradient || row_bytes <= 8)
                                  ? tuning.lone_thread_span_bytes
                                  : tuning.span_bytes;
+  const bool has_room = shape.classes_middle && shape.row_bytes() <= tuning.thread_middle_bytes;
   const int64_t for_long_lines =
-      shape.classes_middle ? tuning.least_line_bytes / (teams * shape.element_bytes) : 0;
+      has_room ? tuning.least_line_bytes / (teams * shape.element_bytes) : 0;
   const int64_t rows_per_team =
       std::min({std::max(span_bytes / params.slot_bytes, for_long_lines), kMostRowsPerTeam,
                 problem.batches * problem.rows /
