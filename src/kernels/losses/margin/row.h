@@ -1,6 +1,7 @@
 // One row of a margin loss, as a team sweeps it. A second sweep finds it in the caches.
 #pragma once
 
+#include "kernels/hardware/vector_stores.h"
 #include "kernels/rows/team.h"
 #include "kernels/totals.h"
 
@@ -144,7 +145,10 @@ class Row {
                            const Array<Real, kWidth>& values) const {
     if (params.gradients[which] == nullptr) return;
     const Pack<T, kWidth> packed = pack<T>(values);
-    if (params.has_vectors) return store_pack(gradient(which) + first, packed);
+    // On a GPU, the gradient must not take the row's place in the caches.
+    if constexpr (!kSameType<Team, rows::OneThread>) {
+      if (params.has_vectors) return StreamingStore{}(gradient(which) + first, packed);
+    }
     LOSSRT_UNROLL
     for (int i = 0; i < kWidth; ++i) {
       if (i < count) gradient(which)[first + i] = packed.at[i];
