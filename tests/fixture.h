@@ -27,6 +27,7 @@ int run_test_program(int argc, char** argv);
 // The environment variable's value, if it is set.
 int64_t setting(const char* name, int64_t otherwise);
 uint64_t seed();
+inline bool is_light() { return setting("LOSSRT_TEST_LIGHT", 0) == 1; }
 
 void expect_clean(const Report& report);
 
@@ -142,9 +143,9 @@ class OnDevice : public testing::TestWithParam<std::string> {
   Runner& runner() { return *runner_; }
   bool on_real_gpu() const { return device().is_cuda() && !driver_is_simulated(); }
 
-  // On a real GPU the oracle is the slow part, and gets every core.
+  // On a real GPU the oracle is the slow part, and gets every core, except under a sanitizer.
   Report run_jobs(size_t count, const std::function<void(Runner&, size_t)>& job) const {
-    return tools::run_jobs(device(), count, on_real_gpu() ? 0 : 1, job);
+    return tools::run_jobs(device(), count, on_real_gpu() && !is_light() ? 0 : 1, job);
   }
 
  private:

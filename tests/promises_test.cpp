@@ -24,22 +24,21 @@ using EverySku = OnDevice;
 LOSSRT_TEST_ON(EverySku, "host", "cuda");
 
 TEST_P(EverySku, MeetsItsBoundsAroundItsTilesAtEveryMisalignment) {
-  const bool light = setting("LOSSRT_TEST_LIGHT", 0) == 1;
   Effort effort{20'000, 0, 1 << 20};
   if (device().is_cuda())
     effort = on_real_gpu() ? Effort{50'000, 0, 1 << 22} : Effort{300, 8, 1 << 19};
-  if (light) effort = {1, 0, 70'000};
+  if (is_light()) effort = {1, 0, 70'000};
   const std::vector<Sku> skus = skus_of(device());
   const std::vector<SweepPoint> points = plan_sweep(skus, effort, seed());
   const std::vector<size_t> mine = share_of(points.size());
 
   const auto job = [&](Runner& runner, size_t index) {
     Random random(seed(), mine[index]);
-    const bool exact = light || (driver_is_simulated() && random.chance(0.5));
+    const bool exact = is_light() || (driver_is_simulated() && random.chance(0.5));
     runner.set_allocation(exact ? Allocation::kExact : Allocation::kGuarded);
     check_point(runner, points[mine[index]], random);
   };
-  expect_clean(light ? tools::run_jobs(device(), mine.size(), 1, job) : run_jobs(mine.size(), job));
+  expect_clean(run_jobs(mine.size(), job));
   std::cout << skus.size() << " SKUs, " << mine.size() << " of " << points.size() << " cases\n";
 }
 
