@@ -164,6 +164,17 @@ TEST(FaultDeathTest, AWriteUnderACopyInFlight) {
   });
 }
 
+TEST(FaultDeathTest, ARefillWithNoFenceAfterTheReads) {
+  expect_fault("copy_bulk: no fence", kCopyShape, [](const Buffers& buffers) {
+    start_bulk_copy(buffers.input);
+    fence_before_bulk_copies();
+    barrier_wait(barrier(), 0);
+    emit(buffers, shared_words()[thread_index()]);
+    sync_block();
+    if (thread_index() == 0) copy_bulk(shared_memory(), buffers.input, 256, barrier());
+  });
+}
+
 TEST(FaultDeathTest, ACopyBarrierUsedBeforeItsInitialisationIsSeen) {
   const Body body = [](const Buffers&) {
     if (thread_index() == 0) barrier_init(barrier(), block_threads());

@@ -33,6 +33,7 @@ struct CopyBarrierState {
   int arrivals = 0;
   int missing_arrivals = 0;
   std::uint32_t parity = 0;  // of the current phase
+  bool is_reused = false;
   std::vector<Copy> copies;
   int missing_boxes = 0;                         // negative while the other block's are early
   std::deque<std::vector<std::uint16_t>> boxes;  // the sources of their copies
@@ -75,6 +76,7 @@ struct Thread {
   Block* block = nullptr;
   int index = 0;                    // in the block
   std::int64_t awaited_phase = -1;  // of the cluster barrier, from arrival until the wait
+  bool has_fenced = false;          // since its last sync_block
   std::vector<Copy> untied_copies;
 };
 

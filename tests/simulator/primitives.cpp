@@ -136,6 +136,7 @@ void end_phase(CopyBarrierState& state) {
   state.boxes.clear();
   state.missing_arrivals = state.arrivals;
   state.parity ^= 1;
+  state.is_reused = true;
 }
 
 bool is_complete(const CopyBarrierState& state) {
@@ -201,6 +202,7 @@ u32 ballot(bool vote) {
 void sync_warp() { meet_warp(__func__, 0); }
 
 void sync_block() {
+  this_thread().has_fenced = false;
   Block& block = this_block();
   if (++block.threads_at_sync == block_threads()) {
     block.threads_at_sync = 0;
@@ -328,7 +330,11 @@ void barrier_wait(CopyBarrier* barrier, u32 parity) {
 void copy_bulk(void* shared, const void* global, u32 bytes, CopyBarrier* barrier,
                bool /*last_use*/) {
   require_sm_90(__func__);
-  open_phase_of(__func__, barrier).copies.push_back(issue_copy(__func__, shared, global, bytes));
+  CopyBarrierState& state = open_phase_of(__func__, barrier);
+  if (state.is_reused && !this_thread().has_fenced) {
+    fault("copy_bulk: no fence_before_bulk_copies follows the reads of the last phase's bytes");
+  }
+  state.copies.push_back(issue_copy(__func__, shared, global, bytes));
 }
 
 void copy_vector(void* shared, const void* global) {
@@ -344,7 +350,7 @@ void tie_vector_copies(CopyBarrier* barrier) {
 
 void wait_for_vector_copies() { land(this_thread().untied_copies); }
 
-void fence_before_bulk_copies() {}
+void fence_before_bulk_copies() { this_thread().has_fenced = true; }
 
 void store_streaming(Bytes16* global, Bytes16 value) {
   require_aligned(__func__, global);

@@ -106,15 +106,12 @@ struct Staged {
 struct CopiedBytes {
   int first;
   int last;
-  bool is_at_end;
 
   // `target` has the misalignment of `source` to a unit: `shift`.
   LOSSRT_DEVICE CopiedBytes(u8* target, const u8* source, int bytes, int shift, int unit,
                             Bounds tensor, Team team)
-      : first(-shift),
-        last(((shift + bytes + unit - 1) & -unit) - shift),
-        is_at_end(source - tensor.begin < shift || tensor.end - source < last) {
-    if (!is_at_end) return;
+      : first(-shift), last(((shift + bytes + unit - 1) & -unit) - shift) {
+    if (source - tensor.begin >= shift && tensor.end - source >= last) return;
     first = -shift & (kVectorBytes - 1);
     last = first + (max(bytes - first, 0) & -kVectorBytes);
     LOSSRT_NO_UNROLL
@@ -153,6 +150,7 @@ class Ring {
     // Warps take turns, or one scheduler would get this work from every block.
     const u32 warp_on_duty = (block_index() + slot) & ((block_threads() / kWarpSize) - 1);
     if (bulk_ && static_cast<u32>(warp_index()) != warp_on_duty) return;
+    if (bulk_ && has_been_read_) fence_before_bulk_copies();
     copies(bulk_ ? Team{lane_index(), kWarpSize} : Team{thread_index(), block_threads()});
     if (!bulk_) tie_vector_copies(barriers_ + slot);
     barrier_arrive(barriers_ + slot);  // each for itself, which publishes what it copied by hand
@@ -168,7 +166,6 @@ class Ring {
       part.copy_vectors(target, source, team);
       return;
     }
-    if (part.is_at_end) fence_before_bulk_copies();
     if (team.rank == 0 && part.first < part.last) {
       copy_bulk(target + part.first, source + part.first, part.last - part.first, barriers_ + slot,
                 last_use);
@@ -178,6 +175,7 @@ class Ring {
   // Returns at once if the slot has not been filled since the last wait.
   LOSSRT_DEVICE void wait(int slot) {
     const u32 bit = 1U << slot;
+    has_been_read_ = true;
     if ((pending_ & bit) == 0) return;
     barrier_wait(barriers_ + slot, (parities_ >> slot) & 1);
     pending_ ^= bit;
@@ -187,8 +185,9 @@ class Ring {
  private:
   CopyBarrier* barriers_;
   bool bulk_;
-  u32 pending_ = 0;   // a bit for each slot
-  u32 parities_ = 0;  // likewise
+  bool has_been_read_ = false;  // the first fills need no fence, which would delay them
+  u32 pending_ = 0;             // a bit for each slot
+  u32 parities_ = 0;            // likewise
 };
 
 }  // namespace lossrt::kernels
