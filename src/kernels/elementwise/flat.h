@@ -14,7 +14,7 @@ struct FlatParams {
   // The leading columns go in units of a vector's size; the others one by one.
   i64 vector_columns;
   bool interleaved;  // the vectors are not aligned in every tensor
-  bool dense;        // one row, and no extras
+  bool dense;        // one aligned row, and no extras
   bool prefetch;     // a dense run's first tiles, while the previous kernel ends
   Params problem;
 };
@@ -118,12 +118,14 @@ LOSSRT_DEVICE void flat(const FlatParams& params) {
   constexpr int kWidth = kVectorElements<T>;
   const i64 columns = params.vector_columns;
   f64 loss = 0;
-  if (kIsRare<typename Variant::Loss> || (!params.dense && !params.interleaved)) {
+  if constexpr (kIsRare<typename Variant::Loss>) {
     loss = score_columns<Variant, kWidth, false>(problem, 0, columns, factor);
-  } else if constexpr (!kIsRare<typename Variant::Loss>) {
+  } else if (params.dense) {  // first, so that a small run does not wait for distant code
+    loss = score_columns<Variant, kWidth, true>(problem, 0, columns, factor);
+  } else {
     loss = params.interleaved
                ? score_columns<Variant, kWidth, false, Interleaved>(problem, 0, columns, factor)
-               : score_columns<Variant, kWidth, true>(problem, 0, columns, factor);
+               : score_columns<Variant, kWidth, false>(problem, 0, columns, factor);
   }
   if (params.vector_columns != problem.columns) {
     loss +=

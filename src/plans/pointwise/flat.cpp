@@ -74,15 +74,15 @@ void Flat::load(Loader& loader) {
 void Flat::run(const Pointwise::Run& run, void* workspace, Queue& queue) const {
   for (const kernels::Region& padding : run.paddings) zeroing_.launch(queue, padding, device_);
   const int element = element_bytes(desc_.dtype);
-  const bool dense = run.params.rows == 1 && !desc_.has_weights && !desc_.has_pos_weights &&
-                     !desc_.has_targets_gradient;
   const Loss& loss = Pointwise::entry_of(desc_);
   const int64_t width = kernels::kVectorBytes / element;
-  kernels::pointwise::FlatParams params{0, false, dense, false, run.params};
+  kernels::pointwise::FlatParams params{0, false, false, false, run.params};
   if (loss.is_regression || loss.is_rare || !desc_.has_targets_gradient) {
     if (is_aligned(run.params, width)) {
       params.vector_columns = run.params.columns / width * width;
-      params.prefetch = dense && choice_.prefetch;
+      params.dense = run.params.rows == 1 && !desc_.has_weights && !desc_.has_pos_weights &&
+                     !desc_.has_targets_gradient;
+      params.prefetch = params.dense && choice_.prefetch;
     } else if (!loss.is_rare) {
       const int64_t of_warp = width * kernels::kWarpSize;
       params.vector_columns = run.params.columns / of_warp * of_warp;
