@@ -29,37 +29,48 @@ def script(lossrt, name, *words):
     return done.stdout
 
 
-def test_comparison_merges_lossrt_with_each_peer_that_offers_a_line(lossrt):
-    (lossrt.folder / "list.csv").write_text(WORKLOADS)
-    (lossrt.folder / "others.csv").write_text(OTHERS)
-    names = "options,soft,image,pointwise,policy,bce,focal,forward,reverse,js"
+def compared(lossrt, *words):
     script(
         lossrt,
         "compare.py",
         *("--lossrt", lossrt.build / "lossrt", "--device", "cpu", "--jobs", "1"),
-        *("--workloads", "list.csv", "others.csv", "--only", names),
-        *("--peers", "torch_eager", "--output", "results.json"),
+        *("--peers", "torch_eager", "--output", "results.json", "--workloads", *words),
     )
-    lines = json.loads((lossrt.folder / "results.json").read_text())["workloads"]
+    return json.loads((lossrt.folder / "results.json").read_text())["workloads"]
+
+
+def test_comparison_merges_lossrt_with_each_peer_that_offers_a_line(lossrt):
+    (lossrt.folder / "list.csv").write_text(WORKLOADS)
+    (lossrt.folder / "others.csv").write_text(OTHERS)
+    names = "options,soft,image,pointwise,policy,bce,focal,forward,reverse,js"
+    lines = compared(lossrt, "list.csv", "others.csv", "--only", names)
     assert all({"time_us", "floor_us"} <= line.keys() for line in lines)
     outcomes = [(line["name"], *line["peers"]["torch_eager"]) for line in lines]
     expected = [(n, "unsupported" if n == "policy" else "time_us") for n in names.split(",")]
     assert outcomes[::2] == outcomes[1::2] == expected
 
 
-def test_report_compares_with_the_best_peer_that_worked(lossrt):
+def test_a_peer_whose_f16_sum_overflows_is_timed_and_marked(lossrt):
+    (lossrt.folder / "list.csv").write_text(
+        "name,loss,rows,classes,dtype\nlong,cross_entropy,70000,4,f16\n"
+    )
+    lines = compared(lossrt, "list.csv")
+    assert [[*line["peers"]["torch_eager"]] for line in lines] == 2 * [["wrong", "time_us"]]
+
+
+def test_report_compares_with_the_best_peer_that_ran(lossrt):
     def line(which, eager, liger):
         shared = {"name": "bf16_10", "classes": 10, "floor_us": 9, "time_us": 10}
         return shared | {"pass": which, "peers": {"torch_eager": eager, "liger_kernel": liger}}
 
     lines = [
-        line("forward", {"time_us": 50}, {"time_us": 20}),
-        line("train", {"time_us": 80}, {"error": "wrong"}),
+        line("forward", {"time_us": 50}, {"time_us": 20, "wrong": "it is NaN"}),
+        line("train", {"time_us": 80}, {"error": "it crashed"}),
     ]
     results = {"machine": {"device": "a GPU"}, "workloads": lines, "sweep": lines}
     (lossrt.folder / "results.json").write_text(json.dumps(results))
     text = script(lossrt, "report.py", "results.json", "--chart", "chart.svg")
-    assert "| bf16_10 | forward | 9.0 | 10.0 | 90.0% | 50.0 | 20.0 | 2.00 |" in text
+    assert "| bf16_10 | forward | 9.0 | 10.0 | 90.0% | 50.0 | 20.0† | 2.00 |" in text
     assert "| bf16_10 | train | 9.0 | 10.0 | 90.0% | 80.0 | failed | 8.00 |" in text
     assert "| bf16 | train | 1 | 90.0% | 90.0% | 10 |" in text
     assert "4.00 times" in text

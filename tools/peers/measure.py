@@ -116,9 +116,13 @@ def measure(peer: str, workload: Workload, train: bool, device: str, timed: bool
     if not timed:
         calls[0]()
         return {}
-    require_correct(calls[0], *reference(workload, inputs, targets))
+    result: Result = {}
+    try:
+        require_correct(calls[0], *reference(workload, inputs, targets))
+    except ArithmeticError as error:  # as when f16 overflows; leaving it out would flatter lossrt
+        result["wrong"] = str(error)
     if device != "cuda":
-        return {"time_us": time_on_host_us(calls[0])}
+        return result | {"time_us": time_on_host_us(calls[0])}
     sets = min(math.ceil(ROTATED_BYTES / (inputs.nbytes + targets.nbytes)), MOST_SETS)
     calls += [bind(*make_inputs(workload, device)) for _ in range(sets - 1)]
-    return {"time_us": time_on_gpu_us(calls)}
+    return result | {"time_us": time_on_gpu_us(calls)}

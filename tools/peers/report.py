@@ -46,7 +46,7 @@ def speedup(line: Line) -> float | None:
 
 def cell(result: dict[str, Any]) -> str:
     if "time_us" in result:
-        return f"{result['time_us']:.1f}"
+        return f"{result['time_us']:.1f}{'†' if 'wrong' in result else ''}"
     return "failed" if "error" in result else ""
 
 
@@ -66,6 +66,8 @@ def table(lines: list[Line]) -> str:
         figures = [f"{line['floor_us']:.1f}", cell(line), of_floor, *others]
         rows.append([line["name"], line["pass"], *figures, f"{ratio:.2f}" if ratio else ""])
     text = markdown(rows) + "\n\nTimes are in microseconds."
+    if "†" in text:
+        text += " † marks a wrong result, whose time counts all the same."
     ratios = [ratio for ratio in map(speedup, lines) if ratio]
     if ratios:
         text += (
