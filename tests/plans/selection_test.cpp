@@ -231,6 +231,7 @@ TEST(Selection, EachRegimeOfClassesInTheMiddleGetsItsWalk) {
   EXPECT_EQ(walk(2, 847, 257 * 257, kH100), "strided_g1_c4");
   EXPECT_EQ(walk(2, 1000, 257 * 257, kH100), "strided_g2_c3");
   EXPECT_EQ(walk(32, 4096, 1024, kH100), "strided_g4_c6");
+  EXPECT_EQ(walk(32, 4096, 1023, kH100), "strided_g1_split");
   EXPECT_EQ(walk(16, 32000, 256, kH100), "strided_g1_split");
   EXPECT_EQ(walk(1 << 16, 500, 3, kH100), "strided_g32");
   EXPECT_EQ(walk(16, 32000, 256, kA100), "strided_g1_split");

@@ -36,8 +36,8 @@ struct Team {
   }
 };
 
-// Elements in shared memory.
-template <class T>
+// Elements in shared memory. With kOneShift, all lanes of a warp read at the same misalignment.
+template <class T, bool kOneShift = true>
 struct Staged {
   static constexpr int kWidth = kVectorElements<T>;
 
@@ -57,9 +57,10 @@ struct Staged {
       LOSSRT_UNROLL
       for (int i = 0; i < kCount; ++i) result[i] = read(i * step * u32{sizeof(T)});
     };
-    // Registers cannot be indexed, so narrower loads put the words in their places.
     if (first % kVectorBytes == 0) {
       each([&](u32 offset) { return at<Bytes16>(first + offset); });
+    } else if constexpr (!kOneShift) {
+      each([&](u32 offset) { return straddling((first & ~15U) + offset, first); });
     } else if (sizeof(T) == 8 || (first & 4) == 0) {
       each([&](u32 offset) { return shifted<false>((first & ~3U) + offset, first); });
     } else {
@@ -79,7 +80,8 @@ struct Staged {
     return *reinterpret_cast<const Value*>(shared_pointer(aligned));
   }
 
-  // From an even or an odd word on, and half a word later if `first` is in the middle of one.
+  // Registers cannot be indexed, so narrower loads put the words in their places: from an even or
+  // an odd word on.
   template <bool kOdd>
   static LOSSRT_DEVICE Bytes16 shifted(u32 word, u32 first) {
     constexpr u32 kLone = kOdd ? 0 : 4;  // the word that has no partner
@@ -91,6 +93,25 @@ struct Staged {
       words[i] = pair.at[0];
       words[i + 1] = pair.at[1];
     }
+    return from_half_word(words, first);
+  }
+
+  // A barrel shifter over two vectors takes more instructions, but the same ones in every lane.
+  static LOSSRT_DEVICE Bytes16 straddling(u32 aligned, u32 first) {
+    auto words = bit_cast<Array<u32, 8>>(
+        Array<Bytes16, 2>{{at<Bytes16>(aligned), at<Bytes16>(aligned + kVectorBytes)}});
+    LOSSRT_UNROLL
+    for (int i = 0; i < 6; ++i) words[i] = (first & 8) != 0 ? words[i + 2] : words[i];
+    if constexpr (sizeof(T) <= 4) {
+      LOSSRT_UNROLL
+      for (int i = 0; i < 5; ++i) words[i] = (first & 4) != 0 ? words[i + 1] : words[i];
+    }
+    return from_half_word(words, first);
+  }
+
+  // The first four words, or half a word later if `first` is in the middle of one.
+  template <int kWords>
+  static LOSSRT_DEVICE Bytes16 from_half_word(Array<u32, kWords> words, u32 first) {
     if constexpr (sizeof(T) == 2) {
       LOSSRT_UNROLL
       for (int i = 0; i < 4; ++i) {

@@ -34,7 +34,7 @@ struct LanesPerRow {
       const bool active = next < span.rows;
       const int index = min(next, span.rows - 1);
       const u32 targets = span.targets + (index * params.targets.row_step);
-      const Segment<V> segment{
+      const Segment<V, false> segment{
           {span.logits + (index * params.logits.row_step)}, {targets}, 0, classes};
       const auto row = make_row<V>(problem, span.first_position(problem) + index, [&] {
         return read_index(shared_pointer(targets), problem.target_bytes);

@@ -8,8 +8,8 @@ namespace lossrt::kernels::rows {
 
 constexpr int kTileBytes = 4 * kVectorBytes;  // the unit in which walks deal out work to a lane
 
-// Classes `first_class` to `first_class + count` of one row.
-template <class V>
+// Classes `first_class` to `first_class + count` of one row. With kWholeWarps, a warp has no other.
+template <class V, bool kWholeWarps = true>
 struct Segment {
   using T = typename V::Element;
   using Real = typename V::Real;
@@ -18,8 +18,8 @@ struct Segment {
   // What a lane absorbs at once: at most 16 elements, or the richer variants spill registers.
   static constexpr int kChunkVectors = sizeof(T) == 2 ? 2 : 4;
 
-  Staged<T> logits;
-  Staged<T> targets;  // if they are paired
+  Staged<T, kWholeWarps> logits;
+  Staged<T, kWholeWarps> targets;  // if they are paired
   int first_class;
   int count;
 

@@ -99,6 +99,8 @@ std::vector<Walk> strided_walks(const RowShape& shape, const cuda::Properties& d
   const bool is_aligned = shape.rows * shape.element_bytes % kernels::kVectorBytes == 0;
   for (int lanes = 2 * walk.lanes; shape.has_gradient && lanes <= 4; lanes *= 2) {
     const Walk shorter = strided_walk_of(shape, device, lanes, true);
+    // Short misaligned lines are too slow to write, unless their tiles overlap.
+    if (!is_aligned && overlapping_rows(shape, strided_tile_rows(shorter), shape.rows) == 0) break;
     const bool is_large = walk.lanes == 1 && walk.slices > (is_aligned ? 2 : 4);
     if (shorter.slices > 1 && (is_large || walk.slices == 1)) walk = shorter;
   }
