@@ -164,12 +164,12 @@ TEST(FaultDeathTest, AWriteUnderACopyInFlight) {
   });
 }
 
-TEST(FaultDeathTest, ARefillWithNoFenceAfterTheReads) {
+TEST(FaultDeathTest, ARefillThatOnlyTheCopyingThreadFences) {
   expect_fault("copy_bulk: no fence", kCopyShape, [](const Buffers& buffers) {
     start_bulk_copy(buffers.input);
-    fence_before_bulk_copies();
     barrier_wait(barrier(), 0);
     emit(buffers, shared_words()[thread_index()]);
+    if (thread_index() == 0) fence_before_bulk_copies();
     sync_block();
     if (thread_index() == 0) copy_bulk(shared_memory(), buffers.input, 256, barrier());
   });

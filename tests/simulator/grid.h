@@ -45,6 +45,8 @@ struct Block {
   std::uint32_t index = 0;
   int live_threads = 0;
   int threads_at_sync = 0;
+  int fenced_at_sync = 0;
+  bool is_fenced = false;  // every thread was, at the last sync_block
   bool saw_cluster_start = false;
   std::vector<CopyBarrierState> copy_barriers;
 };

@@ -202,9 +202,10 @@ u32 ballot(bool vote) {
 void sync_warp() { meet_warp(__func__, 0); }
 
 void sync_block() {
-  this_thread().has_fenced = false;
   Block& block = this_block();
+  if (std::exchange(this_thread().has_fenced, false)) ++block.fenced_at_sync;
   if (++block.threads_at_sync == block_threads()) {
+    block.is_fenced = std::exchange(block.fenced_at_sync, 0) == block_threads();
     block.threads_at_sync = 0;
     const int first_thread = scheduler::current_thread() - thread_index();
     scheduler::wake_warps(first_thread / kWarpSize, block_threads() / kWarpSize);
@@ -331,8 +332,8 @@ void copy_bulk(void* shared, const void* global, u32 bytes, CopyBarrier* barrier
                bool /*last_use*/) {
   require_sm_90(__func__);
   CopyBarrierState& state = open_phase_of(__func__, barrier);
-  if (state.is_reused && !this_thread().has_fenced) {
-    fault("copy_bulk: no fence_before_bulk_copies follows the reads of the last phase's bytes");
+  if (state.is_reused && !this_block().is_fenced) {
+    fault("copy_bulk: no fence in every thread, and a sync_block, came before this refill");
   }
   state.copies.push_back(issue_copy(__func__, shared, global, bytes));
 }

@@ -67,8 +67,8 @@ LOSSRT_PRIMITIVE void copy_vector(void* shared, const void* global);
 LOSSRT_PRIMITIVE void tie_vector_copies(CopyBarrier* barrier);
 LOSSRT_PRIMITIVE void wait_for_vector_copies();
 
-// Orders ordinary reads and writes of shared memory before this thread's later bulk copies to the
-// same bytes, which a barrier alone does not. It covers other threads' from before a barrier.
+// Orders this thread's ordinary reads and writes of shared memory before later bulk copies to the
+// same bytes, which a barrier alone does not. For another thread's copies, a barrier must follow.
 LOSSRT_PRIMITIVE void fence_before_bulk_copies();
 
 // ---- Clusters, from sm_90 on

@@ -150,8 +150,7 @@ struct CopiedBytes {
   }
 };
 
-// The slots' barriers and the copies into them. The caller lays out the slots, and puts a
-// sync_block between a slot's last read and its next fill.
+// The slots' barriers and the copies into them. The caller lays out the slots.
 class Ring {
  public:
   // The whole block constructs it. With `bulk`, one warp drives the copy engine; without, all
@@ -171,7 +170,6 @@ class Ring {
     // Warps take turns, or one scheduler would get this work from every block.
     const u32 warp_on_duty = (block_index() + slot) & ((block_threads() / kWarpSize) - 1);
     if (bulk_ && static_cast<u32>(warp_index()) != warp_on_duty) return;
-    if (bulk_ && has_been_read_) fence_before_bulk_copies();
     copies(bulk_ ? Team{lane_index(), kWarpSize} : Team{thread_index(), block_threads()});
     if (!bulk_) tie_vector_copies(barriers_ + slot);
     barrier_arrive(barriers_ + slot);  // each for itself, which publishes what it copied by hand
@@ -196,19 +194,23 @@ class Ring {
   // Returns at once if the slot has not been filled since the last wait.
   LOSSRT_DEVICE void wait(int slot) {
     const u32 bit = 1U << slot;
-    has_been_read_ = true;
     if ((pending_ & bit) == 0) return;
     barrier_wait(barriers_ + slot, (parities_ >> slot) & 1);
     pending_ ^= bit;
     parities_ ^= bit;
   }
 
+  // The whole block calls this between a slot's last read and its next fill.
+  LOSSRT_DEVICE void release() const {
+    if (bulk_) fence_before_bulk_copies();
+    sync_block();
+  }
+
  private:
   CopyBarrier* barriers_;
   bool bulk_;
-  bool has_been_read_ = false;  // the first fills need no fence, which would delay them
-  u32 pending_ = 0;             // a bit for each slot
-  u32 parities_ = 0;            // likewise
+  u32 pending_ = 0;   // a bit for each slot
+  u32 parities_ = 0;  // likewise
 };
 
 }  // namespace lossrt::kernels

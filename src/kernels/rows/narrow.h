@@ -202,10 +202,12 @@ LOSSRT_DEVICE void narrow(const SpanParams<typename V::Params>& params) {
     const Span span = span_in(slot, index);
     ring.wait(slot);
     total = total + score_span<Scorer, V>(params, span, factor);
-    if (ahead < end || gathers) sync_block();
     if (ahead < end) {
+      ring.release();
       fetch(slot, ahead);
       ahead += step;
+    } else if (gathers) {
+      sync_block();
     }
     if (gathers) {
       span.flush<T>(params, V::classes(problem));

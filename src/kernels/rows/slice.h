@@ -116,6 +116,9 @@ class Slice {
     zero_range(row_out + first_class, count, whole_block(), StreamingStore{});
   }
 
+  // The whole block calls this before it starts again.
+  LOSSRT_DEVICE void release() const { ring_.release(); }
+
   LOSSRT_DEVICE void drain() {
     LOSSRT_NO_UNROLL
     for (int slot = 0; slot < slicing_.slots; ++slot) ring_.wait(slot);
@@ -150,7 +153,7 @@ class Slice {
                      first_class + offset(piece),
                      length(piece)});
     if (step + slots < pieces) {
-      sync_block();
+      ring_.release();
       fetch(kForwards ? piece + slots : piece - slots, slot, !kForwards);
     }
     if constexpr (kForwards) {

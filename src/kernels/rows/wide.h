@@ -94,7 +94,7 @@ class WideBlock {
     for (int turn = 0; turn < turns(); ++turn) {
       slice_.template absorb<Direction::kForwards>(scratch_.merge, problem_);
       if (turns() == 1) return;
-      sync_block();
+      slice_.release();
       slice_.advance();
       slice_.start();
       if (warp_index() == (turn & (block_warps() - 1))) {
