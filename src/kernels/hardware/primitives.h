@@ -97,6 +97,22 @@ LOSSRT_PRIMITIVE void prefetch(const void* global);
 inline void prefetch(const void* /*global*/) {}
 #endif
 
+// A hint to bring the kernel's argument into the constant cache at once. A short run otherwise
+// waits for each of its lines in turn, where the code first reads it.
+template <class Params>
+LOSSRT_DEVICE void prefetch_parameters([[maybe_unused]] const Params& params) {
+#if defined(__CUDACC__)
+  constexpr int kLineWords = 16;
+  constexpr int kWords = sizeof(Params) / sizeof(u32);
+  const auto* words = reinterpret_cast<const u32*>(&params);
+  u32 all = words[kWords - 1];
+  LOSSRT_UNROLL
+  for (int i = 0; i < kWords; i += kLineWords) all ^= words[i];
+  // PTX has no prefetch for parameters, so they are read, and given a use that does no harm.
+  if (all == 0x9e3779b9) __nanosleep(0);
+#endif
+}
+
 // ---- Programmatic dependent launch. Without it, both do nothing.
 
 // The stream's next kernel may start once every block has said so or exited.

@@ -27,6 +27,7 @@ class ClusterMerge {
   // One warp calls this and `receive`, after a cluster_wait. Lane i sends to block i, if `to_mine`.
   LOSSRT_DEVICE void send(const Sum& own, int rank, bool to_mine) const {
     if (to_mine) send_sum(merge_.inbox[rank], own, &merge_.inbox_barrier, lane_index());
+    sync_warp();  // or the compiler lets the senders and the rest go on apart, which costs 0.1 us
   }
 
   template <class Params>

@@ -179,6 +179,7 @@ LOSSRT_DEVICE void narrow(const SpanParams<typename V::Params>& params) {
   const auto fetch = [&](int slot, u32 index) {
     ring.fill(slot, [&](Team copiers) { span_in(slot, index).fetch(params, ring, slot, copiers); });
   };
+  prefetch_parameters(params);
   wait_for_inputs(problem);
 
   const bool loops = block_index() < params.looping_blocks;

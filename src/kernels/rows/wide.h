@@ -23,6 +23,7 @@ class WideBlock {
         slice_(params, params.problem, scratch_.barriers, batch(), index(), rank_) {}
 
   LOSSRT_DEVICE void run() {
+    if (params_.eager) prefetch_parameters(params_);
     wait_for_inputs(problem_);
     const i64 target = V::is_paired(problem_) ? 0 : read_index(problem_, batch(), index());
     if (params_.eager) slice_.start();
