@@ -218,9 +218,10 @@ TEST(Selection, EachRegimeGetsItsWalk) {
 }
 
 TEST(Selection, EachRegimeOfClassesInTheMiddleGetsItsWalk) {
-  const auto walk = [](int64_t batches, int64_t classes, int64_t rows,
-                       const cuda::Properties& gpu) {
+  const auto walk = [](int64_t batches, int64_t classes, int64_t rows, const cuda::Properties& gpu,
+                       lossrt_pass pass = LOSSRT_PASS_FUSED) {
     Desc desc = fused(rows, classes);
+    desc.pass = pass;
     desc.batches = batches;
     desc.layout = LOSSRT_LAYOUT_CLASSES_MIDDLE;
     return walk_of(choose(desc, gpu));
@@ -235,6 +236,12 @@ TEST(Selection, EachRegimeOfClassesInTheMiddleGetsItsWalk) {
   EXPECT_EQ(walk(16, 32000, 256, kH100), "strided_g1_split");
   EXPECT_EQ(walk(1 << 16, 500, 3, kH100), "strided_g32");
   EXPECT_EQ(walk(16, 32000, 256, kA100), "strided_g1_split");
+  EXPECT_EQ(walk(1, 847, 224 * 224, kH100, LOSSRT_PASS_FORWARD), "strided_g1");
+  EXPECT_EQ(walk(1, 1500, 181 * 181, kH100, LOSSRT_PASS_FORWARD), "strided_g2");
+  EXPECT_EQ(walk(256, 1000, 7 * 7, kH100, LOSSRT_PASS_FORWARD), "strided_g2_c2");
+  EXPECT_EQ(walk(1, 1500, 64 * 64, kH100, LOSSRT_PASS_FORWARD), "strided_g2_c4");
+  EXPECT_EQ(walk(1, 1500, 64 * 64, kA100, LOSSRT_PASS_FORWARD), "strided_g8");
+  EXPECT_EQ(walk(256, 1000, 8, kH100, LOSSRT_PASS_FORWARD), "strided_g8");
 }
 
 template <class... Families>

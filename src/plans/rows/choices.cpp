@@ -105,16 +105,24 @@ std::vector<Walk> strided_walks(const RowShape& shape, const cuda::Properties& d
     if (shorter.slices > 1 && (is_large || walk.slices == 1)) walk = shorter;
   }
   // More lanes share a row when a batch has too few for a tile, or all have too few for the GPU.
-  const int64_t to_fill = std::min(spread.to_fill, shape.classes / tuning.least_lane_classes);
+  const int64_t for_gpu =
+      shape.has_gradient ? spread.to_fill
+                         : ceil_div(device.multiprocessors * tuning.forward_threads, spread.rows);
+  const int64_t to_fill = std::min(for_gpu, shape.classes / tuning.least_lane_classes);
   const int64_t for_tile = kStridedThreads / std::max<int64_t>(shape.rows, 1);
   const int lanes = power_of_two_at_least(std::max(for_tile, to_fill / walk.slices), 1, 32);
+  const int few_lanes = std::max(walk.lanes, 2);
   if (lanes > walk.lanes) walk = {Walk::kStrided, lanes == 16 ? 8 : lanes};
 
   const Walk split{.kind = Walk::kStrided, .lanes = for_tile < 4 ? 1 : 8, .splits = true};
   const bool splits = walk.slices == 1 && shape.row_bytes() >= tuning.least_split_row_bytes &&
                       recorded_slices(shape, device, split) > 1;
   if (splits) return {split, walk};
-  return {walk};
+  if (shape.has_gradient || for_tile > few_lanes) return {walk};
+  // A cluster spreads a row as more lanes do, but leaves the lines long.
+  const int blocks =
+      cluster_of(std::min(ceil_div<int64_t>(to_fill, few_lanes), tuning.forward_slices), device);
+  return {blocks > 1 ? Walk{Walk::kStrided, few_lanes, blocks} : walk};
 }
 
 Walk wide_walk(const RowShape& shape, const cuda::Properties& device, const Spread& spread,

@@ -68,6 +68,9 @@ constinit const Tuning kSm90Tuning{
         .slice_bytes = 54 * kKiB,  // three fit, with their padding and a cluster's mail
         .piece_bytes = 10000,      // 18000 leave room for fewer blocks, and lose up to 5%
         .blocks = 6,               // for a split: 8 lose 15% at 32000 classes
+        // Each has so much in flight that more would only shorten the lines, and lose up to 45%.
+        .forward_threads = 320,
+        .forward_slices = 4,  // 6 gain nothing
         // A block takes 2 us beside its classes, as long as 70 of them take a lane.
         .least_lane_classes = 128,
         .gradient_lane_classes = 256,

@@ -52,6 +52,7 @@ struct Tuning {
     int64_t slice_bytes;
     int64_t piece_bytes;
     int64_t blocks;
+    int64_t forward_threads, forward_slices;
     int64_t least_lane_classes, gradient_lane_classes;
     int64_t least_split_row_bytes;
   } strided;
