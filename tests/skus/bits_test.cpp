@@ -28,6 +28,11 @@ uint64_t hash_of_c_library() {
 std::set<std::string> all_skus(const Device& device) {
   std::set<std::string> skus;
   for (const std::string& sku : released_skus(device.info().architecture, 16)) {
+    // It cannot be pinned, and its successor's name depends on the CPU.
+    if (sku.starts_with("rescale")) {
+      skus.insert(sku);
+      continue;
+    }
     skus.emplace(info_of(Sample(sku).select(device.context())).sku);
     if (sku.find("bf16.real_logits") != std::string::npos && runs_sm_90_code(device)) {
       skus.insert(with_variant(sku, "hopper"));
@@ -38,8 +43,7 @@ std::set<std::string> all_skus(const Device& device) {
         skus.insert(loss + sku.substr(sku.find('.')));
       }
     }
-    // Linear candidates may have any sizes, and rescaling has none.
-    if (sku.starts_with("linear") || sku.starts_with("rescale")) continue;
+    if (sku.starts_with("linear")) continue;  // its candidates may have any sizes
     if (sku.starts_with("mse.") && walk_of(sku).name.find("prefetch") == std::string::npos) {
       const std::string pass_and_dtype = sku.substr(3, sku.find(".plain") - 3);
       for (const char* loss :
