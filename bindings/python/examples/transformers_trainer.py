@@ -42,7 +42,14 @@ def sums(encode: Any) -> list[dict[str, list[int]]]:
     return examples
 
 
-def train(name: str | None, is_fused: bool) -> list[float]:
+def float64_loss(outputs: Any, labels: torch.Tensor, num_items_in_batch: int) -> torch.Tensor:
+    """The model's loss. In float32 PyTorch's can be 3e-5 off, which 20 steps make 1e-3."""
+    logits = outputs.logits[:, :-1].flatten(0, 1).double()
+    total = torch.nn.functional.cross_entropy(logits, labels[:, 1:].flatten(), reduction="sum")
+    return total.float() / num_items_in_batch
+
+
+def train(name: str | None, is_fused: bool, loss: Any = None) -> list[float]:
     transformers.set_seed(0)
     model, encode = load(name)
     if is_fused:
@@ -59,7 +66,9 @@ def train(name: str | None, is_fused: bool) -> list[float]:
             dataloader_pin_memory=False,
             disable_tqdm=True,
         )
-        trainer = transformers.Trainer(model, arguments, train_dataset=sums(encode))
+        trainer = transformers.Trainer(
+            model, arguments, train_dataset=sums(encode), compute_loss_func=loss
+        )
         trainer.remove_callback(transformers.PrinterCallback)
         trainer.train()
     return [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
@@ -69,8 +78,9 @@ if __name__ == "__main__":
     # Rather fail than store the logits.
     warnings.simplefilter("error", lossrt.transformers.UnfusedWarning)
     name = sys.argv[1] if len(sys.argv) > 1 else None
-    steps = list(zip(train(name, is_fused=False), train(name, is_fused=True), strict=True))
-    for step, (own, fused) in enumerate(steps, 1):
-        print(f"step {step:2}: own loss {own:.6f}, fused {fused:.6f}")
-    print(f"largest difference: {max(abs(own - fused) for own, fused in steps):.1e}")
-    sys.exit(0 if all(abs(own - fused) < 1e-3 for own, fused in steps) else "the runs differ")
+    runs = train(name, False), train(name, False, float64_loss), train(name, True)
+    for step, (own, exact, fused) in enumerate(zip(*runs, strict=True), 1):
+        print(f"step {step:2}: own loss {own:.6f}, in float64 {exact:.6f}, fused {fused:.6f}")
+    from_own, from_exact = torch.tensor(runs[:2]).sub(torch.tensor(runs[2])).abs().amax(1)
+    print(f"largest difference: {from_own:.1e} from its own, {from_exact:.1e} from float64")
+    sys.exit(0 if from_exact < 1e-3 else "the runs differ")

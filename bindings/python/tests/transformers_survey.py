@@ -15,7 +15,7 @@ import transformers
 from tiny_models import CLASSES, errors, image_batch, step, text_batch, tiny, watched
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
-from lossrt.transformers import fuse
+from lossrt.transformers import fuse, unfuse
 
 TASKS = {
     "CAUSAL_LM": list(MODEL_FOR_CAUSAL_LM_MAPPING_NAMES),
@@ -88,8 +88,15 @@ def outcome(kind, task):
         return tensor
 
     with watched() as (spy, reasons), torch.autograd.graph.saved_tensors_hooks(pack, lambda x: x):
-        loss, gradient = errors(step(fuse(model), batch), own)
+        fused = step(fuse(model), batch)
+    loss, gradient = errors(fused, own)
     difference = f"loss {loss:.1e}, gradients {gradient:.1e}"
+    if max(loss, gradient) >= 1e-5:
+        # On some CPUs PyTorch's own float32 loss is that far off, so its float64 loss decides.
+        unfuse(model)
+        wide = {key: x.double() if x.is_floating_point() else x for key, x in batch.items()}
+        loss, gradient = errors(fused, step(model.double(), wide))
+        difference += f"; from float64 {loss:.1e} and {gradient:.1e}"
     if not (loss < 1e-5 and gradient < 1e-5):
         return "WRONG", difference
     if reasons:
